@@ -1,0 +1,1 @@
+"""The commands that are not one action on one task."""

@@ -1,0 +1,3 @@
+"""A task queue for coding agents, kept in git refs."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Coding agents behind one protocol, and the processes they run in."""

@@ -1,0 +1,13 @@
+"""Failures that a user can act on. Each message names the cause and, where there is one, the way out."""
+
+
+class GrindError(Exception):
+    """Refused or failed."""
+
+    exit_code = 1
+
+
+class UsageError(GrindError):
+    """The request itself is malformed."""
+
+    exit_code = 2

@@ -1,0 +1,1 @@
+"""Tasks, events and the workflow, as pure functions."""

@@ -1,0 +1,1 @@
+"""Works the queue: sessions, gates and landing."""

@@ -1,0 +1,1 @@
+"""State as git objects and refs, and the cache over them."""

@@ -1,0 +1,60 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.tools import MACHINE_ENVIRON
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# Programs that tests may use. Nothing else on the machine is on their PATH, least of all a coding client.
+PROGRAMS = """
+    ar as awk basename bash cat cc chmod cp cut date dirname env expr false find gcc git grep head ld ln ls
+    make mkdir mktemp mv node nohup npm npx printf ps readlink realpath rm sed seq setsid sh sleep sort
+    ssh-keygen tail tee test touch tr true uname wc which xargs yes
+""".split()
+
+# How pip and npm reach their registries on this machine; tests that install packages need them.
+REGISTRY_VARIABLES = (
+    "PIP_",
+    "UV_INDEX",
+    "UV_DEFAULT_INDEX",
+    "NPM_CONFIG_",
+    "npm_config_registry",
+    "SSL_CERT_",
+)
+REGISTRY_VARIABLES += ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY", "https_proxy")
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bin")
+    for name in PROGRAMS:
+        if found := shutil.which(name, path=MACHINE_ENVIRON["PATH"]):
+            (folder / name).symlink_to(found)
+    (folder / "python3").symlink_to(Path(sys.executable).resolve())
+    (folder / "git-grind").symlink_to(Path(sys.executable).with_name("git-grind"))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch, programs):
+    """Gives every test its own HOME, git configuration and PATH."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if not name.startswith((*REGISTRY_VARIABLES, "PYTEST_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+    )
+    return home

@@ -1,0 +1,40 @@
+"""Real third-party programs for tests, installed on first use into the ignored `.tools` folder."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(__file__).parents[2] / ".tools"
+# Read on import, before any test swaps the environment for a hermetic one.
+MACHINE_ENVIRON = dict(os.environ)
+
+
+def from_npm(*packages):
+    """The folder with the programs of these pinned packages."""
+    return _install(packages, "npm", lambda to: ["install", "--prefix", to, *packages]) / "node_modules/.bin"
+
+
+def from_conda(*packages):
+    return (
+        _install(packages, "micromamba", lambda to: ["create", "-yp", to, "-c", "conda-forge", *packages])
+        / "bin"
+    )
+
+
+def _install(packages, installer, arguments):
+    program = shutil.which(installer, path=MACHINE_ENVIRON["PATH"])
+    if not program:
+        (pytest.fail if "CI" in MACHINE_ENVIRON else pytest.skip)(f"needs {installer} to install {packages}")
+    folder = TOOLS / "".join(c if c.isalnum() or c == "." else "-" for c in "-".join(packages)).strip("-")
+    TOOLS.mkdir(exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "installed").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            subprocess.run([program, *arguments(folder)], env=MACHINE_ENVIRON, check=True)
+            (folder / "installed").touch()
+    return folder
