@@ -1,0 +1,154 @@
+"""What the runner asks of an agent, what it gets back, and what an adapter provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec import Struct
+
+from gitstate.model.usage import Usage
+
+ANSWER_LIMIT = 1 << 18
+DETAIL_LIMIT = 2000
+
+
+class Failure(StrEnum):
+    login = auto()
+    model = auto()
+    rate_limit = auto()
+    usage_limit = auto()
+    no_credit = auto()
+    overload = auto()
+    network = auto()
+    unavailable = auto()
+    """The agent could not be started."""
+    context_overflow = auto()
+    timeout = auto()
+    idle = auto()
+    budget = auto()
+    stopped = auto()
+    crashed = auto()
+    """The agent itself failed, with no cause at the provider."""
+
+    @property
+    def is_providers(self) -> bool:
+        """The agent or its provider could not serve, whatever the task."""
+        return self in _PROVIDERS
+
+
+_PROVIDERS = {
+    Failure.login,
+    Failure.model,
+    Failure.rate_limit,
+    Failure.usage_limit,
+    Failure.no_credit,
+    Failure.overload,
+    Failure.network,
+    Failure.unavailable,
+}
+
+
+class Request(Struct, frozen=True):
+    role: str
+    prompt: str
+    cwd: Path
+    env: Mapping[str, str]
+    transcript: Path
+    timeout: float
+    model: str = ""
+    read_only: bool = False
+    """Holds even with `skip_permissions`."""
+    skip_permissions: bool = False
+    idle_timeout: float | None = None
+    owner: str = ""
+    readable: tuple[Path, ...] = ()
+    """Folders outside `cwd` with files that the prompt refers to."""
+    budget_usd: float | None = None
+    """For a CLI that reports its cost only at the end, but can enforce a limit itself."""
+
+
+class Progress(Struct, frozen=True):
+    activity: str
+    usage: Usage
+    """Of the whole session so far."""
+
+
+class Outcome(Struct, frozen=True):
+    answer: str
+    usage: Usage
+    model: str
+    """The one really used if the CLI says so, else the one asked for."""
+    seconds: float
+    failure: Failure | None
+    detail: str
+    resets_at: float | None
+    """When a limit lifts, in seconds since the epoch."""
+
+
+class Launch(Struct, frozen=True):
+    argv: list[str]
+    env: Mapping[str, str]
+    prompt_on_stdin: bool = True
+
+
+class Reader(ABC):
+    """What one session's stdout has said so far."""
+
+    def __init__(self) -> None:
+        self.answer = ""
+        self.usage = Usage()
+        self.model = ""
+        self.activity = ""
+        self.finished = False
+        """The agent has given its result, good or bad, and has only to exit."""
+        self.failure: Failure | None = None
+        """Cleared again if the agent recovers."""
+        self.detail = ""
+        self.resets_at: float | None = None
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> Iterator[None]:
+        """Takes in output, pausing after each step that it understood."""
+
+    @abstractmethod
+    def close(self, code: int) -> None:
+        """The agent exited by itself."""
+
+    @abstractmethod
+    def is_working(self, pid: int) -> bool:
+        """Whether a silent agent has a reason for it, such as a tool that is still running."""
+
+
+class Backend(ABC):
+    """One kind of agent. It holds no session state, so threads may share it."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def launch(self, request: Request) -> Launch: ...
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def account(self, env: Mapping[str, str]) -> str:
+        """Who pays, in a few words. It never holds a credential."""
+
+
+class Cli(Backend):
+    """A backend that is an installed program."""
+
+    program: ClassVar[str]
+    install: ClassVar[str]
+
+    def __init__(self, executable: str) -> None:
+        self.executable = executable
+
+    def argv(self, request: Request, *arguments: str) -> list[str]:
+        return [self.executable, *(["--model", request.model] if request.model else []), *arguments]
+
+
+def first_set(env: Mapping[str, str], *names: str) -> str:
+    return next((name for name in names if env.get(name)), "")

@@ -1,0 +1,131 @@
+"""Claude Code."""
+
+import os
+from collections.abc import Mapping
+
+from gitstate.agents.backend import Cli, Failure, Launch, Reader, Request, first_set
+from gitstate.agents.events import Event, EventReader, count, field, number, text
+from gitstate.model.usage import Usage
+
+# Its own default of ten takes three minutes to report an expired login.
+_DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "4"}
+
+_CAUSES = {
+    "usage_limit_reached": Failure.usage_limit,
+    "connection_failed": Failure.network,
+    "request_timeout": Failure.network,
+    "prompt_too_long": Failure.context_overflow,
+    "budget_exhausted": Failure.budget,
+    "authentication_failed": Failure.login,
+    "oauth_org_not_allowed": Failure.login,
+    "model_not_found": Failure.model,
+    "billing_error": Failure.no_credit,
+    "rate_limit": Failure.rate_limit,
+    "overloaded": Failure.overload,
+    "server_error": Failure.overload,
+}
+
+
+class ClaudeCode(Cli):
+    name = "claude-code"
+    program = "claude"
+    install = "npm install -g @anthropic-ai/claude-code"
+
+    def launch(self, request: Request) -> Launch:
+        argv = self.argv(request, "-p", "--output-format", "stream-json", "--verbose", *_permissions(request))
+        if request.budget_usd is not None:
+            argv += ["--max-budget-usd", f"{max(request.budget_usd, 1e-6):f}"]
+        return Launch(argv, {**_DEFAULTS, **request.env})
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def account(self, env: Mapping[str, str]) -> str:
+        if cloud := first_set(env, *(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY"))):
+            return f"the cloud account chosen by {cloud}"
+        if key := first_set(env, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+            return f"{key}, billed by the token; it overrides any subscription"
+        if token := first_set(env, "CLAUDE_CODE_OAUTH_TOKEN"):
+            return f"the subscription of {token}"
+        return "Claude Code's own login"
+
+
+def _permissions(request: Request) -> list[str]:
+    # Allowing Read covers `readable`; --add-dir would make those folders writable too.
+    if request.read_only:
+        tools = "Read,Grep,Glob"
+        no_side_doors = ["--strict-mcp-config", "--settings", '{"disableAllHooks":true}']
+        return ["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools, *no_side_doors]
+    if not request.skip_permissions:
+        return ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read"]
+    if os.geteuid() == 0:  # It refuses bypassPermissions to root.
+        return ["--permission-mode", "dontAsk", "--allowedTools", "Bash,Read,Edit,Write,WebFetch,WebSearch"]
+    return ["--permission-mode", "bypassPermissions"]
+
+
+class _Reader(EventReader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._counted_replies: set[str] = set()
+
+    def read(self, event: Event) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "model": str(model)}:
+                self.model = model
+            case {"type": "system", "subtype": "api_retry"}:
+                cause = _cause(event) or (Failure.overload if event.get("error_status") else Failure.network)
+                self.fail(cause, f"the provider's error was {text(event, 'error')}")
+                self.activity = f"retrying: {cause}"
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
+                self.resets_at = number(limit, "resetsAt")
+            case {"type": "assistant", "error": str()}:
+                self.fail(_cause(event) or Failure.crashed, "")
+            case {"type": "assistant", "message": {"content": list(blocks)} as message}:
+                self._read_reply(message, blocks, is_subagent=bool(event.get("parent_tool_use_id")))
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                self.running_tools -= {text(block, "tool_use_id") for block in blocks}
+            case {"type": "result"}:
+                self._read_result(event)
+
+    def _read_reply(self, message: object, blocks: list[object], *, is_subagent: bool) -> None:
+        self.carry_on()
+        if not is_subagent:
+            self.model = text(message, "model") or self.model
+        # Each block of a reply is an event that repeats the reply's usage.
+        if (reply := text(message, "id")) not in self._counted_replies:
+            self._counted_replies.add(reply)
+            usage = field(message, "usage")
+            self.usage += Usage(
+                count(usage, "input_tokens", "cache_creation_input_tokens"),
+                count(usage, "cache_read_input_tokens"),
+                count(usage, "output_tokens"),
+            )
+        for block in blocks:
+            match block:
+                case {"type": "tool_use", "id": str(call), "name": str(name)}:
+                    self.running_tools.add(call)
+                    self.show_tool(name, field(block, "input"))
+                case {"type": "text", "text": str(said)}:
+                    self.activity = said
+
+    def _read_result(self, event: Event) -> None:
+        # Unlike `usage`, `modelUsage` includes subagents.
+        models = list(by_model.values()) if isinstance(by_model := event.get("modelUsage"), dict) else []
+        self.usage = Usage(
+            sum(count(model, "inputTokens", "cacheCreationInputTokens") for model in models),
+            sum(count(model, "cacheReadInputTokens") for model in models),
+            sum(count(model, "outputTokens") for model in models),
+            number(event, "total_cost_usd"),
+        )
+        if event.get("is_error"):
+            errors = "; ".join(map(str, found)) if isinstance(found := event.get("errors"), list) else ""
+            self.fail(_cause(event) or self.failure or Failure.crashed, text(event, "result") or errors)
+        else:
+            self.carry_on()
+            self.answer = text(event, "result")
+        self.finished = True
+
+
+def _cause(event: Event) -> Failure | None:
+    codes = (text(event, key) for key in ("api_error", "terminal_reason", "error"))
+    return next((_CAUSES[code] for code in codes if code in _CAUSES), None)

@@ -1,0 +1,52 @@
+"""Any program as an agent: the prompt on stdin, the answer on stdout."""
+
+from collections.abc import Iterator, Mapping
+
+from gitstate.agents.backend import ANSWER_LIMIT, Backend, Failure, Launch, Reader, Request
+from gitstate.agents.process import CANNOT_START, shell
+
+
+class Command(Backend):
+    name = "command"
+
+    def __init__(self, command: str) -> None:
+        self.command = command
+
+    def launch(self, request: Request) -> Launch:
+        return Launch(shell(self.command), request.env)
+
+    def reader(self) -> Reader:
+        return TextReader()
+
+    def account(self, env: Mapping[str, str]) -> str:
+        return "whichever the agent command uses"
+
+
+class TextReader(Reader):
+    """For an agent whose stdout is its answer and whose exit code is its only verdict."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._output = bytearray()
+        self._cpu_seconds = 0.0
+
+    def feed(self, chunk: bytes) -> Iterator[None]:
+        self._output += chunk
+        del self._output[:-ANSWER_LIMIT]
+        self.answer = self._output.decode(errors="replace")
+        self.activity = self.answer.rstrip().rpartition("\n")[2]
+        yield
+
+    def close(self, code: int) -> None:
+        self.finished = code == 0
+        if code in CANNOT_START:
+            self.failure = Failure.unavailable
+
+    def is_working(self, pid: int) -> bool:
+        """Such an agent may print nothing until the end, so a subprocess or any use of the CPU counts."""
+        from gitstate.agents.process_tree import describe_tree
+
+        tree = describe_tree(pid)
+        before, self._cpu_seconds = self._cpu_seconds, sum(member.cpu_seconds for member in tree)
+        programs = [member for member in tree if member.argv[:-1] != shell("")[:-1]]
+        return self._cpu_seconds != before or len(programs) > 1

@@ -1,0 +1,113 @@
+"""Questions about live processes. psutil is slow to import, so import this module only where it is used."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+
+import psutil
+from msgspec import Struct
+
+GRACE_SECONDS = 2.0
+_GONE_OR_FOREIGN = (psutil.Error, OSError)
+_PAUSE = 0.002
+_ROUNDS = 10
+
+
+class Family:
+    """The processes that are provably ours: by a mark in their environment, by session, or by descent."""
+
+    def __init__(
+        self,
+        is_marked: Callable[[Mapping[str, str]], bool],
+        session: int | None = None,
+        candidates: Callable[[], Collection[int] | None] = lambda: None,
+    ) -> None:
+        self._is_marked, self._session, self._candidates = is_marked, session, candidates
+        self._members: set[psutil.Process] = set()
+        us = psutil.Process()
+        self._spared = {us.pid, *(parent.pid for parent in us.parents())}
+        # What we started ourselves is younger than we are.
+        self._earliest = us.create_time() - 1 if session else 0.0
+
+    def end(self) -> int:
+        """SIGTERM, then SIGKILL for those that stay and those born meanwhile. Returns how many there were."""
+        for signum in signal.SIGTERM, *[signal.SIGKILL] * _ROUNDS:
+            self._gather()
+            if not (living := list(filter(_is_alive, self._members))):
+                break
+            signalled = [process for process in living if _send(process, signum)]
+            deadline = time.monotonic() + GRACE_SECONDS
+            # They are not our children, so there is no portable event to wait on.
+            while any(map(_is_alive, signalled)) and time.monotonic() < deadline:
+                time.sleep(_PAUSE)
+        return len(self._members)
+
+    def _gather(self) -> None:
+        seen = set(self._spared)
+        children: dict[int, list[psutil.Process]] = {}
+        # Listed again until nothing is new, because a process may fork and exit while we look.
+        for _ in range(_ROUNDS):
+            candidates = self._candidates()
+            if not (
+                fresh := {pid for pid in psutil.pids() if candidates is None or pid in candidates} - seen
+            ):
+                break
+            seen |= fresh
+            for pid in fresh:
+                with suppress(*_GONE_OR_FOREIGN):
+                    process = psutil.Process(pid)
+                    if process.create_time() >= self._earliest:
+                        children.setdefault(process.ppid(), []).append(process)
+                        if os.getsid(pid) == self._session or self._is_marked(_environ(process)):
+                            self._members.add(process)
+        parents = list(filter(_is_alive, self._members))
+        while parents:
+            offspring = children.pop(parents.pop().pid, [])
+            self._members.update(offspring)
+            parents += offspring
+
+
+class Member(Struct, frozen=True):
+    argv: list[str]
+    session: int
+    cpu_seconds: float
+
+
+def describe_tree(root: int) -> list[Member]:
+    """A process and its live descendants, the root first."""
+    members = []
+    with suppress(*_GONE_OR_FOREIGN):
+        parent = psutil.Process(root)
+        for process in filter(_is_alive, [parent, *parent.children(recursive=True)]):
+            with suppress(*_GONE_OR_FOREIGN):
+                members.append(
+                    Member(process.cmdline(), os.getsid(process.pid), sum(process.cpu_times()[:4]))
+                )
+    return members
+
+
+def _environ(process: psutil.Process) -> Mapping[str, str]:
+    """In the middle of an exec, a process shows an empty environment."""
+    for _ in range(5 * _ROUNDS):
+        is_settled = process.status() not in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        if (environ := process.environ()) or is_settled:
+            break
+        time.sleep(_PAUSE)
+    return environ
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except _GONE_OR_FOREIGN:
+        return False
+
+
+def _send(process: psutil.Process, signum: int) -> bool:
+    try:
+        process.send_signal(signum)
+    except _GONE_OR_FOREIGN:
+        return False
+    return True

@@ -1,0 +1,142 @@
+"""Chooses a backend and runs one session of it."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from gitstate.agents.backend import (
+    ANSWER_LIMIT,
+    DETAIL_LIMIT,
+    Backend,
+    Cli,
+    Failure,
+    Outcome,
+    Progress,
+    Reader,
+    Request,
+)
+from gitstate.agents.claude_code import ClaudeCode
+from gitstate.agents.command import Command
+from gitstate.agents.process import Exit, Stop, run_process, tail
+from gitstate.errors import GrindError, UsageError
+
+CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode,)}
+BACKEND_NAMES = (*CLIS, Command.name)
+LINGER_SECONDS = 5.0
+"""How long a CLI may take to exit after its result."""
+_ACTIVITY_LIMIT = 120
+
+Watch = Callable[[Progress], bool]
+
+
+def find_backend(name: str, agent_command: str, path: str) -> Backend:
+    """With no name: the agent command if there is one, else the first CLI installed on `path`."""
+    if name == Command.name or (agent_command and not name):
+        if not agent_command:
+            raise GrindError("the command backend has no command; give one with --agent-command CMD")
+        return Command(agent_command)
+    if name and name not in CLIS:
+        raise UsageError(f"unknown backend {name!r}; choose from {', '.join(BACKEND_NAMES)}")
+    wanted = [CLIS[name]] if name else list(CLIS.values())
+    for cli in wanted:
+        if executable := shutil.which(cli.program, path=path):
+            return cli(str(Path(executable).absolute()))
+    raise GrindError(
+        f"no coding agent found on PATH (looked for {', '.join(cli.program for cli in wanted)}); "
+        f"install one ({wanted[0].install}), or name any program with --agent-command CMD"
+    )
+
+
+def run_session(backend: Backend, request: Request, stop: Stop, watch: Watch | None = None) -> Outcome:
+    """`watch` runs in this thread. False ends the session, unless the agent has already given its result."""
+    launch, reader = backend.launch(request), backend.reader()
+    session = _Session(request, reader, watch)
+    exit = run_process(
+        launch.argv,
+        cwd=request.cwd,
+        env=launch.env,
+        output=request.transcript,
+        timeout=request.timeout,
+        stop=stop,
+        stdin=request.prompt.encode(errors="replace") if launch.prompt_on_stdin else b"",
+        owner=request.owner,
+        listener=session,
+    )
+    if exit.ended == "exited":
+        reader.close(exit.code)
+    failure, detail = session.judge(exit)
+    return Outcome(
+        answer=reader.answer[-ANSWER_LIMIT:],
+        usage=reader.usage,
+        model=reader.model or request.model,
+        seconds=exit.seconds,
+        failure=failure,
+        detail=detail[:DETAIL_LIMIT],
+        resets_at=reader.resets_at if failure in (Failure.usage_limit, Failure.rate_limit) else None,
+    )
+
+
+class _Session:
+    """Listens to a running agent and decides when to give up on it."""
+
+    def __init__(self, request: Request, reader: Reader, watch: Watch | None) -> None:
+        self._request, self._reader, self._watch = request, reader, watch
+        self._last_sign_of_life = time.monotonic()
+        self._finished_at: float | None = None
+        self._progress = Progress("", reader.usage)
+        self._stderr = b""
+        self._is_over_budget = False
+        self._had_finished = False
+
+    def hear(self, chunk: bytes, *, is_stdout: bool) -> None:
+        self._last_sign_of_life = time.monotonic()
+        if not is_stdout:
+            self._stderr = (self._stderr + chunk)[-DETAIL_LIMIT:]
+            return
+        for _ in self._reader.feed(chunk):
+            self._finished_at = (self._finished_at or time.monotonic()) if self._reader.finished else None
+            self._report()
+
+    def patience(self, pid: int) -> float:
+        now, idle_timeout = time.monotonic(), self._request.idle_timeout or math.inf
+        self._had_finished = self._reader.finished
+        if self._is_over_budget:
+            return 0
+        if self._finished_at:
+            return self._finished_at + LINGER_SECONDS - now
+        if now >= self._last_sign_of_life + idle_timeout and self._reader.is_working(pid):
+            self._last_sign_of_life = now
+        return self._last_sign_of_life + idle_timeout - now
+
+    def judge(self, exit: Exit) -> tuple[Failure | None, str]:
+        reader, request = self._reader, self._request
+        if self._is_over_budget:
+            return Failure.budget, "the session reached its spending limit"
+        # A result counts only if it came before our SIGTERM: a CLI may answer that with one.
+        is_own_result = reader.finished and (exit.ended == "exited" or self._had_finished)
+        if is_own_result and not reader.failure:
+            return None, ""
+        if exit.ended == "stopped":
+            return Failure.stopped, "the run was stopped"
+        if reader.failure and (is_own_result or reader.failure.is_providers):
+            return reader.failure, reader.detail or self._last_words(exit)
+        if exit.ended == "timeout":
+            return Failure.timeout, f"the session reached its time limit of {request.timeout:.0f} s"
+        if exit.ended == "dismissed":
+            return Failure.idle, f"the agent was silent for {request.idle_timeout:g} s with no tool running"
+        return reader.failure or Failure.crashed, reader.detail or self._last_words(exit)
+
+    def _report(self) -> None:
+        line = self._reader.activity.lstrip().partition("\n")[0][:_ACTIVITY_LIMIT]
+        progress = Progress("".join(c if c.isprintable() else " " for c in line).strip(), self._reader.usage)
+        if self._watch and progress != self._progress and not self._is_over_budget:
+            self._progress = progress
+            self._is_over_budget = not self._watch(progress) and not self._reader.finished
+
+    def _last_words(self, exit: Exit) -> str:
+        how = f"was killed by signal {-exit.code}" if exit.code < 0 else f"exited with code {exit.code}"
+        room = DETAIL_LIMIT - 100
+        words = self._stderr[-room:].decode(errors="replace").strip() or tail(self._request.transcript, room)
+        return f"the agent {how}: {words.strip()}".removesuffix(": ")

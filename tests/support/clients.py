@@ -1,0 +1,112 @@
+"""The real agent CLIs, pinned, set up to talk only to a scripted model.
+
+    client = CLIENTS["claude-code"]
+    with ModelServer([client.shell_step("echo hi > a.txt"), {"text": "done"}]) as server:
+        env = {**os.environ, **client.environment(server, home)}
+
+Each is configured with a default model, so a session need not name one.
+"""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.tools import from_npm
+
+KEY = "made-up-key"
+
+
+@dataclass(frozen=True)
+class Client:
+    package: str
+    configure: Callable
+    shell_tool: str
+    command_argument: str = "command"
+
+    def environment(self, server, home):
+        """Installs the CLI, writes its configuration under `home`, and returns the variables to add."""
+        path = f"{from_npm(self.package)}{os.pathsep}{os.environ['PATH']}"
+        return {"HOME": str(home), "PATH": path, **self.configure(server.url, home)}
+
+    def shell_step(self, command):
+        return {"tool": self.shell_tool, "args": {self.command_argument: command}}
+
+
+def _write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def _claude_code(url, home):
+    return {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": KEY,
+        "ANTHROPIC_MODEL": "sonnet",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_TELEMETRY": "1",
+        "DISABLE_AUTOUPDATER": "1",
+    }
+
+
+def _codex(url, home):
+    # Test repositories are in the temporary folder, which the sandbox would leave writable.
+    config = f"""
+        model = "scripted"
+        model_provider = "scripted"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        feedback.enabled = false
+        features.plugins = false
+        features.apps = false
+        sandbox_workspace_write.exclude_slash_tmp = true
+        [model_providers.scripted]
+        name = "scripted"
+        base_url = "{url}/v1"
+        wire_api = "responses"
+        env_key = "SCRIPTED_API_KEY"
+    """
+    _write(home / ".codex/config.toml", config)
+    return {"SCRIPTED_API_KEY": KEY}
+
+
+def _opencode(url, home):
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
+        "models": {
+            "model": {"cost": {"input": 3, "output": 15}, "limit": {"context": 200000, "output": 8000}}
+        },
+    }
+    config = {"share": "disabled", "model": "scripted/model", "provider": {"scripted": provider}}
+    _write(home / ".config/opencode/opencode.json", config | {"enabled_providers": ["scripted"]})
+    features = "AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"
+    return {"npm_config_offline": "true", **{f"OPENCODE_DISABLE_{feature}": "1" for feature in features}}
+
+
+def _pi(url, home):
+    model = {"id": "model", "cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0}}
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": [model]}
+    _write(home / ".pi/agent/models.json", {"providers": {"scripted": provider}})
+    _write(home / ".pi/agent/settings.json", {"defaultProvider": "scripted", "defaultModel": "model"})
+    return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+
+def _gemini(url, home):
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    _write(home / ".gemini/settings.json", settings)
+    return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_MODEL": "gemini-2.5-pro"}
+
+
+CLIENTS = {
+    "claude-code": Client("@anthropic-ai/claude-code@2.1.358", _claude_code, "Bash"),
+    "codex": Client("@openai/codex@0.177.4", _codex, "exec_command", "cmd"),
+    "opencode": Client("opencode-ai@1.19.5", _opencode, "bash"),
+    "pi": Client("@mariozechner/pi-coding-agent@0.73.1", _pi, "bash"),
+    "gemini": Client("@google/gemini-cli@0.72.0", _gemini, "run_shell_command"),
+}
