@@ -1,0 +1,21 @@
+"""What a project's files imply: how to install its dependencies, how to verify it, and in what environment."""
+
+from gitstate.runner.toolchains.commit_style import enforces_conventional_commits
+from gitstate.runner.toolchains.detection import detect_setup, detect_verification, setup_fingerprint
+from gitstate.runner.toolchains.environment import slot_environment
+from gitstate.runner.toolchains.generated import is_cache, is_generated
+from gitstate.runner.toolchains.project import Folder, Project
+from gitstate.runner.toolchains.verification_files import defines_verification
+
+__all__ = [
+    "Folder",
+    "Project",
+    "defines_verification",
+    "detect_setup",
+    "detect_verification",
+    "enforces_conventional_commits",
+    "is_cache",
+    "is_generated",
+    "setup_fingerprint",
+    "slot_environment",
+]

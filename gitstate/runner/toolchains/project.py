@@ -1,0 +1,79 @@
+"""A read-only view of a project's files."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from posixpath import join
+from typing import Protocol
+
+
+class Project(Protocol):
+    def names(self, folder: str = "") -> list[str]:
+        """The entries of a folder; none if it is absent or is a file."""
+
+    def read(self, path: str) -> bytes | None:
+        """The content of a file; None if it is absent or is a folder."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    def names(self, folder: str = "") -> list[str]:
+        try:
+            return sorted(os.listdir(self.root / folder))
+        except (OSError, ValueError):
+            return []
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            return (self.root / path).read_bytes()
+        except (OSError, ValueError):
+            return None
+
+
+class Remembered:
+    """Asks a project each question once, since every toolchain starts with the same ones."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._names: dict[str, list[str]] = {}
+        self._contents: dict[str, bytes | None] = {}
+
+    def names(self, folder: str = "") -> list[str]:
+        if folder not in self._names:
+            self._names[folder] = self._project.names(folder)
+        return self._names[folder]
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._contents:
+            listed = path.partition("/")[0] in self.names()
+            self._contents[path] = self._project.read(path) if listed else None
+        return self._contents[path]
+
+
+def has_any(project: Project, *names: str) -> bool:
+    return not set(names).isdisjoint(project.names())
+
+
+def matching(project: Project, patterns: Iterable[str]) -> list[str]:
+    """The paths that these globs match. A wildcard skips hidden and dependency folders."""
+    return sorted({path for glob in patterns for path in _expand(project, "", PurePosixPath(glob).parts)})
+
+
+def _expand(project: Project, folder: str, parts: tuple[str, ...], depth: int = 3) -> Iterable[str]:
+    if not parts:
+        yield folder
+        return
+    if parts[0] == "**":
+        yield from _expand(project, folder, parts[1:])
+    for name in project.names(folder):
+        if name != parts[0] and (name.startswith(".") or name in ("node_modules", "target")):
+            continue
+        if parts[0] == "**":
+            if depth:
+                yield from _expand(project, join(folder, name), parts, depth - 1)
+        elif fnmatchcase(name, parts[0]):
+            yield from _expand(project, join(folder, name), parts[1:])
