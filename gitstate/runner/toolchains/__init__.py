@@ -1,4 +1,4 @@
-"""What a project's files imply: how to install its dependencies, how to verify it, and in what environment."""
+"""What a project's files imply: how to set it up, how to verify it, and in what environment."""
 
 from gitstate.runner.toolchains.commit_style import enforces_conventional_commits
 from gitstate.runner.toolchains.detection import detect_setup, detect_verification, setup_fingerprint

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -57,8 +58,9 @@ def slot_environment(environ: Mapping[str, str], worktree: Path, checkouts: Sequ
     launchers = worktree.with_name(f"{worktree.name}.bin")
     if prefixes:
         write_launchers(launchers, prefixes, [*map(Path.absolute, checkouts), *roots])
-    if interpreters := [python for prefix in prefixes if (python := prefix / "bin/python").exists()]:
-        slot[USER_PYTHON] = str(interpreters[0])
+    python = shutil.which("python3", path=os.pathsep.join(entries))
+    if python and Path(python).parent.parent in prefixes:
+        slot[USER_PYTHON] = python
     path = [str(worktree / ".venv/bin"), str(worktree / TOOLS / "bin")]
     for entry in entries:
         path.append(str(launchers) if Path(entry).parent in prefixes else _moved(entry, roots, worktree))

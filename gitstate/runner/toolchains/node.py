@@ -30,7 +30,8 @@ NPM = Manager(
     package="npm",
     lock_files=("package-lock.json", "npm-shrinkwrap.json"),
     install_locked=either(f"npm ci {_NPM_OPTIONS}", f"npm install {_NPM_OPTIONS}"),
-    install_unlocked=f"npm install --no-package-lock {_NPM_OPTIONS}",
+    # Without a lock file, npm leaves a removed dependency in place.
+    install_unlocked=f"rm -rf node_modules && npm install --no-package-lock {_NPM_OPTIONS}",
     test="npm test",
     test_workspaces="npm test --workspaces --if-present",
 )

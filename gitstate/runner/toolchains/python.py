@@ -1,4 +1,4 @@
-"""Python, with uv, Poetry, PDM, Pipenv or pip. Each setup starts from an empty `.venv`, so nothing lingers."""
+"""Python, with uv, Poetry, PDM, Pipenv or pip. Setup starts from an empty `.venv`, so nothing lingers."""
 
 import shlex
 import sys

@@ -16,7 +16,9 @@ PYTEST = "python -m pytest"
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py")
 _NEEDS_PYTEST = re.compile(r"^(async )?def test|^(import|from) pytest|^class Test\w*(\(\))?:", re.MULTILINE)
 _TEST_FOLDERS = ("tests", "test")
-_OTHER_PEOPLES_CODE = ("node_modules", "venv", "env", "vendor", "target", "build", "dist", "__pycache__")
+_SKIPPED_FOLDER = re.compile(
+    r".*\..*|node_modules|v?env|vendor|target|build|dist|_*(pycache|fixtures)_*|testdata"
+)
 _MOST_FOLDERS = 200
 _MOST_FILES = 30
 
@@ -75,5 +77,5 @@ def _test_files(project: Project) -> Iterator[str]:
                 yield join(folder, name)
             elif name in _TEST_FOLDERS:
                 folders.appendleft(join(folder, name))
-            elif (folder or search_everywhere) and "." not in name and name not in _OTHER_PEOPLES_CODE:
+            elif (folder or search_everywhere) and not _SKIPPED_FOLDER.fullmatch(name):
                 folders.append(join(folder, name))
