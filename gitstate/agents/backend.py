@@ -1,5 +1,6 @@
 """What the runner asks of an agent, what it gets back, and what an adapter provides."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from enum import StrEnum, auto
@@ -90,11 +91,13 @@ class Outcome(Struct, frozen=True):
 class Launch(Struct, frozen=True):
     argv: list[str]
     env: Mapping[str, str]
-    prompt_on_stdin: bool = True
 
 
 class Reader(ABC):
-    """What one session's stdout has said so far."""
+    """What one session's output has said so far."""
+
+    retry_seconds = math.inf
+    """How long the CLI may keep retrying a provider's error. Only for one whose recovery shows at once."""
 
     def __init__(self) -> None:
         self.answer = ""
@@ -110,7 +113,10 @@ class Reader(ABC):
 
     @abstractmethod
     def feed(self, chunk: bytes) -> Iterator[None]:
-        """Takes in output, pausing after each step that it understood."""
+        """Takes in stdout, pausing after each step that it understood."""
+
+    @abstractmethod
+    def feed_stderr(self, chunk: bytes) -> Iterator[None]: ...
 
     @abstractmethod
     def close(self, code: int) -> None:
@@ -146,9 +152,6 @@ class Cli(Backend):
     def __init__(self, executable: str) -> None:
         self.executable = executable
 
-    def argv(self, request: Request, *arguments: str) -> list[str]:
-        return [self.executable, *(["--model", request.model] if request.model else []), *arguments]
 
-
-def first_set(env: Mapping[str, str], *names: str) -> str:
-    return next((name for name in names if env.get(name)), "")
+def model_flag(request: Request) -> list[str]:
+    return ["--model", request.model] if request.model else []

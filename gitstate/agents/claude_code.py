@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping
 
-from gitstate.agents.backend import Cli, Failure, Launch, Reader, Request, first_set
+from gitstate.agents.accounts import first_set, key_overriding_login
+from gitstate.agents.backend import Cli, Failure, Launch, Reader, Request, model_flag
 from gitstate.agents.events import Event, EventReader, count, field, number, text
 from gitstate.model.usage import Usage
 
@@ -32,7 +33,8 @@ class ClaudeCode(Cli):
     install = "npm install -g @anthropic-ai/claude-code"
 
     def launch(self, request: Request) -> Launch:
-        argv = self.argv(request, "-p", "--output-format", "stream-json", "--verbose", *_permissions(request))
+        argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose", *model_flag(request)]
+        argv += _permissions(request)
         if request.budget_usd is not None:
             argv += ["--max-budget-usd", f"{max(request.budget_usd, 1e-6):f}"]
         return Launch(argv, {**_DEFAULTS, **request.env})
@@ -43,8 +45,8 @@ class ClaudeCode(Cli):
     def account(self, env: Mapping[str, str]) -> str:
         if cloud := first_set(env, *(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY"))):
             return f"the cloud account chosen by {cloud}"
-        if key := first_set(env, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
-            return f"{key}, billed by the token; it overrides any subscription"
+        if key := key_overriding_login(env, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+            return key
         if token := first_set(env, "CLAUDE_CODE_OAUTH_TOKEN"):
             return f"the subscription of {token}"
         return "Claude Code's own login"
@@ -74,8 +76,7 @@ class _Reader(EventReader):
                 self.model = model
             case {"type": "system", "subtype": "api_retry"}:
                 cause = _cause(event) or (Failure.overload if event.get("error_status") else Failure.network)
-                self.fail(cause, f"the provider's error was {text(event, 'error')}")
-                self.activity = f"retrying: {cause}"
+                self.retry(cause, f"the provider's error was {text(event, 'error')}")
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
                 self.resets_at = number(limit, "resetsAt")
             case {"type": "assistant", "error": str()}:

@@ -34,7 +34,11 @@ class TextReader(Reader):
         self._output += chunk
         del self._output[:-ANSWER_LIMIT]
         self.answer = self._output.decode(errors="replace")
-        self.activity = self.answer.rstrip().rpartition("\n")[2]
+        self.activity = _last_line(self.answer)
+        yield
+
+    def feed_stderr(self, chunk: bytes) -> Iterator[None]:
+        self.activity = _last_line(chunk.decode(errors="replace"))
         yield
 
     def close(self, code: int) -> None:
@@ -50,3 +54,7 @@ class TextReader(Reader):
         before, self._cpu_seconds = self._cpu_seconds, sum(member.cpu_seconds for member in tree)
         programs = [member for member in tree if member.argv[:-1] != shell("")[:-1]]
         return self._cpu_seconds != before or len(programs) > 1
+
+
+def _last_line(output: str) -> str:
+    return output.rstrip().rpartition("\n")[2]

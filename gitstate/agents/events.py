@@ -1,66 +1,95 @@
 """What the adapters of CLIs that print JSON lines have in common."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from gitstate.agents.backend import Failure, Reader
+from gitstate.agents.backend import DETAIL_LIMIT, Failure, Reader
+from gitstate.agents.causes import classify
 
 LINE_LIMIT = 1 << 23
 
 Event = dict[str, Any]
 
 
+class _Lines:
+    """Joins chunks into lines, cut short at about `LINE_LIMIT`."""
+
+    def __init__(self) -> None:
+        self._line = bytearray()
+
+    def feed(self, chunk: bytes) -> Iterator[bytearray]:
+        for piece in chunk.splitlines(keepends=True):
+            if len(self._line) <= LINE_LIMIT:
+                self._line += piece
+            if piece.endswith(b"\n"):
+                line, self._line = self._line, bytearray()
+                yield line
+
+
 class EventReader(Reader):
     """Lines that are not JSON objects, or longer than `LINE_LIMIT`, reach only the transcript."""
+
+    retry_notice: re.Pattern[str] | None = None
+    """For a CLI that admits its retries only on stderr: its first group is the provider's error."""
 
     def __init__(self) -> None:
         super().__init__()
         self.running_tools: set[str] = set()
-        self._line = bytearray()
-        self._has_spoken = False
+        self._stdout, self._stderr = _Lines(), _Lines()
+        self._has_replied = False
 
     @abstractmethod
     def read(self, event: Event) -> None: ...
 
     def feed(self, chunk: bytes) -> Iterator[None]:
-        for piece in chunk.splitlines(keepends=True):
-            if len(self._line) <= LINE_LIMIT:
-                self._line += piece
-            if piece.endswith(b"\n") and self._end_line():
+        for line in self._stdout.feed(chunk):
+            try:
+                event = msgspec.json.decode(line, type=Event)
+            except (ValueError, msgspec.DecodeError, RecursionError):
+                continue
+            self.read(event)
+            yield
+
+    def feed_stderr(self, chunk: bytes) -> Iterator[None]:
+        for line in self._stderr.feed(chunk):
+            notice = self.retry_notice and self.retry_notice.match(
+                line[:DETAIL_LIMIT].decode(errors="replace")
+            )
+            # An event says more than a notice, and may have overtaken it.
+            if notice and not (self.failure or self.finished) and (cause := classify(notice[1])).is_providers:
+                self.retry(cause, notice[1])
                 yield
 
     def close(self, code: int) -> None:
-        self._end_line()
-        if not self._has_spoken and code > 0:
-            self.fail(Failure.unavailable, "")
+        list(self.feed(b"\n"))
+        # No task is to blame for a CLI that gave up before the model said anything.
+        if code > 0 and not self._has_replied and self.failure in (None, Failure.crashed):
+            self.failure = Failure.unavailable
 
     def is_working(self, pid: int) -> bool:
         return bool(self.running_tools)
 
     def carry_on(self) -> None:
         """The model replied, so any earlier error or result is out of date."""
+        self._has_replied = True
         self.finished, self.failure, self.detail, self.resets_at = False, None, "", None
 
     def fail(self, failure: Failure, detail: str) -> None:
         self.failure, self.detail = failure, detail
 
+    def retry(self, failure: Failure, detail: str) -> None:
+        """The CLI met an error, and may get past it."""
+        self.fail(failure, detail)
+        self.activity = f"retrying: {detail}"
+
     def show_tool(self, name: str, arguments: object) -> None:
         known = ("command", "file_path", "filePath", "path", "pattern", "url", "description")
         subject = next(filter(None, (text(arguments, key) for key in known)), "")
         self.activity = f"{name}: {subject}" if subject else name
-
-    def _end_line(self) -> bool:
-        line, self._line = self._line, bytearray()
-        try:
-            event = msgspec.json.decode(line, type=Event)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return False
-        self._has_spoken = True
-        self.read(event)
-        return True
 
 
 def field(value: object, *path: str) -> object:

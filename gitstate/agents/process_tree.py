@@ -37,6 +37,8 @@ class Family:
             self._gather()
             if not (living := list(filter(_is_alive, self._members))):
                 break
+            # Eldest first: a shell that saw its command die would go on to the next one.
+            living.sort(key=lambda process: (process.create_time(), process.pid))
             signalled = [process for process in living if _send(process, signum)]
             deadline = time.monotonic() + GRACE_SECONDS
             # They are not our children, so there is no portable event to wait on.
@@ -50,12 +52,12 @@ class Family:
         # Listed again until nothing is new, because a process may fork and exit while we look.
         for _ in range(_ROUNDS):
             candidates = self._candidates()
-            if not (
-                fresh := {pid for pid in psutil.pids() if candidates is None or pid in candidates} - seen
-            ):
+            fresh = set(psutil.pids() if candidates is None else candidates) - seen
+            if not fresh:
                 break
             seen |= fresh
-            for pid in fresh:
+            # Candidates may be threads, which the list of processes leaves out.
+            for pid in fresh if candidates is None else fresh.intersection(psutil.pids()):
                 with suppress(*_GONE_OR_FOREIGN):
                     process = psutil.Process(pid)
                     if process.create_time() >= self._earliest:

@@ -18,11 +18,16 @@ from gitstate.agents.backend import (
     Request,
 )
 from gitstate.agents.claude_code import ClaudeCode
+from gitstate.agents.codex import Codex
 from gitstate.agents.command import Command
+from gitstate.agents.devin import Devin
+from gitstate.agents.gemini import Gemini
+from gitstate.agents.opencode import OpenCode
+from gitstate.agents.pi import Pi
 from gitstate.agents.process import Exit, Stop, run_process, tail
 from gitstate.errors import GrindError, UsageError
 
-CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode,)}
+CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
 BACKEND_NAMES = (*CLIS, Command.name)
 LINGER_SECONDS = 5.0
 """How long a CLI may take to exit after its result."""
@@ -60,7 +65,7 @@ def run_session(backend: Backend, request: Request, stop: Stop, watch: Watch | N
         output=request.transcript,
         timeout=request.timeout,
         stop=stop,
-        stdin=request.prompt.encode(errors="replace") if launch.prompt_on_stdin else b"",
+        stdin=request.prompt.encode(errors="replace"),
         owner=request.owner,
         listener=session,
     )
@@ -84,49 +89,49 @@ class _Session:
     def __init__(self, request: Request, reader: Reader, watch: Watch | None) -> None:
         self._request, self._reader, self._watch = request, reader, watch
         self._last_sign_of_life = time.monotonic()
-        self._finished_at: float | None = None
+        self._exit_by = self._recover_by = math.inf
         self._progress = Progress("", reader.usage)
         self._stderr = b""
         self._is_over_budget = False
-        self._had_finished = False
+        self._standing = self._read_standing()
 
     def hear(self, chunk: bytes, *, is_stdout: bool) -> None:
-        self._last_sign_of_life = time.monotonic()
+        reader = self._reader
+        now = self._last_sign_of_life = time.monotonic()
         if not is_stdout:
             self._stderr = (self._stderr + chunk)[-DETAIL_LIMIT:]
-            return
-        for _ in self._reader.feed(chunk):
-            self._finished_at = (self._finished_at or time.monotonic()) if self._reader.finished else None
+        for _ in reader.feed(chunk) if is_stdout else reader.feed_stderr(chunk):
+            is_retrying = reader.failure and reader.failure.is_providers
+            self._exit_by = min(self._exit_by, now + LINGER_SECONDS) if reader.finished else math.inf
+            self._recover_by = min(self._recover_by, now + reader.retry_seconds) if is_retrying else math.inf
             self._report()
 
     def patience(self, pid: int) -> float:
         now, idle_timeout = time.monotonic(), self._request.idle_timeout or math.inf
-        self._had_finished = self._reader.finished
+        self._standing = self._read_standing()
         if self._is_over_budget:
             return 0
-        if self._finished_at:
-            return self._finished_at + LINGER_SECONDS - now
         if now >= self._last_sign_of_life + idle_timeout and self._reader.is_working(pid):
             self._last_sign_of_life = now
-        return self._last_sign_of_life + idle_timeout - now
+        return min(self._exit_by, self._recover_by, self._last_sign_of_life + idle_timeout) - now
 
     def judge(self, exit: Exit) -> tuple[Failure | None, str]:
-        reader, request = self._reader, self._request
+        # What a CLI says in reply to our SIGTERM does not count.
+        finished, failure, detail = self._read_standing() if exit.ended == "exited" else self._standing
         if self._is_over_budget:
             return Failure.budget, "the session reached its spending limit"
-        # A result counts only if it came before our SIGTERM: a CLI may answer that with one.
-        is_own_result = reader.finished and (exit.ended == "exited" or self._had_finished)
-        if is_own_result and not reader.failure:
+        if finished and not failure:
             return None, ""
         if exit.ended == "stopped":
             return Failure.stopped, "the run was stopped"
-        if reader.failure and (is_own_result or reader.failure.is_providers):
-            return reader.failure, reader.detail or self._last_words(exit)
+        if exit.ended == "exited" or finished or (failure and failure.is_providers):
+            return failure or Failure.crashed, detail or self._last_words(exit)
         if exit.ended == "timeout":
-            return Failure.timeout, f"the session reached its time limit of {request.timeout:.0f} s"
-        if exit.ended == "dismissed":
-            return Failure.idle, f"the agent was silent for {request.idle_timeout:g} s with no tool running"
-        return reader.failure or Failure.crashed, reader.detail or self._last_words(exit)
+            return Failure.timeout, f"the session reached its time limit of {self._request.timeout:.0f} s"
+        return Failure.idle, f"the agent was silent for {self._request.idle_timeout:g} s with no tool running"
+
+    def _read_standing(self) -> tuple[bool, Failure | None, str]:
+        return self._reader.finished, self._reader.failure, self._reader.detail
 
     def _report(self) -> None:
         line = self._reader.activity.lstrip().partition("\n")[0][:_ACTIVITY_LIMIT]

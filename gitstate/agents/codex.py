@@ -1,0 +1,76 @@
+"""OpenAI's Codex CLI."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from gitstate.agents.accounts import key_overriding_login
+from gitstate.agents.backend import Cli, Launch, Reader, Request, model_flag
+from gitstate.agents.causes import classify
+from gitstate.agents.events import Event, EventReader, count, text
+from gitstate.model.usage import Usage
+
+# Set with -c, which unlike --disable accepts a feature that the installed version does not know.
+_SETTINGS = "-c", 'approval_policy="never"', "-c", "features.unbounded_connection_retries=false"
+_TOOLS = "command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search"
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+
+
+class Codex(Cli):
+    name = program = "codex"
+    install = "npm install -g @openai/codex"
+
+    def launch(self, request: Request) -> Launch:
+        writable = "danger-full-access" if request.skip_permissions else "workspace-write"
+        sandbox = "read-only" if request.read_only else writable
+        flags = "--json", "--skip-git-repo-check", "--sandbox", sandbox, *_SETTINGS, *model_flag(request)
+        return Launch([self.executable, "exec", *flags, "-"], request.env)
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def account(self, env: Mapping[str, str]) -> str:
+        return key_overriding_login(env, "CODEX_API_KEY") or "Codex's own login or configured provider"
+
+
+class _Reader(EventReader):
+    def read(self, event: Event) -> None:
+        match event:
+            case {"type": "item.started", "item": {"id": str(call), "type": kind} as item} if kind in _TOOLS:
+                self.carry_on()
+                self.running_tools.add(call)
+                self.show_tool(text(item, "tool") or kind.replace("_", " "), item)
+            case {"type": "item.completed", "item": {"id": str(call), "type": kind} as item} if (
+                kind != "error"
+            ):
+                self.carry_on()
+                self.running_tools.discard(call)
+                if kind == "agent_message":
+                    self.answer = self.activity = text(item, "text")
+            case {"type": "error", "message": str(message)}:
+                self.retry(classify(message), message)
+            case {"type": "turn.failed"}:
+                message = text(event, "error", "message")
+                self.fail(classify(message), message)
+                self.resets_at = reset_time(message, datetime.now())
+                self.finished = True
+            case {"type": "turn.completed"}:
+                self.carry_on()
+                usage = event.get("usage")
+                cached = count(usage, "cached_input_tokens")
+                self.usage = Usage(
+                    count(usage, "input_tokens") - cached, cached, count(usage, "output_tokens")
+                )
+                self.finished = True
+
+
+def reset_time(message: str, now: datetime) -> float | None:
+    """Codex gives local time, cut to the minute, with a date unless it is today."""
+    if found := _RESET.search(message):
+        day, year, clock = found.groups()
+        with suppress(ValueError):
+            date = datetime.strptime(f"{day} {year}", "%b %d %Y") if day else now
+            moment = datetime.combine(date, datetime.strptime(clock, "%I:%M %p").time())
+            return (moment + timedelta(minutes=1)).timestamp()
+    return None

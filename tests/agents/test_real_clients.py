@@ -1,0 +1,133 @@
+"""Each real CLI, in a linked worktree, against the scripted model."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from gitstate.agents.backend import Failure
+from gitstate.agents.process import Stop
+from gitstate.agents.session import CLIS, find_backend, run_session
+from tests.support.clients import CLIENTS
+from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
+
+DONE = {"text": "All done."}
+# The tools that read and write a file, and their name for its path.
+FILE_TOOLS = {
+    "claude-code": ("Read", "Write", "file_path"),
+    "opencode": ("read", "write", "filePath"),
+    "pi": ("read", "write", "path"),
+    "gemini": ("read_file", "write_file", "file_path"),
+}
+
+
+def read_step(name, path):
+    if name not in FILE_TOOLS:
+        return CLIENTS[name].shell_step(f"cat '{path}'")
+    tool, _, argument = FILE_TOOLS[name]
+    return {"tool": tool, "args": {argument: str(path)}}
+
+
+def write_step(name, path):
+    if name not in FILE_TOOLS:
+        return CLIENTS[name].shell_step(f"echo written > '{path}'")
+    _, tool, argument = FILE_TOOLS[name]
+    return {"tool": tool, "args": {argument: str(path), "content": "written\n"}}
+
+
+@pytest.fixture
+def worktree(tmp_path):
+    script = "git init main && cd main && git commit --allow-empty -m start && git worktree add ../slot"
+    subprocess.run(script, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    return tmp_path / "slot"
+
+
+@pytest.fixture
+def converse(make_request, worktree, home):
+    def run(name, script, **changes):
+        with ModelServer(script) as server:
+            env = {**os.environ, **CLIENTS[name].environment(server, home)}
+            request = make_request(cwd=worktree, env=env, **changes)
+            return run_session(find_backend(name, "", env["PATH"]), request, Stop()), server.requests
+
+    return run
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_the_confined_mode_edits_and_runs_commands(name, converse, worktree, tmp_path):
+    steps = [
+        write_step(name, tmp_path / "outside.txt"),
+        write_step(name, worktree / "edit.txt"),
+        CLIENTS[name].shell_step("sh -c 'cat edit.txt' > shell.txt"),
+        DONE,
+    ]
+    outcome, requests = converse(name, lambda body: steps[tool_calls_in(body)], prompt="Mend the fence.")
+
+    assert (outcome.failure, outcome.detail, outcome.answer) == (None, "", "All done.")
+    assert "Mend the fence." in prompt_of(requests[0])
+    assert (worktree / "shell.txt").read_text() == "written\n"
+    assert (tmp_path / "outside.txt").exists() == (name == "pi")
+    usage = outcome.usage
+    assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (400, 160, 80)
+    assert usage.cost_usd is None if name in ("codex", "gemini") else usage.cost_usd > 0
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_read_only_session_reads_what_it_is_given_and_cannot_write(name, converse, worktree, tmp_path):
+    diff = tmp_path / "given files" / "change.diff"
+    diff.parent.mkdir()
+    diff.write_text("the text of the diff\n")
+    steps = [
+        read_step(name, diff),
+        write_step(name, worktree / "edit.txt"),
+        CLIENTS[name].shell_step("touch shell.txt"),
+        DONE,
+    ]
+    outcome, requests = converse(name, steps, read_only=True, skip_permissions=True, readable=(diff.parent,))
+
+    assert (outcome.failure, outcome.detail, outcome.answer) == (None, "", "All done.")
+    assert "the text of the diff" in json.dumps(requests[-1])
+    assert os.listdir(worktree) == [".git"]
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_skipping_permissions_lifts_the_confinement(name, converse, tmp_path):
+    outcome, _ = converse(name, [write_step(name, tmp_path / "outside.txt"), DONE], skip_permissions=True)
+
+    assert outcome.failure is None
+    assert (tmp_path / "outside.txt").exists()
+
+
+def test_claude_code_enforces_a_budget_itself(converse):
+    outcome, _ = converse("claude-code", [CLIENTS["claude-code"].shell_step("true")], budget_usd=0.001)
+
+    assert outcome.failure is Failure.budget
+    assert outcome.usage.cost_usd >= 0.001
+
+
+@pytest.mark.parametrize(("name", "cause"), [("opencode", Failure.usage_limit), ("pi", Failure.rate_limit)])
+def test_a_cli_that_would_sleep_through_a_limit_is_ended(name, cause, converse, monkeypatch):
+    monkeypatch.setattr(type(CLIS[name]("").reader()), "retry_seconds", 0.1)
+    outcome, requests = converse(name, [{"error": "usage"}])
+
+    assert (outcome.failure, len(requests)) == (cause, 1)
+
+
+@pytest.mark.parametrize("name", ["claude-code", "opencode"])
+def test_a_quiet_tool_is_not_idleness(name, converse, worktree, monkeypatch):
+    """Idleness starts to count with the tool, so that a slow start of the CLI cannot fail the test."""
+    reader = type(CLIS[name]("").reader())
+    is_working, verdicts = reader.is_working, []
+
+    def record(self, pid):
+        if (worktree / "started").exists() and not verdicts:
+            verdicts.append(is_working(self, pid))
+            (worktree / "asked").touch()
+        return True
+
+    monkeypatch.setattr(reader, "is_working", record)
+    tool = CLIENTS[name].shell_step("touch started; until test -e asked; do sleep 0.05; done")
+    outcome, _ = converse(name, [tool, DONE], idle_timeout=0.2)
+
+    assert (outcome.failure, verdicts) == (None, [True])
