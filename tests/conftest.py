@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.repo import Repo
 from tests.support.tools import MACHINE_ENVIRON
 
 settings.register_profile(
@@ -18,7 +19,7 @@ PROGRAMS = """
     ar as awk basename bash cat cc chmod cp cut date dirname env expr false find gcc git grep head ld ln ls
     make mkdir mktemp mv node nohup npm npx printf ps readlink realpath rm sed seq setsid sh sleep sort
     ssh-keygen tail tee test touch tr true uname wc which xargs yes
-""".split()
+"""
 
 # How pip and npm reach their registries on this machine; tests that install packages need them.
 REGISTRY_VARIABLES = (
@@ -35,7 +36,7 @@ REGISTRY_VARIABLES += ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bin")
-    for name in PROGRAMS:
+    for name in PROGRAMS.split():
         if found := shutil.which(name, path=MACHINE_ENVIRON["PATH"]):
             (folder / name).symlink_to(found)
     (folder / "python3").symlink_to(Path(sys.executable).resolve())
@@ -58,3 +59,9 @@ def home(tmp_path_factory, monkeypatch, programs):
         "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
     )
     return home
+
+
+@pytest.fixture
+def repo(tmp_path, home):
+    """A repository with one commit on main."""
+    return Repo.create(tmp_path / "repo")

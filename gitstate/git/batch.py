@@ -1,0 +1,86 @@
+"""Long-lived git processes. A question to one costs a twentieth of starting git."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+from typing import IO, NamedTuple
+
+from gitstate.git.process import NO_HOOKS, Git, GitError, Running
+
+
+class _Batch:
+    arguments: tuple[str, ...]
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._running: Running | None = None
+        self._lock = threading.Lock()
+
+    def _send(self, request: bytes) -> IO[bytes]:
+        self._running = self._running or self._git.start(*self.arguments, piped=True)
+        process = self._running.process
+        assert process.stdin and process.stdout
+        with contextlib.suppress(BrokenPipeError):  # The missing answer reports it.
+            process.stdin.write(request)
+            process.stdin.flush()
+        return process.stdout
+
+    def _failure(self) -> GitError:
+        running, self._running = self._running, None
+        assert running
+        return GitError(self.arguments, running.process.communicate()[1].decode(errors="replace").strip())
+
+    def close(self) -> None:
+        if self._running:
+            self._failure()
+
+
+class GitObject(NamedTuple):
+    id: str
+    type: str
+    data: bytes
+
+
+class ObjectReader(_Batch):
+    """Reads the user's objects through git, which fetches them on demand in a partial clone."""
+
+    arguments = ("cat-file", "--batch")
+
+    def read(self, name: str) -> GitObject | None:
+        if "\n" in name:
+            found = self._git.attempt("rev-parse", "--verify", "--end-of-options", name)
+            return self.read(found) if found else None
+        with self._lock:
+            answer = self._send(name.encode(errors="surrogateescape") + b"\n")
+            header = answer.readline()
+            if not header:
+                raise self._failure()
+            if header.endswith((b" missing\n", b" ambiguous\n", b" submodule\n")):
+                return None
+            id, type, size = header.decode().split()
+            return GitObject(id, type, answer.read(int(size) + 1)[:-1])
+
+
+class RefUpdate(NamedTuple):
+    """An empty `old` means that the ref must not exist; an empty `new` removes it."""
+
+    name: str
+    old: str
+    new: str
+
+
+class RefWriter(_Batch):
+    arguments = (*NO_HOOKS, "-c", "core.fsync=reference", "update-ref", "--stdin")
+
+    def commit(self, updates: Sequence[RefUpdate]) -> None:
+        """Moves all of the refs or none."""
+        lines = ["start"]
+        for name, old, new in updates:
+            if old and new:
+                lines.append(f"update {name} {new} {old}")
+            else:
+                lines.append(f"delete {name} {old}" if old else f"create {name} {new}")
+        with self._lock:
+            answer = self._send("\n".join((*lines, "commit\n")).encode())
+            if answer.readline() + answer.readline() != b"start: ok\ncommit: ok\n":
+                raise self._failure()

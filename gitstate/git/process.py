@@ -1,0 +1,89 @@
+"""Starting git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from gitstate.errors import GrindError
+
+# Git sets these for hooks and aliases. Inherited, they would aim a command at the wrong repository.
+_LOCATION_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_IMPLICIT_WORK_TREE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+)
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+NO_MAINTENANCE = ("-c", "maintenance.auto=false")
+
+
+class GitError(GrindError):
+    def __init__(self, arguments: tuple[str, ...], output: str) -> None:
+        command = next(word for word in arguments if not word.startswith("-") and "=" not in word)
+        super().__init__(f"git {command} failed: {output}")
+        self.output = output
+
+
+def unlocated(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environ.items() if name not in _LOCATION_VARIABLES}
+
+
+def decode(data: bytes) -> str:
+    """Keeps any bytes in a path intact."""
+    return os.fsdecode(data)
+
+
+def split_paths(output: bytes) -> list[str]:
+    return decode(output).split("\0")[:-1]
+
+
+class Running:
+    """A git command under way, so that several can overlap."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]", arguments: tuple[str, ...]) -> None:
+        self.process = process
+        self._arguments = arguments
+
+    def output(self, input: bytes | None = None) -> bytes:
+        out, err = self.process.communicate(input)
+        if self.process.returncode:
+            raise GitError(self._arguments, (err or out).decode(errors="replace").strip())
+        return out
+
+
+class Git:
+    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+        self.folder = folder
+        # Some of git's messages are matched, so they must not be translated.
+        self.environ = {**environ, "LANGUAGE": "en", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+    def with_environ(self, **variables: str) -> "Git":
+        return Git(self.folder, self.environ | variables)
+
+    def start(self, *arguments: str, piped: bool = False) -> Running:
+        try:
+            # Its own session, so that Ctrl-C never stops git halfway and nothing can prompt on the terminal.
+            process = subprocess.Popen(
+                ("git", *arguments),
+                cwd=self.folder,
+                env=self.environ,
+                stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            raise GrindError(f"cannot run git: {error.filename} was not found") from error
+        return Running(process, arguments)
+
+    def run(self, *arguments: str, input: bytes | None = None) -> bytes:
+        return self.start(*arguments, piped=input is not None).output(input)
+
+    def text(self, *arguments: str, input: bytes | None = None) -> str:
+        return decode(self.run(*arguments, input=input)).removesuffix("\n")
+
+    def attempt(self, *arguments: str) -> str | None:
+        """Its output, or None when git answers no."""
+        try:
+            return self.text(*arguments)
+        except GitError:
+            return None

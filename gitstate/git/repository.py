@@ -1,0 +1,136 @@
+"""The user's repository: where it is, its configuration, branches and history."""
+
+import os
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from gitstate.errors import GrindError
+from gitstate.git.batch import ObjectReader, RefWriter
+from gitstate.git.process import Git, GitError, decode, split_paths, unlocated
+
+
+class Identity(NamedTuple):
+    name: str
+    email: str
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        probe = Git(folder, os.environ)
+        places = probe.start(
+            *("rev-parse", "--show-object-format", "--path-format=absolute"),
+            *("--git-common-dir", "--git-dir", "--is-inside-work-tree", "--show-cdup"),
+        )
+        head = probe.start("branch", "--show-current")
+        config = probe.start("config", "--list", "-z")
+        try:
+            self.object_format, common_dir, git_dir, inside, *up = decode(places.output()).split("\n")
+        except GitError as error:
+            head.process.communicate()
+            config.process.communicate()
+            raise GrindError(
+                f"{error.output.removeprefix('fatal: ')}; run git grind in a git repository"
+            ) from None
+        self.common_dir = Path(common_dir)
+        self.checkout = Path(os.path.normpath(folder / up[0])) if inside == "true" else None
+        self.current_branch = decode(head.output()).strip()
+        """As it was when the repository was opened; empty on a detached HEAD."""
+        self.config = parse_config(config.output())
+        self.environ = unlocated(os.environ)
+        location = {"GIT_DIR": git_dir} | ({"GIT_WORK_TREE": str(self.checkout)} if self.checkout else {})
+        self.git = Git(self.checkout or self.common_dir, self.environ | location)
+        self.objects = ObjectReader(self.git)
+        self.ref_writer = RefWriter(self.git)
+
+    def close(self) -> None:
+        self.objects.close()
+        self.ref_writer.close()
+
+    def git_in(self, checkout: Path) -> Git:
+        return self.git if checkout == self.checkout else Git(checkout, self.environ)
+
+    @cached_property
+    def identity(self) -> Identity:
+        line = self.git.attempt("var", "GIT_COMMITTER_IDENT")
+        if line is None:
+            raise GrindError(
+                "git does not know who you are. Set your identity, then try again:\n"
+                '  git config --global user.name "Your Name"\n'
+                "  git config --global user.email you@example.com"
+            )
+        name, _, rest = line.encode(errors="replace").decode().partition(" <")
+        return Identity(name, rest.partition(">")[0])
+
+    def resolve(self, name: str) -> str:
+        """The id that a name has right now, or nothing."""
+        found = self.objects.read(name)
+        return found.id if found else ""
+
+    def tip(self, branch: str) -> str:
+        return self.resolve(f"refs/heads/{branch}")
+
+    def read_file(self, commit: str, path: str) -> bytes | None:
+        found = self.objects.read(f"{commit}:{path}") if commit else None
+        return found.data if found and found.type == "blob" else None
+
+    def message(self, commit: str) -> str:
+        found = self.objects.read(commit)
+        return found.data.partition(b"\n\n")[2].decode(errors="replace") if found else ""
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        lines = self.git.text("for-each-ref", "--format=%(objectname) %(refname)", *prefixes).split("\n")
+        return {name: id for id, _, name in (line.partition(" ") for line in lines if line)}
+
+    @cached_property
+    def default_branch(self) -> str:
+        remote = ""
+        if "remote.origin.url" in self.config:
+            remote = self.git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
+        names = (remote.removeprefix("origin/"), self.config.get("init.defaultbranch", ""), "main", "master")
+        return next((name for name in names if name and self.tip(name)), self.current_branch)
+
+    def checkout_of(self, branch: str) -> Path | None:
+        """The working copy that has this branch checked out right now."""
+        line = self.git.text("for-each-ref", "--format=%(HEAD)%(worktreepath)", f"refs/heads/{branch}")
+        if line.startswith("*"):
+            return self.checkout
+        path = Path(line[1:])
+        if not line[1:] or not path.is_dir():
+            return None
+        # For a submodule's own checkout, git names its git directory.
+        top = self.git_in(path).attempt("rev-parse", "--show-toplevel")
+        return Path(top) if top else None
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        return (
+            ancestor == commit
+            or self.git.attempt("merge-base", "--is-ancestor", ancestor, commit) is not None
+        )
+
+    def reaches(self, tips: Collection[str], commits: Collection[str]) -> bool:
+        """Whether every one of the commits is in the history of some tip."""
+        lines = "".join((*(f"{id}\n" for id in commits), *(f"^{id}\n" for id in tips)))
+        try:
+            return not self.git.run("rev-list", "--max-count=1", "--stdin", input=lines.encode())
+        except GitError:
+            return False
+
+    def merge_base(self, one: str, other: str) -> str:
+        return self.git.attempt("merge-base", one, other) or ""
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return split_paths(self.git.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+
+    def unpushed_count(self, branch: str) -> int | None:
+        """None when the repository has no remote."""
+        if not any(key.startswith("remote.") and key.endswith(".url") for key in self.config):
+            return None
+        return int(self.git.text("rev-list", "--count", f"refs/heads/{branch}", "--not", "--remotes"))
+
+
+def parse_config(output: bytes) -> dict[str, str]:
+    """The last value of a key wins, and a key with no value is true, as in git."""
+    entries = (entry.partition("\n") for entry in split_paths(output))
+    return {key: value if separator else "true" for key, separator, value in entries}

@@ -1,0 +1,123 @@
+"""One working copy: what has changed in it, and moving it between commits."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from gitstate.git.process import NO_HOOKS, Git, GitError, split_paths
+
+
+class Status(NamedTuple):
+    head: str
+    branch: str
+    """Empty when HEAD is detached."""
+    changed: list[str]
+    """Tracked paths that differ from HEAD, staged or not."""
+    added: list[str]
+    """Those of them that HEAD does not have."""
+    conflicted: list[str]
+    untracked: list[str]
+    ignored: list[str]
+    """A folder that is ignored whole is listed once, with a final slash."""
+
+
+class Worktree:
+    def __init__(self, git: Git) -> None:
+        self.git = git
+        self.path = git.folder
+
+    @cached_property
+    def git_dir(self) -> Path:
+        return Path(self.git.text("rev-parse", "--absolute-git-dir"))
+
+    def status(self) -> Status:
+        records = self.git.run(
+            *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+            *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
+        )
+        status, headers = Status("", "", [], [], [], [], []), {}
+        for record in split_paths(records):
+            kind, rest = record[0], record[2:]
+            if kind == "#":
+                name, _, headers[name] = rest.partition(" ")
+            elif kind in "?!":
+                (status.untracked if kind == "?" else status.ignored).append(rest)
+            else:
+                path = rest.split(" ", 7 if kind == "1" else 9)[-1]
+                status.changed.append(path)
+                if kind == "u":
+                    status.conflicted.append(path)
+                elif "A" in rest[:2]:
+                    status.added.append(path)
+        branch = headers["branch.head"]
+        return status._replace(head=headers["branch.oid"], branch="" if branch == "(detached)" else branch)
+
+    def stage(self, paths: Iterable[str], left_out: Iterable[str] = ()) -> None:
+        _stage(self.git, paths, left_out)
+
+    def tree_with(self, paths: Iterable[str], left_out: Iterable[str] = ()) -> str:
+        """The tree that staging would give, leaving the real index alone."""
+        with tempfile.TemporaryDirectory() as folder:
+            index = shutil.copy2(self.git_dir / "index", folder)
+            git = self.git.with_environ(GIT_INDEX_FILE=str(index))
+            _stage(git, paths, left_out)
+            return git.text("write-tree")
+
+    def check_out(self, commit: str) -> None:
+        """Throws away every change to tracked files."""
+        self.git.run(
+            *NO_HOOKS, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit
+        )
+        if (self.path / ".gitmodules").exists():
+            self.git.run(*NO_HOOKS, "submodule", "update", "--init", "--recursive", "--force", "--quiet")
+
+    def move_head(self, commit: str) -> None:
+        """Detaches HEAD at a commit, keeping the index and the files."""
+        self.git.run(*NO_HOOKS, "update-ref", "--no-deref", "HEAD", commit)
+
+    def apply(self, commit: str) -> list[str]:
+        """Merges in what a commit changed from its first parent, uncommitted. Returns the paths in conflict."""
+        try:
+            self.git.run(
+                *NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", "--mainline=1", commit
+            )
+        except GitError:
+            if conflicted := self.status().conflicted:
+                return conflicted
+            raise
+        return []
+
+    def quit_operations(self) -> None:
+        """Forgets a merge, rebase or cherry-pick that was left halfway, and locks of git commands that died."""
+        present = set(os.listdir(self.git_dir))
+        for name in present & {"index.lock", "HEAD.lock"}:
+            (self.git_dir / name).unlink()
+        for name in present & {"rebase-merge", "rebase-apply", "sequencer"}:
+            shutil.rmtree(self.git_dir / name)
+        if "MERGE_HEAD" in present:
+            self.git.run("merge", "--quit")
+        if present & {"CHERRY_PICK_HEAD", "REVERT_HEAD", "reftable"}:
+            self.git.run(*NO_HOOKS, "cherry-pick", "--quit")
+
+    def remove(self, paths: Iterable[str]) -> None:
+        for name in paths:
+            path = self.path / name
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+            for folder in Path(name).parents[:-1]:
+                try:
+                    (self.path / folder).rmdir()
+                except OSError:
+                    break
+
+
+def _stage(git: Git, paths: Iterable[str], left_out: Iterable[str]) -> None:
+    for flags, names in ((("--add", "--remove", "--replace"), paths), (("--force-remove",), left_out)):
+        if listed := b"".join(os.fsencode(name.removesuffix("/")) + b"\0" for name in names):
+            git.run("update-index", *flags, "-z", "--stdin", input=listed)

@@ -1,0 +1,190 @@
+"""`apply(task, event)`: the only way that a task changes."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from gitstate.errors import GrindError
+from gitstate.model import events as e
+from gitstate.model.rework import RECURRENCE, circling
+from gitstate.model.task import Task
+from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification
+from gitstate.model.workflow import find_row
+
+
+class Refused(GrindError):
+    """The workflow does not accept this event now."""
+
+
+def apply(task: Task | None, event: e.Event) -> Task:
+    if task is None:
+        if not isinstance(event, e.Created):
+            raise Refused(f"no task has the key {event.task}")
+        return Task(event.task, event.id, event.state, event.definition, event.at, event.at, event.since)
+    if task.frozen:
+        raise Refused(f"{task.id} is left alone: {task.frozen}")
+    row = find_row(task, event.trigger)
+    if row is None:
+        raise Refused(
+            f"{task.id} is in {task.state}, which does not accept '{event.trigger.replace('_', ' ')}'"
+        )
+    recorded = _record(task, event)
+    target = next(target for holds, target in row.routes if holds(recorded))
+    state: State
+    if target == "stay":
+        state = task.state
+    elif target == "resume":
+        state = task.block.resume if task.block else recorded.state
+    else:
+        state = target
+    return replace(recorded, state=state, updated_at=event.at)
+
+
+def _record(task: Task, event: e.Event) -> Task:
+    match event:
+        case e.Edited():
+            return replace(task, definition=_edited(task.definition, event))
+        case e.Specified():
+            return replace(
+                task, plan=event.plan, own_gates=task.own_gates | event.gates, specification_reviews={}
+            )
+        case e.SpecificationReviewed(review=review):
+            task = replace(task, specification_reviews=task.specification_reviews | {review.reviewer: review})
+            loop: Loop = "agent_spec_review" if review.reviewer == "agent" else "human_spec_review"
+            return task if review.approved else _failed(task, loop, "specify", _objection(review))
+        case e.Claimed():
+            return _claimed(task, event)
+        case e.Released():
+            return replace(task, claim=None)
+        case e.SessionEnded():
+            agent = f"{event.backend} ({event.model})" if event.model else event.backend
+            agents = task.agents if agent in task.agents or event.role == "review" else (*task.agents, agent)
+            return replace(task, sessions=task.sessions + 1, usage=task.usage + event.usage, agents=agents)
+        case e.AttemptFailed():
+            return _failed(replace(task, last_failure=event.reason), "attempts", task.state, event.reason)
+        case e.Implemented():
+            task = replace(task, worktree=event.worktree, branch=event.branch, last_failure="")
+            return replace(task, change=event.change, own_gates=task.own_gates | event.gates)
+        case e.Revised() | e.Committed():
+            return replace(task, change=event.change, last_failure="")
+        case e.Restarted():
+            return replace(task, change=None, last_failure=event.reason)
+        case e.Verified():
+            return _verified(replace(task, change=event.change or task.change), event.verification)
+        case e.WorkRefused():
+            return _verified(task, event.verification)
+        case e.Reviewed():
+            return _reviewed(task, event.review)
+        case e.ReworkOrdered():
+            return replace(task, rework_ordered=True)
+        case e.Deferred():
+            return replace(task, deferred=event.reason)
+        case e.Merged():
+            landing = Landing(event.commit, event.target, event.at, task.closed_gates())
+            return replace(task, landing=landing, target=event.target, claim=None, block=None, deferred="")
+        case e.Escalated():
+            return replace(task, block=Block(event.reason, event.stage, task.state))
+        case e.Unblocked():
+            return _unblocked(task, event.rounds)
+        case e.Abandoned():
+            return replace(task, abandoned=event.reason, claim=None, block=None)
+        case e.Deleted():
+            return replace(task, deleted=True, claim=None, block=None)
+        case e.Reopened():
+            return _reopened(task, event)
+    return task
+
+
+def _edited(definition: Definition, event: e.Edited) -> Definition:
+    changes: dict[str, Any] = {
+        name: value for name in definition.__struct_fields__ if (value := getattr(event, name)) is not None
+    }
+    if event.priority == "":
+        changes["priority"] = None
+    return replace(definition, **changes)
+
+
+def _claimed(task: Task, event: e.Claimed) -> Task:
+    task = replace(task, claim=event.claim, target=event.target, since=task.since or event.base, deferred="")
+    if event.gates is None:
+        return task
+    task = replace(task, worktree="", branch="")  # From here on the work is the runner's.
+    # A review that has objected cannot be dropped by starting another run without it.
+    objecting: Gates = {
+        name: gate
+        for name, gate in task.runner_gates.items()
+        if name != "verification" and name in task.failures
+    }
+    if human := task.runner_gates.get("human_review"):
+        objecting["human_review"] = human
+    return replace(task, runner_gates=objecting | event.gates, max_attempts=event.max_attempts)
+
+
+def _verified(task: Task, result: Verification) -> Task:
+    if not task.change or result.content != task.change.content:
+        raise Refused(f"that verification was of other content than {task.id} has now")
+    task = replace(task, verification=result)
+    if result.passed:
+        return task
+    return _failed(task, "verification", "fix_verification_failure", f"{result.command or 'a check'} failed")
+
+
+def _reviewed(task: Task, review: Review) -> Task:
+    if not task.change or review.change != task.change.id:
+        raise Refused(f"that review was of another change than {task.id} has now")
+    task = replace(task, reviews=task.reviews | {review.reviewer: review})
+    if review.approved:
+        return replace(task, rejections=())
+    if review.reviewer == "human":
+        return _failed(task, "human_review", "fix_human_review_findings", _objection(review))
+    if review.in_session:
+        task = replace(task, rejections=(*task.rejections, review)[-RECURRENCE:])
+    task = _failed(task, "agent_review", "fix_automated_review_findings", _objection(review))
+    if not task.block and review.in_session and (reason := circling(task.rejections)):
+        return replace(
+            task, block=Block(reason, "agent review", "fix_automated_review_findings", "agent_review")
+        )
+    return task
+
+
+def _objection(review: Review) -> str:
+    return review.findings[0].describe() if review.findings else review.summary
+
+
+def _failed(task: Task, loop: Loop, resume: State, cause: str) -> Task:
+    count = task.failures.get(loop, 0) + 1
+    task = replace(task, failures=task.failures | {loop: count}, rework_ordered=False)
+    if not task.is_exhausted(loop):
+        return task
+    stage = loop.replace("_", " ")
+    tally = f"{count} failed attempt(s)" if loop == "attempts" else f"{stage} failed {count} time(s)"
+    return replace(task, block=Block(f"{tally}; last: {cause}", stage, resume, loop))
+
+
+def _unblocked(task: Task, rounds: int) -> Task:
+    loop = task.block.loop if task.block else None
+    if loop and rounds < 1:
+        raise Refused(f"{task.id} used up its rounds; grant more with --rounds N")
+    if not loop and rounds:
+        raise Refused(f"{task.id} was escalated and has rounds left; leave out --rounds")
+    grants = task.grants | {loop: task.grants.get(loop, 0) + rounds} if loop else task.grants
+    return replace(task, block=None, grants=grants, rejections=(), rework_ordered=True)
+
+
+def _reopened(task: Task, event: e.Reopened) -> Task:
+    """A fresh start that keeps what was asked for and what it has cost."""
+    unapproved = task.needs_agent_spec_review() or task.needs_human_spec_review()
+    return Task(
+        task.key,
+        task.id,
+        "specify" if unapproved else "implement",
+        task.definition,
+        task.created_at,
+        since=event.since,
+        plan=task.plan,
+        own_gates=task.own_gates,
+        specification_reviews=task.specification_reviews,
+        reopened=True,
+        usage=task.usage,
+        untrusted=task.untrusted,
+    )

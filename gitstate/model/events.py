@@ -1,0 +1,200 @@
+"""Everything that can happen to a task."""
+
+import re
+from typing import Literal
+
+from gitstate.model.usage import Usage
+from gitstate.model.values import (
+    DEFAULT_ATTEMPTS,
+    Change,
+    Claim,
+    Definition,
+    Gates,
+    Priority,
+    Review,
+    Source,
+    Value,
+    Verification,
+)
+
+
+def _kind(class_name: str) -> str:
+    return re.sub(r"\B(?=[A-Z])", "_", class_name).lower()
+
+
+class Event(Value, frozen=True, kw_only=True, tag_field="kind", tag=_kind):
+    task: str = ""
+    """The task's key. The store fills in this and the time."""
+    at: int = 0
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def trigger(self) -> str:
+        """Its name in the transition table."""
+        return self.kind
+
+
+class Created(Event, frozen=True):
+    id: str
+    definition: Definition
+    state: Literal["idea", "specify", "implement"]
+    since: str = ""
+    """The target's tip. No earlier commit can complete the task."""
+
+
+class Edited(Event, frozen=True):
+    """Fields that are None stay, so concurrent edits of different fields both hold."""
+
+    title: str | None = None
+    description: str | None = None
+    priority: Priority | Literal[""] | None = None
+    tags: tuple[str, ...] | None = None
+    labels: dict[str, str] | None = None
+    blocked_by: tuple[str, ...] | None = None
+    source: Source | None = None
+
+
+class Promoted(Event, frozen=True):
+    """An idea became work."""
+
+    ready: bool = False
+
+    @property
+    def trigger(self) -> str:
+        return "promoted_ready" if self.ready else "promoted"
+
+
+class Specified(Event, frozen=True):
+    plan: str
+    gates: Gates = {}
+
+
+class SpecificationReviewed(Event, frozen=True):
+    review: Review
+
+    @property
+    def trigger(self) -> str:
+        return f"specification_{_verdict(self.review)}"
+
+
+class Claimed(Event, frozen=True):
+    claim: Claim
+    target: str
+    base: str
+    gates: Gates | None = None
+    """A runner's gates. They replace an earlier runner's, and never the task's own."""
+    max_attempts: int = DEFAULT_ATTEMPTS
+
+
+class Released(Event, frozen=True):
+    pass
+
+
+class SessionEnded(Event, frozen=True):
+    role: str
+    backend: str
+    seconds: float
+    slot: int
+    model: str = ""
+    usage: Usage = Usage()
+    failure: str = ""
+
+
+class AttemptFailed(Event, frozen=True):
+    reason: str
+
+
+class Implemented(Event, frozen=True):
+    change: Change
+    gates: Gates = {}
+    worktree: str = ""
+    branch: str = ""
+
+
+class Revised(Event, frozen=True):
+    """The work was fixed, amended or rebased."""
+
+    change: Change
+
+
+class Restarted(Event, frozen=True):
+    """Finished work goes back to `implement`, for instance because the task's text changed."""
+
+    reason: str
+
+
+class Verified(Event, frozen=True):
+    verification: Verification
+    change: Change | None = None
+    """The work as it was checked, when nothing else has recorded it."""
+
+    @property
+    def trigger(self) -> str:
+        return "verification_passed" if self.verification.passed else "verification_failed"
+
+
+class WorkRefused(Event, frozen=True):
+    """A commit hook or the setup command failed on the work. It counts as a failed verification."""
+
+    verification: Verification
+
+
+class Reviewed(Event, frozen=True):
+    review: Review
+
+    @property
+    def trigger(self) -> str:
+        return _verdict(self.review)
+
+
+class ReworkOrdered(Event, frozen=True):
+    """A person's word to fix what a gate without auto-fix found."""
+
+
+class Committed(Event, frozen=True):
+    change: Change
+    message: str
+
+
+class Deferred(Event, frozen=True):
+    """The task cannot go on for now, through no fault of its own."""
+
+    reason: str
+
+
+class Merged(Event, frozen=True):
+    commit: str
+    target: str
+
+
+class Escalated(Event, frozen=True):
+    stage: str
+    reason: str
+
+
+class Unblocked(Event, frozen=True):
+    reason: str
+    rounds: int = 0
+
+
+class Abandoned(Event, frozen=True):
+    reason: str
+
+
+class Deleted(Event, frozen=True):
+    pass
+
+
+class Reopened(Event, frozen=True):
+    since: str
+    reason: str = ""
+
+
+def _verdict(review: Review) -> str:
+    return f"{review.reviewer}_{'approved' if review.approved else 'rejected'}"
+
+
+EVENT_TYPES: dict[str, type[Event]] = {_kind(cls.__name__): cls for cls in Event.__subclasses__()}

@@ -1,0 +1,38 @@
+"""The note on a landed commit."""
+
+from gitstate.model.task import Task
+
+
+def describe_evidence(task: Task) -> str:
+    lines = [f"Task: {task.id}", f"Verification: {_verification(task)}"]
+    approvals = [review for review in task.reviews.values() if task.approved_by(review.reviewer)]
+    for review in approvals:
+        summary = f": {review.summary}" if review.summary else ""
+        lines.append(f"Review: approved by {review.reviewer} {review.name}{summary}")
+    if not approvals:
+        lines.append("Review: none")
+    if task.landing and task.landing.bypassed:
+        lines.append(f"Bypassed: {', '.join(task.landing.bypassed)}")
+    if task.sessions:
+        lines += [
+            f"Agent: {', '.join(task.agents)}",
+            f"Sessions: {task.sessions}",
+            f"Usage: {task.usage.describe()}",
+        ]
+    # One line each, so that nobody's text can pass for a line of ours.
+    return "".join(
+        " ".join("".join(c if c.isprintable() else " " for c in line).split()) + "\n" for line in lines
+    )
+
+
+def _verification(task: Task) -> str:
+    result = task.verification
+    if not (result and result.passed and task.change and result.content == task.change.content):
+        return "unverified"
+    if result.reported:
+        return f"reported as passed ({', '.join(result.checks) or 'no checks'}), not run by git grind"
+    remarks = (
+        ", with the commits that landed on top of it" * bool(result.batch)
+        + ", flaky: it failed once first" * result.flaky
+    )
+    return f"passed ({result.command}){remarks}"

@@ -1,0 +1,10 @@
+"""Readable ids from titles."""
+
+import re
+import unicodedata
+
+
+def slug(title: str) -> str:
+    letters = unicodedata.normalize("NFKD", title[:200]).encode("ascii", "ignore").decode().lower()
+    words = "-".join(re.findall(r"[a-z0-9]+", letters))
+    return (words if len(words) <= 28 else words[:29].rsplit("-", 1)[0][:28]) or "task"

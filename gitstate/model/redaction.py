@@ -1,0 +1,68 @@
+"""Keeps credentials and unbounded text out of state that can be pushed."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+MASK = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"(?i)(?:^|_)(?:(?:API|ACCESS)?KEYS?|TOKEN|SECRETS?|PASS(?:WORD|WD|PHRASE)?|CREDENTIALS?|PAT)(?:_|$)"
+)
+_SHAPES = re.compile(
+    r"""
+    -----BEGIN[ A-Z]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----(?s:.*?)(?:-----END[ A-Z]{0,50}-----|\Z)
+    | (?<![\w-])(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|pypi-AgE)[\w-]{20,}
+    | \b(?:npm|hf)_[A-Za-z0-9]{30,}
+    | \b(?:AKIA|ASIA)[0-9A-Z]{16}\b
+    | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}
+    | (?<=[Bb]earer\ )[\w.~+/=-]{20,}
+    | (?<=://)[^\s/:@]{0,200}:[^\s/@]{1,500}(?=@)
+    """,
+    re.VERBOSE,
+)
+_CREDENTIAL_FILES = (
+    *(".env", ".env.*", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.ppk"),
+    *("credentials", "credentials.json", ".credentials.json", "client_secret*.json"),
+)
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
+_PRIVATE_KEY = re.compile(rb'(?:\A\s*|"private_key":\s*")-----BEGIN[ A-Z]*PRIVATE KEY|_authToken=[^$\s]')
+
+
+class Redactor:
+    """Masks known shapes of credentials, and the values of variables that are named like one."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        values = {
+            value
+            for name, value in environ.items()
+            # Short values and paths would mask ordinary words; git's own names hold setting names.
+            if _SECRET_NAME.search(name)
+            and len(value) >= 8
+            and value[0] != "/"
+            and not name.startswith("GIT_CONFIG")
+        }
+        self._values = sorted(values, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, MASK)
+        return _SHAPES.sub(MASK, text)
+
+
+def clip(text: str, limit: int) -> str:
+    """Keeps both ends: a task says most at its start, a failed check at its end."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 4]}\n[... {len(text) - limit:,} characters left out ...]\n{text[-(limit - limit // 4) :]}"
+
+
+def is_credential_file(path: str, start: bytes) -> bool:
+    """Judged by its name and its first bytes. Code that only has "secret" in its name is not one."""
+    name = path.rpartition("/")[2].lower()
+    if name.endswith(_TEMPLATES):
+        return False
+    return any(fnmatchcase(name, pattern) for pattern in _CREDENTIAL_FILES) or bool(
+        _PRIVATE_KEY.search(start)
+    )

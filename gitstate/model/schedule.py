@@ -1,0 +1,58 @@
+"""Which task is next, and why the others must wait."""
+
+from collections.abc import Mapping
+
+from gitstate.model.task import Task
+from gitstate.model.values import State
+from gitstate.model.workflow import next_action
+
+_PRIORITIES = ("P0", "P1", "P2", "P3", None)
+_MOST_UNBLOCKED = 10**9
+
+
+def rank(task: Task, unblocks: int) -> int:
+    """Lowest first: resumable work, then priority, then the tasks it unblocks. File order breaks ties."""
+    fresh = not (task.sessions or task.change)
+    tier = fresh * len(_PRIORITIES) + _PRIORITIES.index(task.definition.priority)
+    return tier * _MOST_UNBLOCKED - unblocks
+
+
+def holds_dependants(task: Task) -> bool:
+    """Abandoned work never reached the target, so what depends on it still waits."""
+    return task.state != "completed" and not task.deleted
+
+
+def needs_a_person(task: Task) -> bool:
+    return task.is_open and task.state != "idea" and (next_action(task) == "wait" or bool(task.deferred))
+
+
+def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> str:
+    """Why nobody should take this task now, or nothing. `blockers` are those that still hold it.
+
+    Asking for a task by name gets past a standing loop's and a queue file's claim.
+    """
+    source = task.definition.source
+    if task.frozen:
+        return task.frozen
+    if task.untrusted:
+        return f"started by an unknown key; trust it with: git grind trust add {task.untrusted}"
+    if task.block:
+        return task.block.reason
+    if not task.is_open:
+        return f"it is {task.state}"
+    if task.state == "idea":
+        return "it is only an idea"
+    if next_action(task) == "wait":
+        return "waits for a person"
+    if task.claim and not task.claim.by_runner:
+        return f"claimed by {task.claim.holder}"
+    if source and source.hold:
+        return source.hold
+    if blockers:
+        names = (id + " (abandoned)" * (state == "abandoned") for id, state in blockers.items())
+        return f"waits for {', '.join(names)}"
+    if source and source.claimed_by and not named:
+        return f"claimed by @{source.claimed_by} in {source.path}"
+    if source and source.standing and not named:
+        return "a standing loop runs only when named"
+    return ""

@@ -1,0 +1,139 @@
+"""A task as its events leave it, and the questions that the workflow asks of it."""
+
+from gitstate.model.usage import Usage
+from gitstate.model.values import (
+    DEFAULT_ATTEMPTS,
+    DEFAULT_FIXES,
+    Block,
+    Change,
+    Claim,
+    Definition,
+    Gate,
+    GateName,
+    Gates,
+    Landing,
+    Loop,
+    Review,
+    Reviewer,
+    State,
+    Value,
+    Verification,
+)
+
+FINISHED: tuple[State, ...] = ("completed", "abandoned")
+FIXES: dict[State, GateName] = {
+    "fix_verification_failure": "verification",
+    "fix_automated_review_findings": "agent_review",
+    "fix_human_review_findings": "human_review",
+}
+
+
+class Task(Value, frozen=True):
+    key: str
+    """Unique for all time, unlike the id, which a later task may use again."""
+    id: str
+    state: State
+    definition: Definition
+    created_at: int = 0
+    """Zero for a queue entry that is not in the log yet."""
+    updated_at: int = 0
+    since: str = ""
+    target: str = ""
+    claim: Claim | None = None
+    plan: str = ""
+    own_gates: Gates = {}
+    runner_gates: Gates = {}
+    max_attempts: int = DEFAULT_ATTEMPTS
+    failures: dict[Loop, int] = {}
+    grants: dict[Loop, int] = {}
+    last_failure: str = ""
+    worktree: str = ""
+    branch: str = ""
+    change: Change | None = None
+    verification: Verification | None = None
+    specification_reviews: dict[Reviewer, Review] = {}
+    reviews: dict[Reviewer, Review] = {}
+    rejections: tuple[Review, ...] = ()
+    """The last few of our reviewer's rejections in a row, to see when rework goes in circles."""
+    rework_ordered: bool = False
+    block: Block | None = None
+    deferred: str = ""
+    landing: Landing | None = None
+    abandoned: str = ""
+    deleted: bool = False
+    reopened: bool = False
+    sessions: int = 0
+    agents: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    frozen: str = ""
+    """Why this version must leave the task alone."""
+    untrusted: str = ""
+    """The unknown key that started it."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in FINISHED
+
+    @property
+    def gates(self) -> Gates:
+        return self.runner_gates | self.own_gates
+
+    def gate(self, name: GateName) -> Gate:
+        """A loop has a cap even when nobody asked for its gate: a commit hook can fail anywhere."""
+        return self.gates.get(name) or Gate(DEFAULT_FIXES)
+
+    def cap(self, loop: Loop) -> int:
+        base = max(self.max_attempts, 1) if loop == "attempts" else self.gate(loop).max_rounds
+        return base + self.grants.get(loop, 0)
+
+    def is_exhausted(self, loop: Loop) -> bool:
+        # The first attempt counts against its cap; a gate's cap counts the fixes after the first failure.
+        return self.failures.get(loop, 0) + (loop == "attempts") > self.cap(loop)
+
+    def needs_agent_spec_review(self) -> bool:
+        return "agent_spec_review" in self.gates and not self._specification_approved("agent")
+
+    def needs_human_spec_review(self) -> bool:
+        return "human_spec_review" in self.gates and not self._specification_approved("human")
+
+    def needs_verification(self) -> bool:
+        if "verification" not in self.gates:
+            return False
+        result, ours = self.verification, self.runner_gates.get("verification")
+        if not (result and result.passed and self.change and result.content == self.change.content):
+            return True
+        by_runner = bool(self.claim and self.claim.by_runner)
+        return bool(by_runner and ours and (result.reported or result.command != ours.command))
+
+    def needs_agent_review(self) -> bool:
+        return "agent_review" in self.gates and not self.approved_by("agent")
+
+    def needs_commit(self) -> bool:
+        return not (self.change and self.change.commit)
+
+    def needs_human_review(self) -> bool:
+        change = self.change
+        unconfirmed = change and change.no_change and "agent_review" not in self.gates
+        required = "human_review" in self.gates or unconfirmed or (change and change.edits_settings)
+        return bool(required) and not self.approved_by("human")
+
+    def closed_gates(self) -> tuple[GateName, ...]:
+        needs: dict[GateName, bool] = {
+            "agent_spec_review": self.needs_agent_spec_review(),
+            "human_spec_review": self.needs_human_spec_review(),
+            "verification": self.needs_verification(),
+            "agent_review": self.needs_agent_review(),
+            "human_review": self.needs_human_review(),
+        }
+        return tuple(name for name, closed in needs.items() if closed)
+
+    def approved_by(self, reviewer: Reviewer) -> bool:
+        review = self.reviews.get(reviewer)
+        return bool(review and review.approved and self.change and review.change == self.change.id)
+
+    def awaits_rework_order(self) -> bool:
+        return self.state in FIXES and not self.gate(FIXES[self.state]).auto_fix and not self.rework_ordered
+
+    def _specification_approved(self, reviewer: Reviewer) -> bool:
+        review = self.specification_reviews.get(reviewer)
+        return bool(review and review.approved)

@@ -1,0 +1,154 @@
+"""The facts that events carry and tasks are made of."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+State = Literal[
+    "idea",
+    "specify",
+    "specification_review",
+    "implement",
+    "verify",
+    "fix_verification_failure",
+    "automated_review",
+    "fix_automated_review_findings",
+    "commit",
+    "human_review",
+    "fix_human_review_findings",
+    "merge",
+    "completed",
+    "blocked",
+    "abandoned",
+]
+Priority = Literal["P0", "P1", "P2", "P3"]
+Reviewer = Literal["agent", "human"]
+GateName = Literal["agent_spec_review", "human_spec_review", "verification", "agent_review", "human_review"]
+Loop = GateName | Literal["attempts"]
+
+DEFAULT_ATTEMPTS = 3
+DEFAULT_FIXES = 3
+DEFAULT_REVIEW_ROUNDS = 5
+
+
+class Value(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An unknown field is an error, which is how state from a newer version is recognised."""
+
+
+class Source(Value, frozen=True):
+    """Where a task stands in a queue file, and what recognises its block after an edit."""
+
+    path: str
+    digest: str
+    title_digest: str
+    body_digest: str = ""
+    body_is_unique: bool = False
+    neighbours: tuple[str, str] = ("", "")
+    """Title digests of the entries before and after it."""
+    has_id: bool = False
+    headings: tuple[str, ...] = ()
+    policies: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    claimed_by: str = ""
+    hold: str = ""
+    standing: bool = False
+    backend: str = ""
+    model: str = ""
+
+
+class Definition(Value, frozen=True):
+    title: str
+    description: str = ""
+    priority: Priority | None = None
+    tags: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+    blocked_by: tuple[str, ...] = ()
+    source: Source | None = None
+
+
+class Gate(Value, frozen=True):
+    max_rounds: int
+    auto_fix: bool = True
+    checks: tuple[str, ...] = ()
+    """The kinds of check that an outside agent must report."""
+    command: str = ""
+    """Set by a runner, which accepts only its own run of this command."""
+    use_subagent: bool = False
+    fix_in_subagent: bool = False
+
+
+Gates = dict[GateName, Gate]
+
+
+class Claim(Value, frozen=True):
+    holder: str
+    by_runner: bool = False
+
+
+class Change(Value, frozen=True):
+    """A task's work. Content ids name a tree, queue files aside."""
+
+    id: str
+    """The content when it was last edited. A clean rebase keeps it, so reviews are bound to it."""
+    content: str
+    """The content now. Verification is bound to it."""
+    base: str
+    commit: str = ""
+    """Empty while some of the work is uncommitted."""
+    no_change: str = ""
+    """The agent's reason why the task needs no change."""
+    edits_settings: bool = False
+
+
+class Verification(Value, frozen=True):
+    passed: bool
+    content: str
+    command: str = ""
+    output: str = ""
+    flaky: bool = False
+    seconds: float = 0
+    reported: bool = False
+    """Told to us by an outside agent; we did not run it."""
+    checks: dict[str, str] = {}
+    batch: str = ""
+    """The content that the command ran on, when that had other tasks' changes on top of this one."""
+
+
+class Finding(Value, frozen=True):
+    message: str
+    file: str = ""
+    line: int | None = None
+    severity: str = ""
+    suggestion: str = ""
+
+    def describe(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        text = f"{place}: {self.message}" if place else self.message
+        return f"{text} (suggestion: {self.suggestion})" if self.suggestion else text
+
+
+class Review(Value, frozen=True):
+    reviewer: Reviewer
+    approved: bool
+    name: str
+    summary: str = ""
+    findings: tuple[Finding, ...] = ()
+    change: str = ""
+    """The id of the change that was seen; empty for a specification."""
+    in_session: bool = False
+    """Given by a session that we started."""
+
+
+class Block(Value, frozen=True):
+    reason: str
+    stage: str
+    resume: State
+    loop: Loop | None = None
+    """The loop that ran out, or None for an escalation."""
+
+
+class Landing(Value, frozen=True):
+    commit: str
+    target: str
+    at: int
+    bypassed: tuple[GateName, ...] = ()

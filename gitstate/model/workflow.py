@@ -1,0 +1,162 @@
+"""The transition table. Validation, the next step, the commands on offer and the diagram all come from it."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from gitstate.model.task import FINISHED, FIXES, Task
+from gitstate.model.values import State
+
+Action = Literal["dispatch", "run", "wait", "done"]
+Guard = Callable[[Task], bool]
+Target = State | Literal["stay", "resume"]
+
+
+def always(task: Task) -> bool:
+    return True
+
+
+class Row(Struct, frozen=True):
+    sources: tuple[State, ...]
+    trigger: str
+    routes: tuple[tuple[Guard, Target], ...] = ((always, "stay"),)
+    """Asked once the event is recorded; the first that holds decides."""
+    when: Guard = always
+    """Asked before; the event is refused unless it holds."""
+    command: str = ""
+    """What reports it from outside. Rows without one are written only by git grind itself."""
+
+
+def _to(target: Target) -> tuple[tuple[Guard, Target], ...]:
+    return ((always, target),)
+
+
+def _blocked_or(target: Target) -> tuple[tuple[Guard, Target], ...]:
+    return ((lambda task: task.block is not None, "blocked"), (always, target))
+
+
+def _awaits_human_spec_review(task: Task) -> bool:
+    return task.needs_human_spec_review() and not task.needs_agent_spec_review()
+
+
+STATES: tuple[State, ...] = get_args(State)
+OPEN = tuple(state for state in STATES if state not in FINISHED)
+ACTIVE = tuple(state for state in OPEN if state != "blocked")
+FIXING = tuple(FIXES)
+
+# Finished work goes to the first gate that its evidence does not open.
+ONWARD: tuple[tuple[Guard, Target], ...] = (
+    (Task.needs_verification, "verify"),
+    (Task.needs_agent_review, "automated_review"),
+    (Task.needs_commit, "commit"),
+    (Task.needs_human_review, "human_review"),
+    (always, "merge"),
+)
+AT_GATE: tuple[State, ...] = ("verify", "automated_review", "commit", "human_review", "merge")
+AFTER_SPECIFYING: tuple[tuple[Guard, Target], ...] = (
+    (Task.needs_agent_spec_review, "specification_review"),
+    (Task.needs_human_spec_review, "specification_review"),
+    (always, "implement"),
+)
+_SPEC: tuple[State, ...] = ("specification_review",)
+
+TABLE = (
+    Row(("idea",), "promoted", _to("specify")),
+    Row(("idea",), "promoted_ready", _to("implement")),
+    Row(("specify",), "specified", AFTER_SPECIFYING, command="specified"),
+    Row(
+        _SPEC,
+        "specification_agent_approved",
+        AFTER_SPECIFYING,
+        Task.needs_agent_spec_review,
+        "specification review agent approved",
+    ),
+    Row(
+        _SPEC,
+        "specification_agent_rejected",
+        _blocked_or("specify"),
+        Task.needs_agent_spec_review,
+        "specification review agent rejected",
+    ),
+    Row(
+        _SPEC,
+        "specification_human_approved",
+        _to("implement"),
+        _awaits_human_spec_review,
+        "specification review human approved",
+    ),
+    Row(
+        _SPEC,
+        "specification_human_rejected",
+        _blocked_or("specify"),
+        _awaits_human_spec_review,
+        "specification review human rejected",
+    ),
+    Row(("implement",), "implemented", ONWARD, command="implemented"),
+    Row(("verify", *FIXING), "verification_passed", ONWARD[1:], command="verified"),
+    Row(
+        ("verify", *FIXING),
+        "verification_failed",
+        _blocked_or("fix_verification_failure"),
+        command="verified",
+    ),
+    Row(("automated_review",), "agent_approved", ONWARD[2:], command="implementation review agent approved"),
+    Row(
+        ("automated_review",),
+        "agent_rejected",
+        _blocked_or("fix_automated_review_findings"),
+        command="implementation review agent rejected",
+    ),
+    Row(("commit",), "committed", ONWARD, command="committed"),
+    Row(("human_review",), "human_approved", _to("merge"), command="implementation review human approved"),
+    Row(
+        ("human_review",),
+        "human_rejected",
+        _blocked_or("fix_human_review_findings"),
+        command="implementation review human rejected",
+    ),
+    Row(("merge",), "merged", _to("completed"), command="merged"),
+    Row(FIXING, "rework_ordered", when=Task.awaits_rework_order, command="rework"),
+    Row(("blocked",), "unblocked", _to("resume"), command="unblocked"),
+    Row(ACTIVE, "escalated", _to("blocked"), command="escalated"),
+    Row(OPEN, "abandoned", _to("abandoned"), command="abandoned"),
+    Row(FINISHED, "reopened", _to("resume"), command="reopen"),
+    # What git shows on the target is done, whatever gates it went round.
+    Row((*(state for state in OPEN if state != "merge"), "abandoned"), "merged", _to("completed")),
+    Row((*AT_GATE, *FIXING), "revised", ONWARD),
+    Row((*AT_GATE, *FIXING), "restarted", _to("implement")),
+    Row(AT_GATE, "work_refused", _blocked_or("fix_verification_failure")),
+    Row(AT_GATE, "claimed", ONWARD),
+    Row(tuple(state for state in ACTIVE if state not in AT_GATE), "claimed"),
+    Row(ACTIVE, "attempt_failed", _blocked_or("stay")),
+    Row(ACTIVE, "deferred"),
+    Row(OPEN, "edited"),
+    Row(STATES, "released"),
+    Row(STATES, "session_ended"),
+    Row(STATES, "deleted", _to("abandoned")),
+)
+_ROWS = {(state, row.trigger): row for row in TABLE for state in row.sources}
+_REPORTABLE = {state: [row for row in TABLE if row.command and state in row.sources] for state in STATES}
+
+
+def find_row(task: Task, trigger: str) -> Row | None:
+    row = _ROWS.get((task.state, trigger))
+    if task.deleted and trigger not in ("reopened", "session_ended"):
+        return None
+    return row if row and row.when(task) else None
+
+
+def reportable(task: Task) -> Iterator[Row]:
+    """The rows that a command could follow now."""
+    return (row for row in _REPORTABLE[task.state] if not task.frozen and find_row(task, row.trigger))
+
+
+def next_action(task: Task) -> Action:
+    if not task.is_open:
+        return "done"
+    if task.state == "specification_review":
+        return "dispatch" if task.needs_agent_spec_review() else "wait"
+    if task.state in ("idea", "human_review", "blocked") or task.awaits_rework_order():
+        return "wait"
+    return "run" if task.state in ("verify", "merge") else "dispatch"
