@@ -1,0 +1,216 @@
+"""Every task as a user sees it: the log's tasks with the queue files read over them, in the order of work."""
+
+import posixpath
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from gitstate.model import schedule
+from gitstate.model.task import Task
+from gitstate.model.usage import Usage
+from gitstate.model.values import Definition, State
+from gitstate.store.database import Database
+
+decode_task = msgspec.msgpack.Decoder(Task).decode
+encode = msgspec.msgpack.Encoder().encode
+_decode_definition = msgspec.msgpack.Decoder(Definition).decode
+_ORDER = "ORDER BY open DESC, rank, folder, position, key"
+_LISTED = "(SELECT value FROM json_each(?))"
+
+
+class Card(NamedTuple):
+    task: Task
+    hold: str
+    """Why nobody should take it now."""
+
+
+class QueuedEntry(NamedTuple):
+    key: str
+    id: str
+    position: int
+    mark: str
+    definition: Definition
+
+
+class Board:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def card(self, key: str) -> Card | None:
+        return next(iter(self._cards("WHERE key = ?", key)), None)
+
+    def named(self, name: str) -> list[Card]:
+        """Those with this id or key, else those whose id starts so; open ones, then the latest, first."""
+        return self._cards(f"WHERE id = ?1 OR key = ?1 {_ORDER}", name) or self._cards(
+            f"WHERE id > ?1 AND id < ?1 || char(1114111) {_ORDER} LIMIT 50", name
+        )
+
+    def page(
+        self, states: Collection[str], labels: Mapping[str, str], finished: bool, limit: int, offset: int
+    ) -> tuple[list[Card], int]:
+        conditions = [f"state IN {_LISTED}" if states else "1" if finished else "open = 1"]
+        values: list[object] = [_json(states)] if states else []
+        for label in labels.items():
+            conditions.append("EXISTS (SELECT 1 FROM json_each(labels) AS l WHERE l.key = ? AND l.value = ?)")
+            values += label
+        where = f"WHERE {' AND '.join(conditions)}"
+        cards = self._cards(f"{where} {_ORDER} LIMIT ? OFFSET ?", *values, limit or -1, offset)
+        return cards, self._db.value(f"SELECT count(*) FROM board {where}", *values)
+
+    def ready(self) -> Iterator[Task]:
+        """Best first. Decoded in growing pages, because the first is nearly always taken."""
+        offset, size = 0, 8
+        while cards := self._cards(f"WHERE open = 1 AND hold = '' {_ORDER} LIMIT ? OFFSET ?", size, offset):
+            yield from (card.task for card in cards)
+            offset, size = offset + size, size * 4
+
+    def held(self, limit: int) -> list[Card]:
+        return self._cards(f"WHERE open = 1 AND hold != '' {_ORDER} LIMIT ?", limit)
+
+    def started(self) -> list[Task]:
+        """Open tasks whose work could have reached the target."""
+        return [card.task for card in self._cards("WHERE started")]
+
+    def entry(self, key: str) -> Definition | None:
+        """What the task's block says now."""
+        data = self._db.value("SELECT data FROM entries WHERE key = ?", key)
+        return _decode_definition(data) if data else None
+
+    def twins(self, key: str) -> list[Task]:
+        """The entries with the same block as this one that are not in the log."""
+        same = "mark = (SELECT mark FROM entries WHERE key = ?1) AND key != ?1 AND key NOT IN (SELECT key FROM tasks)"
+        return [
+            card.task for card in self._cards(f"WHERE key IN (SELECT key FROM entries WHERE {same})", key)
+        ]
+
+    def finished_entries(self) -> list[Task]:
+        """Finished tasks whose blocks are still, or again, in a queue file."""
+        return decode_all(self._db.get("finished_entries"))
+
+    def needing_a_person(self, limit: int) -> tuple[list[Card], int]:
+        cards = self._cards("WHERE needs_person ORDER BY rank, folder, position, key LIMIT ?", limit)
+        return cards, self._db.value("SELECT count(*) FROM board WHERE needs_person")
+
+    def ready_count(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM board INDEXED BY board_state WHERE hold = ''"))
+
+    def total_usage(self) -> Usage:
+        columns = ", ".join(f"sum({name})" for name in Usage.__struct_fields__)
+        return Usage(*self._db.query(f"SELECT {columns} FROM spending")[0])
+
+    def counts(self) -> dict[State, int]:
+        return dict(self._db.query("SELECT state, count(*) FROM board GROUP BY state"))
+
+    def blockers(self, task: Task) -> dict[str, State]:
+        if not task.definition.blocked_by:
+            return {}
+        query = f"SELECT id, state FROM board WHERE holds AND id IN {_LISTED} ORDER BY id, open"
+        return dict(self._db.query(query, _json(task.definition.blocked_by)))
+
+    def replace_entries(self, entries: Sequence[QueuedEntry], finished: Sequence[Task]) -> None:
+        rows = {
+            (key, id, position, mark, encode(definition)) for key, id, position, mark, definition in entries
+        }
+        before = set(self._db.query("SELECT * FROM entries"))
+        gone, new = before - rows, rows - before
+        self._db.many("DELETE FROM entries WHERE key = ?", ((row[0],) for row in gone))
+        self._db.many("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", new)
+        self._db.set("finished_entries", encode(finished))
+        # Taking a block out of the middle of a file only moves those above it.
+        moved = {(key, data) for key, *_, data in gone} & {(key, data) for key, *_, data in new}
+        only_moved = {key for key, _ in moved}
+        self._db.many(
+            "UPDATE board SET position = ? WHERE key = ?", ((r[2], r[0]) for r in new if r[0] in only_moved)
+        )
+        self.update({row[0] for row in gone | new} - only_moved)
+
+    def update(self, keys: Collection[str]) -> None:
+        """Writes these tasks' rows again, then the rank and hold of every task that they affect."""
+        if not keys:
+            return
+        listed = _json(keys)
+        related = self._related(listed)
+        self._db.query(f"DELETE FROM board WHERE key IN {_LISTED}", listed)
+        self._db.query(f"DELETE FROM dependencies WHERE key IN {_LISTED}", listed)
+        sources = self._db.query(
+            "SELECT k.value, t.data, t.position, e.id, e.data, e.position FROM json_each(?) AS k"
+            " LEFT JOIN tasks AS t ON t.key = k.value LEFT JOIN entries AS e ON e.key = k.value",
+            listed,
+        )
+        rows, dependencies = [], []
+        for key, logged, logged_position, id, entry, position in sources:
+            if task := _overlay(key, logged and decode_task(logged), id, entry and _decode_definition(entry)):
+                rows.append(_row(task, logged_position if position is None else position))
+                dependencies += [(key, blocker) for blocker in task.definition.blocked_by if task.is_open]
+        self._db.many("INSERT INTO board VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.many("INSERT OR IGNORE INTO dependencies VALUES (?, ?)", dependencies)
+        self._reschedule(related | self._related(listed))
+
+    def _related(self, listed: str) -> set[str]:
+        """Both ends of every dependency that these tasks are part of."""
+        pairs = self._db.query(
+            f"SELECT d.key, b.key FROM dependencies AS d JOIN board AS b ON b.id = d.blocker WHERE d.key IN {_LISTED}"
+            f" UNION SELECT d.key, b.key FROM board AS b JOIN dependencies AS d ON b.id = d.blocker WHERE b.key IN {_LISTED}",
+            listed,
+            listed,
+        )
+        return {key for pair in pairs for key in pair}
+
+    def _reschedule(self, keys: Collection[str]) -> None:
+        query = "SELECT data, (SELECT count(*) FROM dependencies WHERE blocker = id) FROM board"
+        rows = self._db.query(f"{query} WHERE +open AND key IN {_LISTED}", _json(keys)) if keys else []
+        tasks = [(decode_task(data), unblocks) for data, unblocks in rows]
+        self._db.many(
+            "UPDATE board SET rank = ?, hold = ? WHERE key = ?",
+            [
+                (schedule.rank(task, n), schedule.hold(task, self.blockers(task)), task.key)
+                for task, n in tasks
+            ],
+        )
+
+    def _cards(self, clause: str, *values: object) -> list[Card]:
+        rows = self._db.query(f"SELECT data, hold FROM board {clause}", *values)
+        return [Card(decode_task(data), hold) for data, hold in rows]
+
+
+def decode_all(data: bytes | None) -> list[Task]:
+    return msgspec.msgpack.decode(data, type=list[Task]) if data else []
+
+
+def _overlay(key: str, logged: Task | None, id: str, entry: Definition | None) -> Task | None:
+    if logged is None:
+        return Task(key, id, "implement", entry) if entry else None
+    if logged.deleted:
+        return None
+    if entry and logged.is_open:
+        return replace(logged, definition=replace(entry, labels=logged.definition.labels))
+    source = logged.definition.source
+    if source and logged.state == "implement" and not (logged.claim or logged.reopened):
+        if not logged.sessions:
+            return None
+        withdrawn = replace(
+            source, hold=f"its entry is no longer in {source.path}; put it back or abandon the task"
+        )
+        return replace(logged, definition=replace(logged.definition, source=withdrawn))
+    return logged
+
+
+def _row(task: Task, position: int) -> tuple[object, ...]:
+    source = task.definition.source
+    return (
+        *(task.key, task.id, task.state, task.is_open, schedule.holds_dependants(task)),
+        task.is_open and bool(task.change),
+        schedule.needs_a_person(task),
+        schedule.rank(task, 0) if task.is_open else -task.updated_at,
+        posixpath.dirname(source.path) if source else "",
+        position,
+        schedule.hold(task, {}),
+        msgspec.json.encode(task.definition.labels).decode(),
+        encode(task),
+    )
+
+
+def _json(values: Collection[str]) -> str:
+    return msgspec.json.encode(list(values)).decode()

@@ -1,0 +1,136 @@
+"""State objects, built, written and read through dulwich. Refs, config and transport are left to git."""
+
+import base64
+import os
+import time
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+from dulwich.errors import ChecksumMismatch, FileFormatException
+from dulwich.file import FileLocked, SharedPerm
+from dulwich.object_format import get_object_format
+from dulwich.object_store import DiskObjectStore
+from dulwich.objects import Commit, ObjectID, ShaFile, Tree
+
+from gitstate.errors import GrindError
+from gitstate.git.repository import Repository
+from gitstate.store.codec import FORMAT_VERSION
+from gitstate.store.keys import Keyring
+from gitstate.store.signing import sign, signer
+
+MAX_COMMIT_BYTES = 8 * 2**20
+_TRAILER = b"\nGrind-Data: "
+
+
+class StateCommit(NamedTuple):
+    """A log entry, lease or snapshot. `problem` says why it cannot be used."""
+
+    parents: tuple[str, ...] = ()
+    author: str = ""
+    public_key: bytes = b""
+    payload: dict[str, Any] | None = None
+    problem: str = ""
+
+
+class Objects:
+    def __init__(self, repository: Repository, keyring: Keyring) -> None:
+        self._repository = repository
+        self._keyring = keyring
+        self.format = get_object_format(repository.object_format)
+        self._store = DiskObjectStore(
+            repository.common_dir / "objects",
+            object_format=self.format,
+            fsync_object_files=True,
+            shared_perm=_shared_permissions(repository.config.get("core.sharedrepository", "")),
+        )
+
+    def close(self) -> None:
+        self._store.close()
+
+    def add(self, item: ShaFile) -> str:
+        """The caller holds the store's lock, so an object's lock file can only be a dead writer's."""
+        item.object_format = self.format
+        id = item.get_id(self.format).decode()  # `item.id` is SHA-1 whatever the repository uses.
+        try:
+            self._store.add_object(item)
+        except FileLocked:
+            os.unlink(f"{self._store.path}/{id[:2]}/{id[2:]}.lock")
+            self._store.add_object(item)
+        return id
+
+    def tree(self, name: str) -> Tree:
+        """Through git, because a partial clone may not hold it yet."""
+        found = self._repository.objects.read(name)
+        tree = ShaFile.from_raw_string(Tree.type_num, found.data if found else b"", object_format=self.format)
+        assert isinstance(tree, Tree)
+        return tree
+
+    def commit(self, message: bytes, tree: str, parents: Sequence[str]) -> str:
+        name, email = self._repository.identity
+        commit = Commit()
+        commit.object_format = self.format
+        commit.tree = ObjectID(tree.encode())
+        commit.parents = [ObjectID(parent.encode()) for parent in parents]
+        commit.author = commit.committer = f"{name} <{email}>".encode()
+        commit.author_time = commit.commit_time = int(time.time())
+        commit.author_timezone = commit.commit_timezone = 0
+        commit.message = message
+        commit.gpgsig = sign(self._keyring.seed, commit.as_raw_string())
+        return self.add(commit)
+
+    def write(
+        self, subject: str, payload: dict[str, Any], parents: Sequence[str] = (), tree: str = ""
+    ) -> str:
+        line = "".join(c if c.isprintable() else " " for c in subject[:100])
+        data = base64.b64encode(msgpack.packb({"v": FORMAT_VERSION, **payload}))
+        if len(data) > MAX_COMMIT_BYTES - 2**16:
+            raise GrindError(
+                f"that is more than the {MAX_COMMIT_BYTES >> 20} MiB that one log entry can hold"
+            )
+        return self.commit(line.encode() + b"\n" + _TRAILER + data + b"\n", tree or self.add(Tree()), parents)
+
+    def read(self, id: str) -> StateCommit:
+        """Never raises: a damaged commit must spoil nothing else."""
+        try:
+            type_number, raw = self._store.get_raw(ObjectID(id.encode()))
+            if type_number != Commit.type_num:
+                return StateCommit(problem="is not a commit")
+            commit = ShaFile.from_raw_string(type_number, raw, object_format=self.format)
+            assert isinstance(commit, Commit)
+            parents = tuple(parent.decode() for parent in commit.parents)
+            author, message = commit.author.decode(errors="replace")[:200], commit.message or b""
+        except KeyError:
+            return StateCommit(problem="is missing")
+        except (
+            FileFormatException,
+            ChecksumMismatch,
+            zlib.error,
+            ValueError,
+            AttributeError,
+            AssertionError,
+        ):
+            return StateCommit(problem="cannot be parsed")
+        if len(raw) > MAX_COMMIT_BYTES:
+            return StateCommit(parents, problem=f"is larger than {MAX_COMMIT_BYTES >> 20} MiB")
+        public_key = signer(commit.gpgsig or b"", commit.raw_without_sig())
+        if public_key is None:
+            return StateCommit(parents, problem="has no good signature")
+        try:
+            payload = msgpack.unpackb(
+                base64.b64decode(message.rpartition(_TRAILER)[2].strip(), validate=True)
+            )
+        except (ValueError, TypeError, msgpack.UnpackException):
+            payload = None
+        if not isinstance(payload, dict) or type(payload.get("v")) is not int:
+            return StateCommit(parents, problem="has no readable data")
+        return StateCommit(parents, author, public_key, payload)
+
+
+def _shared_permissions(setting: str) -> SharedPerm | None:
+    if not setting:
+        return None
+    from dulwich.repo import parse_shared_repository
+
+    return parse_shared_repository(setting.encode())

@@ -1,0 +1,68 @@
+"""The names of our refs, and moving them."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gitstate.errors import GrindError
+from gitstate.git.batch import RefUpdate
+from gitstate.git.process import GitError
+from gitstate.git.repository import Repository
+
+OWN = "refs/grind/"
+FETCHED = "refs/grind-remote/"
+LOGS = f"{OWN}log/"
+TASK_LOCKS = f"{OWN}locks/task/"
+SLOT_LOCKS = f"{OWN}locks/slot/"
+WORK = f"{OWN}work/"
+NOTES = "refs/notes/grind"
+
+_LOG = re.compile(rf"(?:{OWN}|{FETCHED}.+/)log/[^/]+")
+_LOCK_FILE = re.compile(r"Unable to create '(.+\.lock)': File exists")
+# Git holds a ref's lock for milliseconds, and our own writers take turns.
+_STALE_AFTER = 2.0
+_PATIENCE = 10.0
+
+
+class RefMoved(GrindError):
+    """A ref did not have the value that was expected."""
+
+
+def log_tips(refs: Mapping[str, str]) -> dict[str, str]:
+    return {name: id for name, id in refs.items() if _LOG.fullmatch(name)}
+
+
+def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
+    """One transaction, with expected old values. Clears the lock file of a writer that was killed."""
+    give_up = time.monotonic() + _PATIENCE
+    first_seen: dict[Path, float] = {}
+    while True:
+        try:
+            return repository.ref_writer.commit(updates)
+        except GitError as error:
+            if any(repository.resolve(name) != old for name, old, _ in updates):
+                raise RefMoved(error.output) from None
+            match = _LOCK_FILE.search(error.output)
+            if not match and "cannot lock references" not in error.output:
+                raise
+            lock = Path(match[1]) if match else repository.common_dir / "reftable/tables.list.lock"
+        now = time.monotonic()
+        is_ours = any(str(lock).endswith(f"/{name}.lock") for name, _, _ in updates)
+        waited = now - first_seen.setdefault(lock, now)
+        # A lock on all refs may be a slow `git gc`'s, so it has to be far older before it counts as stale.
+        if (is_ours and waited > _STALE_AFTER) or _age(lock) > (_STALE_AFTER if is_ours else 600):
+            lock.unlink(missing_ok=True)
+        elif now > give_up:
+            raise GrindError(
+                f"{lock} keeps git from moving refs. If no git command is running, remove that file"
+            )
+        else:
+            time.sleep(0.02)
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return 0

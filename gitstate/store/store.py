@@ -1,0 +1,161 @@
+"""The one way to read and write state."""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from gitstate.errors import GrindError
+from gitstate.files import state_folder, write_atomically
+from gitstate.git.batch import RefUpdate
+from gitstate.git.repository import Repository
+from gitstate.model.apply import apply
+from gitstate.model.events import Event
+from gitstate.model.task import Task
+from gitstate.store import codec, refs
+from gitstate.store.board import Board
+from gitstate.store.database import Database
+from gitstate.store.index import Index
+from gitstate.store.keys import Keyring, fingerprints_in
+
+if TYPE_CHECKING:
+    from gitstate.model.redaction import Redactor
+    from gitstate.store.objects import Objects
+
+TRACKED_SIGNERS = ".grind/allowed_signers"
+Companions = Callable[[Mapping[str, Task]], Sequence[RefUpdate]]
+
+
+class Store:
+    def __init__(self, repository: Repository, target: Callable[[], str]) -> None:
+        self.repository = repository
+        self.folder = repository.common_dir / "grind"
+        self.keyring = Keyring(state_folder())
+        self.database = Database(self.folder)
+        self.board = Board(self.database)
+        self.index = Index(self.database, self.board)
+        self.refs: dict[str, str] = {}
+        """Our refs, local and fetched, as of the last refresh."""
+        self.has_written = False
+        self._target = target
+        self._trusted: dict[str, bool] = {}
+        self._thread_lock = threading.RLock()
+        self._depth = 0
+
+    def close(self) -> None:
+        self.database.close()
+        if "objects" in self.__dict__:
+            self.objects.close()
+
+    @cached_property
+    def objects(self) -> "Objects":
+        from gitstate.store.objects import Objects  # Dulwich takes longer to import than a cached read takes.
+
+        return Objects(self.repository, self.keyring)
+
+    @cached_property
+    def redact(self) -> "Redactor":
+        from gitstate.model.redaction import Redactor
+
+        return Redactor(self.repository.environ)
+
+    @cached_property
+    def writer(self) -> str:
+        """Names this clone's log."""
+        path = self.folder / "writer"
+        if not path.exists():
+            write_atomically(path, os.urandom(8).hex().encode(), mode=0o644, keep_existing=True)
+        return path.read_text().strip()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps out this clone's other writers. The kernel lets go of it when its holder dies."""
+        with self._thread_lock:
+            descriptor = None if self._depth else os.open(self.repository.common_dir, os.O_RDONLY)
+            self._depth += 1
+            try:
+                if descriptor is not None:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+                yield
+            finally:
+                self._depth -= 1
+                if descriptor is not None:
+                    os.close(descriptor)
+
+    def trusts(self, fingerprint: str) -> bool:
+        if fingerprint not in self._trusted:
+            self._trusted[fingerprint] = (
+                fingerprint in self.keyring.trusted()
+                or fingerprint
+                in fingerprints_in(self.repository.read_file(f"refs/heads/{self._target()}", TRACKED_SIGNERS))
+            )
+        return self._trusted[fingerprint]
+
+    def refresh(self) -> None:
+        """Takes in whatever moved the refs, plain git included."""
+        with self._thread_lock:
+            self._trusted.clear()
+            self.refs = self.repository.refs(refs.OWN, refs.FETCHED)
+            if refs.log_tips(self.refs) != self.index.tips() or self.index.trust_changed(self.trusts):
+                with self.locked():
+                    # A writer may have got in between.
+                    self.refs = self.repository.refs(refs.OWN, refs.FETCHED)
+                    self._catch_up(refs.log_tips(self.refs))
+
+    def task(self, key: str) -> Task:
+        task = self.index.task(key)
+        if task is None:
+            raise GrindError(f"the log no longer has the task with the key {key}; were refs/grind/* removed?")
+        return task
+
+    def append(self, events: Sequence[Event], companions: Companions | None = None) -> dict[str, Task]:
+        """Logs the events as one commit, or raises `Refused` and stores nothing. Returns the tasks they touch.
+
+        `companions` is given those tasks and names the other refs that move in the same transaction.
+        """
+        now = int(time.time())
+        encoded = [codec.encode(replace(event, at=now), self.redact) for event in events]
+        with self.locked():
+            try:
+                return self._append(encoded, companions)
+            except refs.RefMoved:  # The index was behind, as after a writer died between its two steps.
+                self.refresh()
+                return self._append(encoded, companions)
+
+    def move(self, updates: Sequence[RefUpdate]) -> None:
+        with self.locked():
+            refs.move(self.repository, updates)
+            self.has_written = True
+            for name, _, new in updates:
+                if new:
+                    self.refs[name] = new
+                else:
+                    self.refs.pop(name, None)
+
+    def _append(self, encoded: list[dict[str, Any]], companions: Companions | None) -> dict[str, Task]:
+        tasks: dict[str, Task] = {}
+        for fields in encoded:
+            event = codec.decode(fields)
+            if event is None:
+                raise GrindError(f"this {fields['kind']} event has a value that cannot be stored")
+            if event.task:
+                tasks[event.task] = apply(tasks.get(event.task) or self.index.task(event.task), event)
+        tips, log = self.index.tips(), refs.LOGS + self.writer
+        old, heads = tips.get(log, ""), self.index.heads()
+        parents = [*([old] if old else []), *(head for head in heads if head != old)]
+        clock = max((self.index.clock(old), *heads.values())) + 1
+        subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {', '.join(x['kind'] for x in encoded)}"
+        payload = {"clock": clock, "host": os.uname().nodename, "events": encoded}
+        new = self.objects.write(subject, payload, parents)
+        self.move([RefUpdate(log, old, new), *(companions(tasks) if companions else ())])
+        self._catch_up(tips | {log: new})
+        return tasks
+
+    def _catch_up(self, tips: Mapping[str, str]) -> None:
+        self.index.catch_up(tips, self.objects.read, self.trusts, self.repository.reaches)
