@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+NO_TASKS = "no checkbox tasks found, only other text; write each task as `- [ ] Title`"
 Status = Literal["open", "done", "other"]
 
 

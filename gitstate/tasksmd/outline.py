@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from gitstate.tasksmd.entries import Entry, Problem, Section
+from gitstate.tasksmd.entries import NO_TASKS, Entry, Problem, Section
 from gitstate.tasksmd.scan import CHUNK_BOUNDARY, Kind, Mark, scan
 from gitstate.tasksmd.syntax import Opaque, priority_of
 
@@ -125,6 +125,5 @@ class Outline:
         intro_lines = 0 if self._has_priorities else INTRO_LINES
         for count, (line, may_be_intro) in enumerate(self._content):
             if count >= intro_lines or not may_be_intro:
-                message = "no checkbox tasks found, only other text; write each task as `- [ ] Title`"
-                self.problems.append(Problem(line, message, True))
+                self.problems.append(Problem(line, NO_TASKS, True))
                 return

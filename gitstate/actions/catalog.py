@@ -1,0 +1,84 @@
+"""The actions that both the command line and the MCP server offer. Each is imported only when it is used."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from gitstate.actions.envelope import Document
+    from gitstate.actions.requests import Request
+    from gitstate.actions.workspace import Workspace
+
+
+class Action(NamedTuple):
+    command: str
+    location: str
+    """`module.function`. Its docstring is the help, and its second parameter's type declares the options."""
+    reads_only: bool = False
+    for_people: bool = False
+    """A verdict that an agent may only relay."""
+    request: str = ""
+    summary: str = ""
+    arguments: tuple[str, ...] = ()
+    """These three are for a function that serves several commands."""
+
+    @property
+    def tool(self) -> str:
+        return f"task_{self.command.replace(' ', '_')}"
+
+    @property
+    def help(self) -> str:
+        return self.summary or str(self._function.__doc__)
+
+    @property
+    def request_type(self) -> "type[Request]":
+        function = self._function
+        found: type[Request] = (
+            function.__globals__[self.request] if self.request else function.__annotations__["request"]
+        )
+        return found
+
+    def perform(self, workspace: "Workspace", request: "Request") -> "Document":
+        workspace.refresh()
+        return self._function(workspace, request, *self.arguments)
+
+    @property
+    def _function(self) -> Callable[..., dict[str, Any]]:
+        module, _, name = self.location.partition(".")
+        function: Callable[..., dict[str, Any]] = getattr(import_module(f"gitstate.actions.{module}"), name)
+        return function
+
+
+def _verdict(subject: str, reviewer: str, outcome: str) -> Action:
+    rejection = "Findings" if reviewer == "agent" else "Rejection"
+    who = "an agent" if reviewer == "agent" else "a person"
+    return Action(
+        f"{subject} review {reviewer} {outcome}",
+        "verdicts.verdict",
+        for_people=reviewer == "human",
+        request="Approval" if outcome == "approved" else rejection,
+        summary=f"Report that {who} {outcome} the {subject}.",
+        arguments=(subject, reviewer),
+    )
+
+
+_ALL = (
+    Action("list", "queries.list_tasks", reads_only=True),
+    Action("get", "queries.get", reads_only=True),
+    Action("next", "queries.next_task"),
+    *(Action(name, f"tasks.{name}") for name in ("create", "edit", "delete", "prune", "reopen")),
+    *(Action(name, f"tasks.{name}") for name in ("escalated", "unblocked", "abandoned")),
+    *(Action(name, f"claims.{name}") for name in ("claim", "release")),
+    *(
+        Action(name, f"reports.{name}")
+        for name in ("specified", "implemented", "verified", "committed", "merged")
+    ),
+    *(
+        _verdict(subject, reviewer, outcome)
+        for subject in ("specification", "implementation")
+        for reviewer in ("agent", "human")
+        for outcome in ("approved", "rejected")
+    ),
+    Action("approve", "verdicts.approve", for_people=True),
+)
+ACTIONS = {action.command: action for action in _ALL}

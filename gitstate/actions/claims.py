@@ -1,0 +1,45 @@
+"""Keeping runners off a task while somebody else works on it."""
+
+from gitstate.actions.envelope import Document, current
+from gitstate.actions.guards import idle_task, require_person
+from gitstate.actions.lookup import entry_edits, record
+from gitstate.actions.requests import OnTask
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.model.events import Claimed, Released
+from gitstate.model.task import Task
+from gitstate.model.values import Claim
+
+
+def claim(workspace: Workspace, request: OnTask) -> Document:
+    """Take a task, so that runners and other agents leave it to you."""
+    with workspace.store.locked():
+        task = idle_task(workspace, request.id)
+        if task.untrusted:
+            require_person(workspace, "claim a task that an unknown key started")
+        if task.claim and not task.claim.by_runner and not task.untrusted:
+            raise GrindError(
+                f"{task.id} is already claimed by {task.claim.holder}; to free it: git grind release {task.id}"
+            )
+        return current(workspace, take(workspace, task))
+
+
+def take(workspace: Workspace, task: Task) -> Task:
+    return record(workspace, task, *entry_edits(workspace, task.key), own_claim(workspace, task))
+
+
+def own_claim(workspace: Workspace, task: Task) -> Claimed:
+    target = workspace.target_of(task)
+    return Claimed(Claim(workspace.repository.identity.name), target, workspace.repository.tip(target))
+
+
+def release(workspace: Workspace, request: OnTask) -> Document:
+    """Give a claimed task back to the runners, with the work done so far."""
+    task = idle_task(workspace, request.id)
+    if not task.claim:
+        return current(workspace, task, "It was not claimed.")
+    if not (task.branch and workspace.repository.tip(task.branch)):
+        return current(workspace, record(workspace, task, Released()))
+    from gitstate.actions.outside import hand_over
+
+    return current(workspace, hand_over(workspace, task, Released()))

@@ -1,0 +1,90 @@
+"""Done means that the change is on the target branch."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gitstate.actions.queue import ASIDE
+from gitstate.actions.workspace import Workspace
+from gitstate.git import history
+from gitstate.git.batch import RefUpdate
+from gitstate.model.apply import Refused
+from gitstate.model.events import Merged
+from gitstate.model.evidence import describe_evidence
+from gitstate.model.task import Task
+from gitstate.store import refs
+from gitstate.store.notes import write_notes
+from gitstate.store.work import drop_work
+
+
+def complete(workspace: Workspace, landed: Sequence[tuple[Task, str]], target: str) -> list[Task]:
+    """One transaction logs the landings, writes their notes, and removes their saved work and leases."""
+    store = workspace.store
+
+    def companions(tasks: Mapping[str, Task]) -> list[RefUpdate]:
+        notes: dict[str, str] = {}
+        for task, commit in landed:
+            notes[commit] = notes.get(commit, "") + describe_evidence(tasks[task.key])
+        work = [update for key in tasks for update in drop_work(store, key)]
+        return [
+            write_notes(store, notes),
+            *work,
+            *workspace.leases.removals(*(refs.TASK_LOCKS + key for key in tasks)),
+        ]
+
+    events = [replace(Merged(commit, target), task=task.key) for task, commit in landed]
+    return list(store.append(events, companions).values())
+
+
+def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
+    repository, target = workspace.repository, workspace.target_of(task)
+    namesakes = workspace.store.index.tasks_with_id(task.id)
+    if any(other.landing and other.landing.commit == commit for other in namesakes):
+        return
+    if sum(other.is_open for other in namesakes) > 1 and not (task.change and task.change.commit == commit):
+        return
+    if task.since and repository.is_ancestor(commit, task.since):
+        return
+    # Without the commit that the task started from, as in a shallow clone, only its own commit is proof.
+    if (
+        task.since
+        and not repository.resolve(task.since)
+        and not (task.change and task.change.commit == commit)
+    ):
+        return
+    if repository.is_ancestor(commit, repository.tip(target)):
+        with suppress(Refused):  # Another process saw it first.
+            complete(workspace, [(task, commit)], target)
+
+
+def find_landing(workspace: Workspace, task: Task, target: str) -> str:
+    """The commit that brought the task's change to the target, by ancestry or as an equal patch, or nothing."""
+    repository, change, tip = workspace.repository, task.change, workspace.repository.tip(target)
+    if not (change and tip):
+        return ""
+    head = (task.branch != target and task.branch and repository.tip(task.branch)) or change.commit
+    if not (head and repository.resolve(head) and repository.resolve(change.base)):
+        return ""
+    fork = repository.merge_base(head, tip)
+    if fork == head:
+        # A branch with no commits of its own is an ancestor too.
+        made_there = (
+            history.commits_made_on(repository.git, f"refs/heads/{task.branch}") if task.branch else []
+        )
+        for own in filter(None, (*made_there[:1], change.commit)):
+            is_new = not repository.is_ancestor(own, change.base) and repository.is_ancestor(own, tip)
+            if is_new and history.patch_id(repository, change.base, own, ASIDE):
+                return own
+        return ""
+    if not fork or fork == tip:
+        return ""
+    on_target = history.patch_ids(repository, fork, tip, ASIDE)
+    if task.reopened:
+        on_target = {
+            id: commit for id, commit in on_target.items() if not repository.is_ancestor(commit, task.since)
+        }
+    if squashed := on_target.get(history.patch_id(repository, fork, head, ASIDE)):
+        return squashed
+    rebased = history.patch_ids(repository, fork, head, ASIDE)
+    return on_target[next(iter(rebased))] if rebased and rebased.keys() <= on_target.keys() else ""

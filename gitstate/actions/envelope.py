@@ -1,0 +1,79 @@
+"""The document that every command and tool about a task returns."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from gitstate.actions.workspace import Workspace
+from gitstate.model import guidance
+from gitstate.model.task import Task
+from gitstate.model.workflow import next_action
+from gitstate.store.board import Card
+from gitstate.store.index import HistoryItem
+
+Document = dict[str, Any]
+
+
+def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> Document:
+    task, target = card.task, workspace.target_of(card.task)
+    definition, source = task.definition, task.definition.source
+    facts: Document = {
+        "id": task.id,
+        "title": definition.title,
+        "description": definition.description,
+        "priority": definition.priority,
+        "tags": definition.tags,
+        "labels": definition.labels,
+        "blocked_by": definition.blocked_by,
+        "claimed_by": task.claim.holder if task.claim else (source and source.claimed_by) or None,
+        "file": source and source.path,
+        "hold": (task.is_open and card.hold) or None,
+        "plan": task.plan or None,
+        "gates": task.gates,
+        "failures": task.failures,
+        "attempts": task.failures.get("attempts", 0),
+        "target": task.target or None,
+        "worktree": task.worktree or None,
+        "branch": task.branch or None,
+        "change": task.change,
+        "verification": task.verification,
+        "reviews": task.reviews,
+        "blocked": task.block,
+        "landing": task.landing,
+        "sessions": task.sessions,
+        "usage": msgspec.structs.asdict(task.usage),
+        "created_at": (task.created_at and timestamp(task.created_at)) or None,
+        "updated_at": (task.updated_at and timestamp(task.updated_at)) or None,
+    }
+    if with_history:
+        facts |= {
+            "slices": [],
+            "history": [_history_item(item) for item in workspace.store.index.history(task.key)],
+        }
+    return {
+        "task": msgspec.to_builtins(facts),
+        "state": task.state,
+        "instruction": {"state": task.state, "action": next_action(task)},
+        "message": guidance.message(task, target, card.hold),
+        "commands": guidance.commands(task, target),
+    }
+
+
+def current(workspace: Workspace, task: Task, preface: str = "") -> Document:
+    """The envelope of a task that has just been written to."""
+    document = envelope(workspace, workspace.store.board.card(task.key) or Card(task, ""))
+    return document | {"message": f"{preface}\n{document['message']}"} if preface else document
+
+
+def timestamp(seconds: object) -> str | None:
+    if not isinstance(seconds, int) or not 0 <= seconds < 2**36:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _history_item(item: HistoryItem) -> Document:
+    details = {
+        name: value for name, value in item.fields.items() if name not in ("task", "definition", "source")
+    }
+    return details | {"at": timestamp(details.get("at")), "by": item.author, "status": item.status}

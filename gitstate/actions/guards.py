@@ -1,0 +1,49 @@
+"""Refusals that several actions share."""
+
+from gitstate.actions.lookup import find
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.model import guidance
+from gitstate.model.apply import Refused
+from gitstate.model.task import Task
+from gitstate.model.workflow import reportable
+from gitstate.store import refs
+
+
+def idle_task(workspace: Workspace, name: str) -> Task:
+    """A task that no runner is working on."""
+    task = find(workspace, name).task
+    if lease := workspace.lease_on(task.key):
+        raise GrindError(f"{task.id} is being worked by {lease.holder}; wait for it, or stop that run")
+    return task
+
+
+def require(workspace: Workspace, task: Task, command: str) -> None:
+    if task.untrusted:
+        raise Refused(
+            f"{task.id} was started by an unknown key. Claim it, or: git grind trust add {task.untrusted}"
+        )
+    if task.frozen:
+        raise Refused(f"{task.id} is left alone: {task.frozen}")
+    if all(row.command != command for row in reportable(task)):
+        offered = guidance.commands(task, workspace.target_of(task))
+        lines = offered or [
+            guidance.command_line(task, "abandoned --reason <reason>" if task.is_open else "reopen")
+        ]
+        raise Refused(
+            "\n  ".join(
+                (f"{task.id} is in {task.state}, where '{command}' is not accepted. Accepted now:", *lines)
+            )
+        )
+
+
+def require_person(workspace: Workspace, what: str) -> None:
+    """A session can unset its variables, but its processes still descend from a runner."""
+    in_session = "GRIND_TASK" in workspace.repository.environ
+    if not in_session and any(ref.startswith(refs.SLOT_LOCKS) for ref in workspace.store.refs):
+        import psutil
+
+        runners = {lease.pid for _, lease in workspace.leases.live(refs.SLOT_LOCKS)}
+        in_session = any(parent.pid in runners for parent in psutil.Process().parents())
+    if in_session:
+        raise Refused(f"only a person can {what}; this is a session that git grind started")

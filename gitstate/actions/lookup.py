@@ -1,0 +1,68 @@
+"""Finding the task that a user means, and logging what happens to it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError, UsageError
+from gitstate.model import events as e
+from gitstate.model.task import Task
+from gitstate.model.workflow import find_row
+from gitstate.store.board import Card
+from gitstate.store.store import Companions
+
+
+def find(workspace: Workspace, name: str) -> Card:
+    """By id or unique prefix. Of several tasks that have had one id, the open one or else the latest."""
+    if not name:
+        raise UsageError("the task's id is empty")
+    cards = workspace.store.board.named(name.encode(errors="replace").decode())
+    ids = sorted({card.task.id for card in cards})
+    if not cards:
+        raise GrindError(f"no task has the id {name}; see: git grind list --all")
+    if len(ids) > 1:
+        raise GrindError(
+            f"{name} could mean {', '.join(ids[:8])}{', ...' * (len(ids) > 8)}; give more of the id"
+        )
+    if len(cards) > 1 and cards[1].task.is_open:
+        raise GrindError(f"several tasks have the id {ids[0]}; give each its own **ID**")
+    return cards[0]
+
+
+def record(workspace: Workspace, task: Task, *events: e.Event, companions: Companions | None = None) -> Task:
+    """Logs events on a task. A queue entry enters the log here, when it is first acted on."""
+    store = workspace.store
+    with store.locked():
+        first = [] if task.created_at or store.index.task(task.key) else _entering(workspace, task)
+        return store.append([*first, *(replace(event, task=task.key) for event in events)], companions)[
+            task.key
+        ]
+
+
+def entry_edits(workspace: Workspace, key: str) -> Sequence[e.Event]:
+    """What the log has to catch up on, if the task's block was edited since it was logged."""
+    logged, entry = workspace.store.index.task(key), workspace.store.board.entry(key)
+    if not (logged and logged.definition.source and entry and entry.source):
+        return ()
+    old, new = logged.definition.source, entry.source
+    if (old.digest, old.path, old.neighbours) == (new.digest, new.path, new.neighbours):
+        return ()
+    edited = e.Edited(
+        entry.title, entry.description, entry.priority or "", entry.tags, None, entry.blocked_by, new
+    )
+    # With no body, the title is all that was asked for.
+    if (old.body_digest or old.title_digest) != (new.body_digest or new.title_digest) and find_row(
+        logged, "restarted"
+    ):
+        return edited, e.Restarted(
+            "The task's text was edited after the work so far was done. Bring the work in line with it."
+        )
+    return (edited,)
+
+
+def _entering(workspace: Workspace, task: Task) -> list[e.Event]:
+    # Identical twins enter together; otherwise they would look finished once the first one is.
+    since = workspace.repository.tip(workspace.queue.branch)
+    entries = (task, *workspace.store.board.twins(task.key))
+    return [e.Created(entry.id, entry.definition, "implement", since, task=entry.key) for entry in entries]

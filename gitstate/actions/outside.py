@@ -1,0 +1,110 @@
+"""Following work that is done outside a run, on somebody's own branch."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gitstate.actions.completion import complete, find_landing
+from gitstate.actions.lookup import record
+from gitstate.actions.queue import ASIDE, is_queue_file
+from gitstate.actions.staging import stageable
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.git.history import commits_made_on, patch_id
+from gitstate.git.worktree import Worktree
+from gitstate.model.apply import Refused
+from gitstate.model.events import Committed, Event, Revised
+from gitstate.model.task import Task
+from gitstate.model.values import Change
+from gitstate.model.workflow import AT_GATE
+from gitstate.settings import SETTINGS_FOLDER
+from gitstate.store.content import content_id
+from gitstate.store.work import save_work
+
+
+def observe(workspace: Workspace, task: Task) -> tuple[Change, str]:
+    """The task's work as it is now, uncommitted edits included, and its tree."""
+    repository, before, target = workspace.repository, task.change, workspace.target_of(task)
+    head = repository.tip(task.branch)
+    if not head:
+        raise GrindError(f"there is no branch {task.branch} with a commit on it")
+    tree = _working_tree(workspace, task.branch) or repository.resolve(f"{head}^{{tree}}")
+    base = repository.merge_base(head, repository.tip(target)) or head
+    if base == head and task.branch == target:
+        base = before.base if before else task.since or head
+    paths = repository.changed_paths(base, tree)
+    queue_paths = {*workspace.queue.paths, *filter(is_queue_file, paths)}
+    content, committed, original = (
+        content_id(workspace.store, name, queue_paths) for name in (tree, head, base)
+    )
+    commit = head if content == committed and (content != original or (paths and head != base)) else ""
+    id = content
+    if before and (before.content == content or _is_rebased(workspace, before, base, tree)):
+        id = before.id
+    edits_settings = any(path.startswith(SETTINGS_FOLDER) for path in paths)
+    return Change(id, content, base, commit, edits_settings=edits_settings), tree
+
+
+def follow(workspace: Workspace, task: Task) -> Task:
+    """Logs what git shows: a landing, a commit, or an amend or rebase that voids evidence."""
+    target = workspace.target_of(task)
+    with suppress(Refused):  # Another process saw it first.
+        landed = "" if task.branch == target else find_landing(workspace, task, target)
+        if task.branch and task.state in AT_GATE and (head := workspace.repository.tip(task.branch)):
+            if not landed:
+                task = follow_branch(workspace, task)
+            elif task.change and task.change.commit != head:
+                task = _follow_landed(workspace, task, head)
+        if landed:
+            return complete(workspace, [(task, landed)], target)[0]
+    return task
+
+
+def hand_over(workspace: Workspace, task: Task, *events: Event) -> Task:
+    """Saves the branch's work where a runner will look for it. The branch and its worktree are left alone."""
+    change, tree = observe(workspace, task)
+    revised = [Revised(change)] if change != task.change and task.state in AT_GATE else []
+    return record(
+        workspace,
+        task,
+        *revised,
+        *events,
+        companions=lambda _: [save_work(workspace.store, task.key, change.base, tree, change.commit)],
+    )
+
+
+def follow_branch(workspace: Workspace, task: Task) -> Task:
+    change, _ = observe(workspace, task)
+    if change == task.change:
+        return task
+    if task.state == "commit" and change.commit:
+        return record(workspace, task, Committed(change, workspace.repository.message(change.commit)))
+    return record(workspace, task, Revised(change))
+
+
+def _follow_landed(workspace: Workspace, task: Task, head: str) -> Task:
+    """What landed may not be what was verified and reviewed."""
+    before = task.change
+    assert before
+    content = content_id(workspace.store, head, workspace.queue.paths)
+    if content == before.content or head == before.base:
+        return task
+    made_there = commits_made_on(workspace.repository.git, f"refs/heads/{task.branch}")
+    if made_there[:1] == [before.commit]:  # Since then the branch has only followed the target.
+        return task
+    return record(workspace, task, Revised(Change(content, content, before.base, head)))
+
+
+def _working_tree(workspace: Workspace, branch: str) -> str:
+    checkout: Path | None = workspace.repository.checkout_of(branch)
+    if checkout is None:
+        return ""
+    worktree = Worktree(workspace.repository.git_in(checkout))
+    paths, left_out = stageable(worktree, worktree.status())
+    return worktree.tree_with(paths, left_out) if paths else ""
+
+
+def _is_rebased(workspace: Workspace, before: Change, base: str, tree: str) -> bool:
+    repository = workspace.repository
+    if before.base == base or not (before.commit and repository.resolve(before.commit)):
+        return False
+    return patch_id(repository, before.base, before.commit, ASIDE) == patch_id(repository, base, tree, ASIDE)

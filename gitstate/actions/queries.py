@@ -1,0 +1,83 @@
+"""Reading tasks."""
+
+from typing import Annotated
+
+from gitstate.actions.envelope import Document, current, envelope
+from gitstate.actions.lookup import find
+from gitstate.actions.requests import OnTask, Request, doc
+from gitstate.actions.workspace import Workspace
+from gitstate.model import guidance
+from gitstate.model.values import State
+
+
+def get(workspace: Workspace, request: OnTask) -> Document:
+    """Show a task, its history and what to do next."""
+    return envelope(workspace, find(workspace, request.id))
+
+
+class Listing(Request, kw_only=True):
+    states: Annotated[list[State], doc("Only tasks in this state.")] = []
+    labels: Annotated[dict[str, str], doc("Only tasks with this label.")] = {}
+    all: Annotated[bool, doc("Finished tasks too.")] = False
+    limit: Annotated[int, doc("Tasks on a page; 0 for all.", least=0)] = 50
+    offset: Annotated[int, doc("Tasks to skip.", least=0)] = 0
+
+
+def list_tasks(workspace: Workspace, request: Listing) -> Document:
+    """List open tasks in the order of work."""
+    board = workspace.store.board
+    cards, total = board.page(request.states, request.labels, request.all, request.limit, request.offset)
+    tasks = [envelope(workspace, card, with_history=False) for card in cards]
+    return {
+        "tasks": tasks,
+        "total": total,
+        "limit": request.limit,
+        "offset": request.offset,
+        "notices": notices(workspace),
+    }
+
+
+class Next(Request, kw_only=True):
+    claim: Annotated[bool, doc("Claim it, so that runners and other agents leave it to you.")] = False
+
+
+def next_task(workspace: Workspace, request: Next) -> Document:
+    """Show the task that should be worked next."""
+    with workspace.store.locked():
+        for task in workspace.store.board.ready():
+            if workspace.lease_on(task.key):
+                continue
+            if request.claim:
+                from gitstate.actions.claims import take
+
+                task = take(workspace, task)
+            return current(workspace, task)
+    held = [f"{card.task.id}: {card.hold}" for card in workspace.store.board.held(10)]
+    message = "\n".join(("No task is ready.", *held, *notices(workspace)))
+    return {
+        "task": None,
+        "state": None,
+        "instruction": {"state": None, "action": "wait"},
+        "message": message,
+        "commands": [],
+    }
+
+
+def notices(workspace: Workspace) -> list[str]:
+    """What a user should know about the queue files and the log."""
+    store = workspace.store
+    finished = [
+        f"{task.definition.title} ({task.id}) is still in the queue file, but was "
+        f"{'deleted' if task.deleted else task.state} on {guidance.day(task.updated_at)}. "
+        f"To run it again: {guidance.command_line(task, 'reopen')}"
+        for task in store.board.finished_entries()
+    ]
+    damaged = [
+        f"log commit {id[:12]} {problem}, and is ignored" for id, problem in store.index.damaged().items()
+    ]
+    strangers = [
+        f"events signed by {signer.name} are not applied. To trust that key: git grind trust add {signer.fingerprint}"
+        for signer in store.index.signers()
+        if not signer.trusted
+    ]
+    return [notice.text for notice in workspace.queue.notices()] + finished + damaged[:20] + strangers[:20]

@@ -1,0 +1,177 @@
+"""Creating, changing and ending tasks."""
+
+import os
+from typing import Annotated, Literal
+
+from gitstate.actions.envelope import Document, current
+from gitstate.actions.guards import idle_task, require, require_person
+from gitstate.actions.lookup import find, record
+from gitstate.actions.requests import OnTask, Request, doc
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError, UsageError
+from gitstate.model import events as e
+from gitstate.model.names import slug
+from gitstate.model.task import Task
+from gitstate.model.values import Definition, Priority
+
+MAX_TITLE = 1000
+
+
+class Create(Request, kw_only=True):
+    title: Annotated[str, doc("One line that says what is wanted.")]
+    description: Annotated[str, doc("What the task should accomplish, and how to tell that it has.")] = ""
+    labels: Annotated[dict[str, str], doc("A label.")] = {}
+    tags: Annotated[list[str], doc("A tag, which can route the task to a runner.")] = []
+    priority: Annotated[Priority | None, doc("P0 is worked first.")] = None
+    blocked_by: Annotated[list[str], doc("A task that must land first.")] = []
+    ready: Annotated[bool, doc("It needs no plan: start it in implement.")] = False
+
+
+def create(workspace: Workspace, request: Create) -> Document:
+    """Add a task."""
+    blockers = _blockers(workspace, request.blocked_by)
+    title, tags = checked_title(request.title), tuple(request.tags)
+    definition = Definition(title, request.description, request.priority, tags, request.labels, blockers)
+    return current(workspace, add_task(workspace, definition, "implement" if request.ready else "specify"))
+
+
+def add_task(
+    workspace: Workspace, definition: Definition, state: Literal["idea", "specify", "implement"]
+) -> Task:
+    key = os.urandom(8).hex()
+    id = f"{slug(workspace.store.redact(definition.title))}-{key[:6]}"
+    since = workspace.repository.tip(workspace.settings.target or workspace.repository.default_branch)
+    return workspace.store.append([e.Created(id, definition, state, since, task=key)])[key]
+
+
+class Edit(OnTask, kw_only=True):
+    title: Annotated[str | None, doc("The new title.")] = None
+    description: Annotated[str | None, doc("The new description.")] = None
+    priority: Annotated[Priority | Literal["none"] | None, doc("The new priority.")] = None
+    labels: Annotated[dict[str, str], doc("Set a label; an empty value removes it.")] = {}
+    tags: Annotated[list[str] | None, doc("Replace the tags; an empty one clears them.")] = None
+    blocked_by: Annotated[list[str] | None, doc("Replace the blockers; an empty one clears them.")] = None
+
+
+def edit(workspace: Workspace, request: Edit) -> Document:
+    """Change a task's title, description, priority, labels, tags or blockers."""
+    task = idle_task(workspace, request.id)
+    in_file = (request.title, request.description, request.priority, request.tags, request.blocked_by)
+    if all(value is None for value in in_file):
+        if not request.labels:
+            raise UsageError("nothing to change; see: git grind edit -h")
+    elif (entry := workspace.store.board.entry(task.key)) and entry.source:
+        raise GrindError(f"{task.id} is an entry in {entry.source.path}; edit it there")
+    blockers = None if request.blocked_by is None else _blockers(workspace, request.blocked_by)
+    _refuse_cycle(workspace, task.id, blockers or ())
+    labels = {name: value for name, value in (task.definition.labels | request.labels).items() if value}
+    edited = e.Edited(
+        title=None if request.title is None else checked_title(request.title),
+        description=request.description,
+        priority="" if request.priority == "none" else request.priority,
+        tags=None if request.tags is None else tuple(filter(None, request.tags)),
+        labels=labels if request.labels else None,
+        blocked_by=blockers,
+    )
+    return current(workspace, record(workspace, task, edited))
+
+
+class Escalate(OnTask, kw_only=True):
+    stage: Annotated[str, doc("Where it is stuck.")]
+    reason: Annotated[str, doc("Why it is stuck.")]
+
+
+def escalated(workspace: Workspace, request: Escalate) -> Document:
+    """Block a task until a person looks at it."""
+    task = find(workspace, request.id).task
+    require(workspace, task, "escalated")
+    return current(workspace, record(workspace, task, e.Escalated(request.stage, request.reason)))
+
+
+class Unblock(OnTask, kw_only=True):
+    reason: Annotated[str, doc("Why it can go on.")]
+    rounds: Annotated[
+        int, doc("More rounds, for a task that used up its own; not for an escalation.", least=0)
+    ] = 0
+
+
+def unblocked(workspace: Workspace, request: Unblock) -> Document:
+    """Let a blocked task go on from where it stopped."""
+    require_person(workspace, "unblock a task")
+    task = idle_task(workspace, request.id)
+    require(workspace, task, "unblocked")
+    rounds = request.rounds or int(bool(task.block and task.block.loop == "attempts"))
+    return current(workspace, record(workspace, task, e.Unblocked(request.reason, rounds)))
+
+
+class Abandon(OnTask, kw_only=True):
+    reason: Annotated[str, doc("Why it will not be done.")]
+
+
+def abandoned(workspace: Workspace, request: Abandon) -> Document:
+    """End a task without doing it. Its saved work is kept."""
+    task = find(workspace, request.id).task
+    require(workspace, task, "abandoned")
+    return current(workspace, record(workspace, task, e.Abandoned(request.reason)))
+
+
+def delete(workspace: Workspace, request: OnTask) -> Document:
+    """Remove a task from every list. Its text stays in the log's history."""
+    task = record(workspace, idle_task(workspace, request.id), e.Deleted())
+    return current(
+        workspace, task, "Its text stays in the history of the log, here and wherever that was pushed."
+    )
+
+
+class Prune(Request, kw_only=True):
+    dry_run: Annotated[bool, doc("Only say which tasks would go.")] = False
+
+
+def prune(workspace: Workspace, request: Prune) -> Document:
+    """Delete every completed task."""
+    cards, _ = workspace.store.board.page(["completed"], {}, True, 0, 0)
+    events = [e.Deleted(task=card.task.key) for card in cards if not card.task.frozen]
+    for start in range(0, 0 if request.dry_run else len(events), 10_000):
+        workspace.store.append(events[start : start + 10_000])
+    verb = "Would delete" if request.dry_run else "Deleted"
+    return {"ids": [card.task.id for card in cards], "message": f"{verb} {len(events)} completed task(s)."}
+
+
+class Reopen(OnTask, kw_only=True):
+    reason: Annotated[str, doc("Why it has to be done again.")] = ""
+
+
+def reopen(workspace: Workspace, request: Reopen) -> Document:
+    """Start a completed, abandoned or deleted task afresh."""
+    store = workspace.store
+    namesakes = store.index.tasks_with_id(request.id)
+    only_deleted = namesakes and not any(card.task.id == request.id for card in store.board.named(request.id))
+    task = namesakes[0] if only_deleted else find(workspace, request.id).task
+    require(workspace, task, "reopen")
+    since = workspace.repository.tip(workspace.target_of(task))
+    task = record(workspace, task, e.Reopened(since, request.reason))
+    workspace.queue.read()
+    return current(workspace, task)
+
+
+def checked_title(title: str) -> str:
+    line = " ".join(title.split())
+    if not line or len(line) > MAX_TITLE:
+        raise UsageError(f"a title takes 1 to {MAX_TITLE:,} characters; put the rest in the description")
+    return line
+
+
+def _blockers(workspace: Workspace, names: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(find(workspace, name).task.id for name in names if name))
+
+
+def _refuse_cycle(workspace: Workspace, id: str, blockers: tuple[str, ...]) -> None:
+    seen, stack = set(blockers), list(blockers)
+    while stack:
+        name = stack.pop()
+        if name == id:
+            raise GrindError(f"{id} would wait for itself, directly or through its blockers")
+        for card in workspace.store.board.named(name):
+            if card.task.id == name and card.task.is_open:
+                stack += set(card.task.definition.blocked_by) - seen
+                seen.update(card.task.definition.blocked_by)

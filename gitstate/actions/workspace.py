@@ -1,0 +1,82 @@
+"""A repository with its settings and state: what every action is given."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from gitstate.actions.queue import Queue
+from gitstate.files import state_folder
+from gitstate.git.repository import Repository
+from gitstate.model.names import slug
+from gitstate.model.task import Task
+from gitstate.settings import Settings
+from gitstate.store import refs
+from gitstate.store.store import Store
+
+if TYPE_CHECKING:
+    from gitstate.store.leases import Lease, Leases
+
+
+class Workspace:
+    def __init__(self, folder: Path, flags: Mapping[str, str] | None = None) -> None:
+        self.repository = Repository(folder)
+        self.settings = Settings(self.repository, flags or {}, lambda: self.start_branch)
+        self.store = Store(self.repository, lambda: self.start_branch)
+        self.queue = Queue(self.store, self.start_branch)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            if "leases" in self.__dict__:
+                self.leases.close()
+        finally:
+            self.store.close()
+            self.repository.close()
+
+    @cached_property
+    def target(self) -> str:
+        """The branch that a run started here would land on."""
+        return self.settings.target or self._own_branch
+
+    @cached_property
+    def start_branch(self) -> str:
+        """The target, or the branch that it will be made from."""
+        return self.target if self.settings.target and self.repository.tip(self.target) else self._own_branch
+
+    @property
+    def _own_branch(self) -> str:
+        return self.repository.current_branch or self.repository.default_branch
+
+    @cached_property
+    def folder(self) -> Path:
+        """Worktrees and transcripts, outside the repository. A copy of the clone gets its own."""
+        common = self.repository.common_dir
+        name = slug((common.parent if common.name == ".git" else common).name)
+        return state_folder() / "repos" / f"{name}-{hashlib.sha256(bytes(common)).hexdigest()[:8]}"
+
+    def target_of(self, task: Task) -> str:
+        return task.target or self.settings.target or self.repository.default_branch
+
+    @cached_property
+    def leases(self) -> "Leases":
+        from gitstate.store.leases import Leases
+
+        return Leases(self.store)
+
+    def lease_on(self, key: str) -> "Lease | None":
+        ref = refs.TASK_LOCKS + key
+        return self.leases.holder(ref) if ref in self.store.refs else None
+
+    def refresh(self) -> None:
+        """Brings the board up to date with the refs, the queue files and what git shows has landed."""
+        from gitstate.actions.settle import settle
+
+        listing = self.queue.start_listing()
+        self.store.refresh()
+        self.queue.read(listing)
+        if settle(self):
+            self.queue.read()

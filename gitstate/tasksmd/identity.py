@@ -1,0 +1,133 @@
+"""Which block is which task, as files are edited and tasks finish."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import cast
+
+from gitstate.model.names import slug
+from gitstate.model.task import Task
+from gitstate.model.values import Definition, Priority, Source
+from gitstate.tasksmd.entries import Entry, QueueFile
+
+Block = tuple[str | None, Definition]
+"""An open entry: its own id, if it has one, and what it says."""
+
+_RENAME_SIMILARITY = 0.6
+
+
+def source_of(definition: Definition) -> Source:
+    assert definition.source
+    return definition.source
+
+
+def as_block(task: Task) -> Block:
+    return task.id if source_of(task.definition).has_id else None, task.definition
+
+
+def read_blocks(path: str, file: QueueFile, hold: str = "") -> list[tuple[Entry, Block]]:
+    entries = [entry for entry in file.entries if entry.status == "open"]
+    titles = ["", *(entry.title_digest for entry in entries), ""]
+    bodies = Counter(entry.body_digest for entry in entries)
+    blocks = []
+    for number, entry in enumerate(entries):
+        source = Source(
+            path,
+            entry.digest,
+            entry.title_digest,
+            entry.body_digest,
+            body_is_unique=bool(entry.body_digest) and bodies[entry.body_digest] == 1,
+            neighbours=(titles[number], titles[number + 2]),
+            has_id=entry.id is not None,
+            headings=entry.headings,
+            policies=entry.policies,
+            files=entry.files,
+            claimed_by=entry.claimed_by or "",
+            hold=hold or entry.hold,
+            standing=entry.standing,
+            backend=entry.fields.get("backend", ""),
+            model=entry.fields.get("model", ""),
+        )
+        priority = cast(Priority | None, entry.priority)
+        blocks.append(
+            (
+                entry,
+                (
+                    entry.id,
+                    Definition(entry.title, entry.block, priority, entry.tags, {}, entry.blocked_by, source),
+                ),
+            )
+        )
+    return blocks
+
+
+def match(
+    blocks: Sequence[Block],
+    known: Mapping[str, Block],
+    is_finished: Callable[[Source], bool] = lambda _: False,
+    *,
+    renames: bool = True,
+) -> dict[int, str]:
+    """The key of the known task that each block is, by the block's number. The surest signs are tried first."""
+    matched: dict[int, str] = {}
+    waiting = dict(known)
+
+    def pair(sign: Callable[[str | None, Source], Hashable], edited: bool) -> None:
+        wanted = defaultdict(list)
+        for key, (id, definition) in waiting.items():
+            if (value := sign(id, source_of(definition))) is not None:
+                wanted[value].append(key)
+        for number, (id, definition) in enumerate(blocks if wanted else ()):
+            source = source_of(definition)
+            keys = wanted.get(sign(id, source))
+            if not keys or number in matched or (edited and is_finished(source)):
+                continue
+            if sign is _place and not _is_renamed(waiting[keys[0]][1], definition):
+                continue
+            matched[number] = keys.pop(0)
+            del waiting[matched[number]]
+
+    pair(lambda id, source: (source.path, source.digest, source.headings), edited=False)
+    pair(lambda id, source: (source.path, source.digest), edited=False)
+    pair(lambda id, source: id, edited=True)
+    pair(lambda id, source: None if id else (source.path, source.title_digest), edited=True)
+    pair(lambda id, source: (source.path, source.body_digest) if source.body_is_unique else None, edited=True)
+    if renames:
+        pair(_place, edited=True)
+    return matched
+
+
+def _place(id: str | None, source: Source) -> Hashable:
+    return source.path, source.neighbours
+
+
+def _is_renamed(before: Definition, now: Definition) -> bool:
+    """A block between the same neighbours is the same task only if it also resembles it."""
+    old, new = source_of(before), source_of(now)
+    if old.has_id:
+        return False
+    if old.title_digest == new.title_digest or (old.body_digest and old.body_digest == new.body_digest):
+        return True
+    words = (re.findall(r"\w+", definition.title[:500].lower()) for definition in (before, now))
+    old_words, new_words = words
+    return (
+        set(old_words) <= set(new_words)
+        or SequenceMatcher(None, old_words, new_words).ratio() >= _RENAME_SIMILARITY
+    )
+
+
+@lru_cache(maxsize=1 << 16)
+def candidate(id: str | None, path: str, title: str, occurrence: int) -> tuple[str, str]:
+    """The id and key of a new task, the same in every clone. Occurrences count from 1."""
+    if id:
+        return id, _hash(f"{id}\0{occurrence}")[:16]
+    digest = _hash(f"{path}\0{title}")
+    derived = f"{slug(title)}-{digest[:4]}" + (f"-{occurrence}" if occurrence > 1 else "")
+    return derived, _hash(f"{digest}\0{occurrence}")[:16]
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
