@@ -8,21 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from gitstate.agents.events import field, text
+from gitstate.model.messages import Proposal
 
 _OPENING_FENCE = re.compile(r"```[ \t]*json$", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"[1-9][0-9]{0,8}(?![0-9])")
 
 Verdict = Literal["approve", "changes_requested", "comment"]
-
-
-class Proposal(Struct, frozen=True):
-    """The parts of a commit message."""
-
-    type: str = ""
-    scope: str = ""
-    summary: str = ""
-    what: str = ""
-    why: str = ""
 
 
 class WorkAnswer(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from gitstate.runner.toolchains.commit_style import enforces_conventional_commits
 from gitstate.runner.toolchains.detection import detect_setup, detect_verification, setup_fingerprint
 from gitstate.runner.toolchains.environment import slot_environment
-from gitstate.runner.toolchains.generated import is_cache, is_generated
+from gitstate.runner.toolchains.generated import is_generated
 from gitstate.runner.toolchains.project import Folder, Project
 from gitstate.runner.toolchains.verification_files import defines_verification
 
@@ -14,7 +14,6 @@ __all__ = [
     "detect_setup",
     "detect_verification",
     "enforces_conventional_commits",
-    "is_cache",
     "is_generated",
     "setup_fingerprint",
     "slot_environment",

@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gitstate.runner.toolchains.programs import TOOLS, USER_PYTHON
+from gitstate.model.caches import TOOLS
+from gitstate.runner.toolchains.programs import USER_PYTHON
 from gitstate.runner.toolchains.user_programs import is_python_environment, write_launchers
 
 # Each names an active environment, redirects installs or builds, or is left by the command that started us.

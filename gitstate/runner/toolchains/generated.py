@@ -2,17 +2,9 @@
 
 import re
 
+from gitstate.model.caches import is_cache
 from gitstate.runner.toolchains.make import MAKEFILES
-from gitstate.runner.toolchains.programs import TOOLS
 from gitstate.runner.toolchains.project import Project
-
-_CACHE = re.compile(
-    rf"(^|/)(node_modules|__pycache__|[^/]+\.egg-info|{re.escape(TOOLS)}"
-    r"|\.(venv|tox|nox|eggs|hypothesis|pdm-build|(pytest|mypy|ruff|import_linter)_cache)"
-    r"|\.(turbo|parcel-cache|pnpm-store|nyc_output|yarn/unplugged|husky/_))(/|$)"
-    r"|(^|/)([^/]+\.(pyc|tsbuildinfo)|\.(coverage|eslintcache|pdm-python|yarn/install-state\.gz))$"
-    r"|^target/(debug/|release/|tmp/|CACHEDIR\.TAG$|\.rustc_info\.json$|\.rustdoc_fingerprint\.json$)"
-)
 
 _PYTHON_OUTPUT = re.compile(
     r"(build|dist|htmlcov|venv|__pypackages__)/|coverage\.xml$|(uv|poetry|pdm)\.lock$"
@@ -37,11 +29,6 @@ _OUTPUT_BESIDE = {
     **dict.fromkeys(("build.gradle", "build.gradle.kts"), re.compile(r"(build|\.gradle)/")),
     **dict.fromkeys(MAKEFILES, _BUILD_OUTPUT),
 }
-
-
-def is_cache(path: str) -> bool:
-    """Whether a path is never source, even if the project forgot to ignore it."""
-    return bool(_CACHE.search(path))
 
 
 def is_generated(path: str, project: Project) -> bool:

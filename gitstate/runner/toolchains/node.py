@@ -4,8 +4,9 @@ import os
 import re
 from dataclasses import dataclass
 
+from gitstate.model.caches import TOOLS
 from gitstate.runner.toolchains.manifests import Table, read_json, read_text, strings, table
-from gitstate.runner.toolchains.programs import CREATE_TOOLS, TOOLS, either, find_program
+from gitstate.runner.toolchains.programs import CREATE_TOOLS, either, find_program
 from gitstate.runner.toolchains.project import Project, has_any, matching
 
 

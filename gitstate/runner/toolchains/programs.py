@@ -4,7 +4,8 @@ import os
 import shutil
 
 # Package managers that the machine lacks go here, on the slot's PATH, since scripts and hooks call them too.
-TOOLS = ".grind-tools"
+from gitstate.model.caches import TOOLS
+
 CREATE_TOOLS = f"mkdir -p {TOOLS}/bin && echo '*' > {TOOLS}/.gitignore"
 
 # Holds the interpreter of the Python environment that the user had active.

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from gitstate.model.caches import TOOLS
 from gitstate.runner.toolchains import python_requirements as requirements
 from gitstate.runner.toolchains import python_tests
 from gitstate.runner.toolchains.manifests import Table, read_toml, table
-from gitstate.runner.toolchains.programs import CREATE_TOOLS, TOOLS, USER_PYTHON, either, find_program
+from gitstate.runner.toolchains.programs import CREATE_TOOLS, USER_PYTHON, either, find_program
 from gitstate.runner.toolchains.project import Project, has_any
 
 _LOCK_FILES = {"uv": "uv.lock", "poetry": "poetry.lock", "pdm": "pdm.lock", "pipenv": "Pipfile.lock"}

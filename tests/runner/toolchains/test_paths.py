@@ -1,6 +1,7 @@
 import pytest
 
-from gitstate.runner.toolchains import defines_verification, is_cache, is_generated
+from gitstate.model.caches import is_cache
+from gitstate.runner.toolchains import defines_verification, is_generated
 from tests.runner.toolchains.projects import write
 
 

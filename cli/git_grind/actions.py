@@ -1,0 +1,132 @@
+"""Commands made from the catalogue of actions: a request's fields become the options."""
+
+import types
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import click
+import msgspec
+
+from git_grind import rendering
+from git_grind.opening import in_workspace
+from git_grind.output import Command, Document, show, warn
+from gitstate.actions.catalog import ACTIONS, Action
+from gitstate.errors import UsageError
+
+_SINGULAR = {"labels": "label", "states": "state", "tags": "tag", "findings": "finding"}
+
+
+def command_for(path: str) -> click.Command | None:
+    name = path.rpartition(" ")[2]
+    if path in ACTIONS:
+        return _command(name, ACTIONS[path])
+    below = dict.fromkeys(
+        command.removeprefix(f"{path} ").split()[0] for command in ACTIONS if command.startswith(f"{path} ")
+    )
+    if not below:
+        return None
+    commands = [command for word in below if (command := command_for(f"{path} {word}"))]
+    return click.Group(name, commands, help=_GROUP_HELP.get(path.split()[0], "Report a verdict."))
+
+
+_GROUP_HELP = {
+    "specification": "Report a verdict on a task's plan.",
+    "implementation": "Report a verdict on a task's change.",
+}
+
+
+def id_parameters() -> list[click.Parameter]:
+    return [
+        click.Argument(["name"], required=False, metavar="ID"),
+        click.Option(["--id"], metavar="ID", help="The same as the argument."),
+    ]
+
+
+def one_id(name: str | None, id: str | None) -> str:
+    if (name is None) == (id is None) and (name is None or name != id):
+        raise click.UsageError("name one task, as ID or --id ID")
+    return name or id or ""
+
+
+def _command(name: str, action: Action) -> click.Command:
+    request_type = action.request_type
+    annotations = get_type_hints(request_type, include_extras=True)
+    fields = {field: annotations[field] for field in request_type.__struct_fields__}
+
+    def callback(**values: Any) -> None:
+        if "id" in fields:
+            values["id"] = one_id(values.pop("name"), values["id"])
+        given = {
+            field: _value(fields[field], value) for field, value in values.items() if value not in (None, ())
+        }
+        try:
+            request = msgspec.convert(given, request_type)
+        except msgspec.ValidationError as error:
+            missing = str(error).partition("missing required field `")[2].rstrip("`")
+            raise UsageError(f"{action.command} needs {_flag(missing)}" if missing else str(error)) from None
+        document = in_workspace(lambda workspace: action.perform(workspace, request))
+        _show(action, document)
+
+    parameters = id_parameters() if "id" in fields else []
+    parameters += [_option(field, annotation) for field, annotation in fields.items() if field != "id"]
+    return Command(name, params=parameters, callback=callback, help=action.help)
+
+
+def _show(action: Action, document: Document) -> None:
+    for notice in document.get("notices", ()):
+        warn(notice)
+    if "tasks" in document:
+        show(document, rendering.task_list, rendering.as_markdown)
+    elif document.get("task"):
+        show(
+            document,
+            rendering.task_in_full if action.reads_only or action.command == "next" else rendering.task,
+            rendering.as_markdown,
+        )
+    else:
+        show(document, rendering.message)
+
+
+def _flag(field: str) -> str:
+    return f"--{_SINGULAR.get(field, field).replace('_', '-')}"
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    kind = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+    members = get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,)
+    return [member for member in members if member is not types.NoneType]
+
+
+def _option(field: str, annotation: Any) -> click.Option:
+    kinds, meta = _alternatives(annotation), get_args(annotation)[1]
+    names, container = [_flag(field), field], get_origin(kinds[0])
+    if kinds == [bool]:
+        return click.Option(names, is_flag=True, default=None, help=meta.description)
+    repeats = container in (list, dict)
+    kinds = _alternatives(get_args(kinds[0])[0]) if repeats else kinds
+    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+    return click.Option(
+        names,
+        type=click.Choice(choices)
+        if choices
+        else click.IntRange(meta.ge, meta.le)
+        if kinds == [int]
+        else str,
+        multiple=repeats,
+        metavar="KEY=VALUE"
+        if container is dict
+        else "N"
+        if kinds == [int]
+        else "STATE"
+        if len(choices) > 6
+        else None,
+        help=meta.description + " Repeatable." * repeats,
+    )
+
+
+def _value(annotation: Any, value: Any) -> Any:
+    if get_origin(_alternatives(annotation)[0]) is not dict:
+        return value
+    for pair in value:
+        if not pair.partition("=")[0] or "=" not in pair:
+            raise UsageError(f"a label is written key=value, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in value)

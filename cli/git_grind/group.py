@@ -1,0 +1,102 @@
+"""The commands, grouped by purpose. Each is imported only when it is called."""
+
+from importlib import import_module
+
+import click
+
+from gitstate import __version__
+
+PURPOSES = {
+    "Work the queue": ("run", "status"),
+    "Tasks": (
+        "create",
+        "list",
+        "get",
+        "next",
+        "edit",
+        "claim",
+        "release",
+        "unblocked",
+        "reopen",
+        "abandoned",
+        "delete",
+        "prune",
+    ),
+    "Gates": ("approve",),
+    "Report on work done outside a run": (
+        *(
+            "specified",
+            "implemented",
+            "verified",
+            "committed",
+            "merged",
+            "escalated",
+            "specification",
+            "implementation",
+        ),
+    ),
+    "Set up": ("config", "hooks", "mcp", "skill", "help"),
+}
+_MODULES = {
+    "run": "run",
+    "status": "status",
+    "hooks": "hooks",
+    **dict.fromkeys(("mcp", "skill"), "agents"),
+    **dict.fromkeys(("config", "help"), "setup"),
+}
+_NAMES = [name for names in PURPOSES.values() for name in names]
+
+
+class Grind(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _NAMES
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name in _MODULES:
+            command: click.Command = getattr(
+                import_module(f"git_grind.commands.{_MODULES[name]}"), name.replace("-", "_")
+            )
+            return command
+        from git_grind.actions import command_for
+
+        return command_for(name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        matches = (
+            [name]
+            if self.get_command(ctx, name)
+            else [known for known in _NAMES if name and known.startswith(name)]
+        )
+        if len(matches) == 1:
+            return matches[0], self.get_command(ctx, matches[0]), args[1:]
+        if ctx.resilient_parsing:
+            return None, None, args
+        from difflib import get_close_matches
+
+        guesses = matches or get_close_matches(name, _NAMES)
+        hint = f"Did you mean {' or '.join(guesses)}?" if guesses else "See: git grind help"
+        raise click.UsageError(f"{name!r} is {'ambiguous' if matches else 'not a command'}. {hint}")
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for purpose, names in PURPOSES.items():
+            commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
+            with formatter.section(purpose):
+                formatter.write_dl(
+                    [(f"{name:15}", command.get_short_help_str(120)) for name, command in commands]
+                )
+
+
+@click.group(
+    cls=Grind,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, "--version", "-V", message="git grind %(version)s")
+@click.pass_context
+def grind(ctx: click.Context) -> None:
+    """Write tasks in TASKS.md, run `git grind run`, and come back to verified, reviewed commits."""
+    if ctx.invoked_subcommand is None:
+        click.echo(ctx.get_help())

@@ -1,0 +1,24 @@
+"""Opening the repository that a command works on."""
+
+import sqlite3
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from gitstate.actions.workspace import Workspace
+
+T = TypeVar("T")
+
+
+def in_workspace(routine: Callable[[Workspace], T], flags: Mapping[str, str] | None = None) -> T:
+    with Workspace(Path.cwd(), flags) as workspace:
+        try:
+            return routine(workspace)
+        except sqlite3.DatabaseError as error:
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            workspace.store.database.discard()  # The index is damaged, and it is only a cache.
+            if workspace.store.has_written:
+                raise
+    with Workspace(Path.cwd(), flags) as workspace:
+        return routine(workspace)

@@ -1,0 +1,106 @@
+"""Everything that is printed goes through here, so that nobody's text can command a terminal."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, TextIO
+
+import click
+import msgspec
+
+Document = dict[str, Any]
+LEVELS = ("debug", "info", "warn", "error")
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOURS = {"debug": None, "info": None, "warn": "yellow", "error": "red"}
+options = {"format": "text", "log_level": "info", "log_format": "text"}
+
+
+def safe(text: object) -> str:
+    return _CONTROLS.sub("", _ESCAPES.sub("", str(text)))
+
+
+def line(text: object, width: int = 0) -> str:
+    words = " ".join(safe(text).split())
+    return f"{words[: width - 1]}…" if 0 < width < len(words) else words
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False, stream: TextIO | None = None) -> str:
+    return click.style(text, fg=colour, bold=bold or None) if has_colour(stream or sys.stdout) else text
+
+
+def warn(text: str, level: str = "warn") -> None:
+    if LEVELS.index(level) < LEVELS.index(options["log_level"]):
+        return
+    if options["log_format"] == "json":
+        record = {
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "level": level,
+            "message": safe(text),
+        }
+        click.echo(msgspec.json.encode(record), err=True)
+    else:
+        label = {"warn": "warning: ", "error": "error: ", "debug": "debug: "}.get(level, "")
+        click.echo(paint(label, _COLOURS[level], stream=sys.stderr) + safe(text), err=True)
+
+
+def show(
+    document: Document,
+    as_text: Callable[[Document], str],
+    as_markdown: Callable[[Document], str] | None = None,
+) -> None:
+    if options["format"] == "json":
+        # ASCII only, so that it holds no control character and any path survives.
+        import json
+
+        click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None, default=repr))
+    elif options["format"] == "md":
+        from git_grind.markdown import generic
+
+        click.echo((as_markdown or generic)(document))
+    else:
+        click.echo(as_text(document))
+
+
+def _choose(ctx: click.Context, parameter: click.Parameter, value: str | bool | None) -> None:
+    if value and parameter.name in ("json", "md"):
+        if options["format"] != "text":
+            raise click.UsageError("--json and --md cannot be used together")
+        options["format"] = str(parameter.name)
+    elif value:
+        options[str(parameter.name)] = str(value)
+
+
+def _move(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value:
+        os.chdir(value)
+
+
+class Command(click.Command):
+    """Takes the options that every command shares."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        shared: dict[str, Any] = {"expose_value": False, "callback": _choose}
+        self.params += [
+            click.Option(["--json"], is_flag=True, help="Print one JSON document.", **shared),
+            click.Option(["--md"], is_flag=True, help="Print Markdown.", **shared),
+            click.Option(["--log-level"], type=click.Choice(LEVELS), help="What goes to stderr.", **shared),
+            click.Option(
+                ["--log-format"], type=click.Choice(("text", "json")), help="How it goes there.", **shared
+            ),
+            click.Option(
+                ["--git-dir"],
+                type=click.Path(exists=True, file_okay=False),
+                hidden=True,
+                expose_value=False,
+                callback=_move,
+            ),
+        ]

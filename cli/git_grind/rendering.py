@@ -1,0 +1,122 @@
+"""Documents as text for a terminal."""
+
+import shutil
+import sys
+
+from git_grind.output import Document, line, paint, safe
+from gitstate.model.usage import Usage
+
+_COLOURS = {
+    "completed": "green",
+    "blocked": "red",
+    "human_review": "yellow",
+    "specification_review": "yellow",
+    "abandoned": "bright_black",
+}
+
+
+def width() -> int:
+    """Zero when piped, so that nothing is cut."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
+
+
+def state(name: str, padding: int = 0) -> str:
+    return paint(name.ljust(padding), _COLOURS.get(name, "cyan"))
+
+
+def indented(text: object, prefix: str = "  ") -> str:
+    return "\n".join(prefix + part if part else "" for part in safe(text).split("\n"))
+
+
+def span(seconds: float) -> str:
+    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    if minutes < 1:
+        return f"{seconds:.1f}s" if seconds < 10 else f"{int(seconds)}s"
+    return f"{hours}h{minutes % 60:02}m" if hours else f"{minutes}m{int(seconds % 60):02}s"
+
+
+def message(document: Document) -> str:
+    return safe(document["message"])
+
+
+def task(document: Document) -> str:
+    return "\n\n".join(filter(None, (_heading(document), message(document), _commands(document))))
+
+
+def task_in_full(document: Document) -> str:
+    facts = document["task"]
+    rows = {
+        "priority": facts["priority"],
+        "file": facts["file"],
+        "tags": ", ".join(facts["tags"]),
+        "labels": ", ".join(f"{name}={value}" for name, value in facts["labels"].items()),
+        "blocked by": ", ".join(facts["blocked_by"]),
+        "claimed by": facts["claimed_by"],
+        "gates": ", ".join(facts["gates"]),
+        "usage": facts["sessions"]
+        and f"{facts['sessions']} session(s); {Usage(**facts['usage']).describe()}",
+    }
+    table = "\n".join(f"  {name:11}{line(value)}" for name, value in rows.items() if value)
+    history = "\n".join(
+        f"  {line(history_line(item), max(width() - 2, 0))}" for item in facts["history"][-20:]
+    )
+    parts = (
+        _heading(document) + (table and f"\n{table}"),
+        indented(facts["description"]),
+        history and f"History\n{history}",
+    )
+    return "\n\n".join(filter(None, (*parts, message(document), _commands(document))))
+
+
+def history_line(item: Document) -> str:
+    detail = item.get("reason") or item.get("role") or ""
+    if isinstance(result := item.get("verification"), dict):
+        detail = "passed" if result.get("passed") else "failed"
+    if isinstance(review := item.get("review"), dict):
+        detail = f"{'approved' if review.get('approved') else 'rejected'} by {review.get('name')}"
+    status = "" if item["status"] == "applied" else f" [{item['status']}]"
+    return f"{str(item['at'])[:16].replace('T', ' ')} {item['kind'].replace('_', ' ')}{status}{f': {detail}' * bool(detail)}"
+
+
+def task_list(document: Document) -> str:
+    tasks, columns = document["tasks"], width()
+    if not tasks:
+        return f"No tasks on this page, of {document['total']}." if document["total"] else "No tasks to list."
+    id_width = min(max(len(line(item["task"]["id"])) for item in tasks), 40)
+    state_width = max(len(item["state"]) for item in tasks)
+    room = max(columns - id_width - state_width - 8, 20) if columns else 0
+    lines = []
+    for item in tasks:
+        facts = item["task"]
+        hold = f" ({facts['hold']})" if facts["hold"] else ""
+        lines.append(
+            f"{line(facts['id']):{id_width}}  {facts['priority'] or '--'}  {state(item['state'], state_width)}  {line(facts['title'] + hold, room)}"
+        )
+    if (shown := document["offset"] + len(tasks)) < document["total"]:
+        lines.append(
+            f"... and {document['total'] - shown:,} more; see them with --offset {shown} or --limit 0"
+        )
+    return "\n".join(lines)
+
+
+def needs(items: list[Document]) -> list[str]:
+    lines = []
+    for item in items:
+        lines.append(f"  {paint(line(item['id']), bold=True)}: {line(item['reason'], 400)}")
+        lines += [f"    {line(item['command'])}"] * bool(item["command"])
+    return lines
+
+
+def as_markdown(document: Document) -> str:
+    from git_grind import markdown
+
+    return markdown.task_list(document) if "tasks" in document else markdown.task(document)
+
+
+def _heading(document: Document) -> str:
+    facts = document["task"]
+    return f"{paint(line(facts['id']), bold=True)}  {state(document['state'])}  {line(facts['title'])}"
+
+
+def _commands(document: Document) -> str:
+    return "\n".join(("Accepted now:", *map(indented, document["commands"]))) if document["commands"] else ""

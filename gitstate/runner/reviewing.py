@@ -1,0 +1,125 @@
+"""A fresh, read-only session judges the exact change."""
+
+import re
+from pathlib import Path
+
+from gitstate.agents.answers import read_review
+from gitstate.agents.prompt import quoted, section
+from gitstate.git.process import split_paths
+from gitstate.model import events as e
+from gitstate.model.values import Finding, Review
+from gitstate.runner import ignored, toolchains
+from gitstate.runner.briefs import brief
+from gitstate.runner.job import Job
+from gitstate.runner.sessions import hold_session
+from gitstate.runner.slot import Slot
+
+INLINE_DIFF = 60_000
+MAX_FINDINGS = 50
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|[/_.-])(?:test|spec)s?[_.-]", re.IGNORECASE
+)
+_TEST = re.compile(rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\(|#\[(?:\w+::)?test\]|@Test\b)")
+_SKIP = re.compile(
+    rb"mark\.(?:skip|xfail)|unittest\.skip|\.skipTest\(|\.(?:skip|only|Skip(?:f|Now)?)\(|\bx(?:it|describe)\(|#\[ignore|@Disabled"
+)
+
+
+def review(slot: Slot, job: Job, commit: str = "") -> None:
+    result = ask_reviewer(slot, job, job.change.base, commit or job.change.commit)
+    if isinstance(result, str):
+        job.run.tell("failed", result, slot.number, job.task.id)
+        job.record(e.AttemptFailed(result))
+        return
+    if not result.approved:
+        job.run.tell(
+            "failed",
+            f"the review asks for changes: {result.findings[0].describe()}",
+            slot.number,
+            job.task.id,
+        )
+    job.record(e.Reviewed(result))
+
+
+def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = "") -> Review | str:
+    """The verdict, or why there is none."""
+    before = ignored.inventory(slot, slot.reset(commit))
+    diff = slot.log_path(job.task, "change").with_suffix(".diff")
+    diff.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    diff.touch(mode=0o600)
+    slot.worktree.git.run(
+        "diff-tree", "-r", "-p", "--find-renames", "--no-ext-diff", f"--output={diff}", base, commit
+    )
+    size, result = diff.stat().st_size, job.task.verification
+    if size <= INLINE_DIFF:
+        shown = quoted(diff.read_text(encoding="utf-8", errors="replace")) or "The diff is empty."
+    else:
+        shown = f"The diff is too large to show here ({size:,} bytes). Read all of it from this file: {diff}"
+    passed = (
+        result
+        and result.passed
+        and f"Passed: {result.command or ', '.join(result.checks)}{' (as reported)' * result.reported}"
+    )
+    situation = (
+        context,
+        section(
+            "The agent says that no change is needed. Approve only if that is true",
+            quoted(job.change.no_change),
+        ),
+        section("Verification", passed or "None was run."),
+        section("Look closely at these", quoted("\n".join(_cautions(slot, base, commit, diff)))),
+    )
+    prompt = brief(job, "review", situation, diff=section("The change", shown))
+    outcome = hold_session(slot, job, "review", prompt, read_only=True, readable=(diff.parent,))
+    # Not every agent can be kept from writing. Tracked files are put back by the next reset.
+    ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()).keys() - before.keys())
+    if outcome.failure:
+        return f"the review failed: {outcome.detail}"
+    answer = read_review(outcome.answer, prompt)
+    if answer is None or (
+        answer.verdict != "approve"
+        and not answer.findings
+        and (answer.verdict == "comment" or not answer.summary)
+    ):
+        return "the review gave no verdict"
+    findings = tuple(
+        Finding(x.message, x.file, x.line, x.severity, x.suggestion) for x in answer.findings[:MAX_FINDINGS]
+    )
+    approved = answer.verdict == "approve"
+    return Review(
+        "agent",
+        approved,
+        job.last_agent,
+        answer.summary,
+        findings or (() if approved else (Finding(answer.summary),)),
+        job.change.id,
+        True,
+    )
+
+
+def _cautions(slot: Slot, base: str, commit: str, diff: Path) -> list[str]:
+    listing = split_paths(
+        slot.worktree.git.run("diff-tree", "-r", "-z", "--name-status", "--no-renames", base, commit)
+    )
+    changes = list(zip(listing[::2], listing[1::2], strict=True))
+    cautions = [
+        f"{path}: defines how the project is verified"
+        for _, path in changes
+        if toolchains.defines_verification(path)
+    ]
+    cautions += [
+        f"{path}: a test file was removed"
+        for kind, path in changes
+        if kind == "D" and _TEST_FILE.search(path)
+    ]
+    path = ""
+    with diff.open("rb") as lines:
+        for line in lines:
+            if line.startswith((b"--- a/", b"+++ b/")):
+                path = line[6:].decode(errors="replace").strip()
+            elif (line[:1] == b"-" and _TEST.match(line, 1)) or (
+                line[:1] == b"+" and _SKIP.search(line[:500])
+            ):
+                what = "a test was removed or renamed" if line[:1] == b"-" else "a test may be skipped"
+                cautions.append(f"{path}: {what}: {line[1:200].decode(errors='replace').strip()}")
+    return cautions[:100] + [f"... and {len(cautions) - 100} more"] * (len(cautions) > 100)

@@ -1,0 +1,223 @@
+"""A slot: one reused worktree outside the repository, with its own dependencies."""
+
+import filecmp
+import itertools
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+
+from gitstate.actions.staging import stageable
+from gitstate.agents.process import run_process, shell, tail
+from gitstate.errors import GrindError
+from gitstate.files import read_if_present
+from gitstate.git.process import NO_HOOKS, Git, split_paths
+from gitstate.git.worktree import Status, Worktree
+from gitstate.model.caches import is_cache
+from gitstate.model.task import Task
+from gitstate.runner import toolchains
+from gitstate.runner.context import Interrupted, Run
+
+INCLUDE_FILE = ".worktreeinclude"
+OUTPUT_TAIL = 6000
+_log_numbers = itertools.count()
+
+
+class Memory(msgspec.Struct):
+    """What a slot must know about its worktree in the next run."""
+
+    set_up_for: str = ""
+    made_by_setup: list[str] = []
+    included: list[str] = []
+    task: str = ""
+    base: str = ""
+    moment: str = ""
+    """These three are set while the worktree has work that no ref holds."""
+
+
+class SetupFailed(GrindError):
+    def __init__(self, command: str, output: str) -> None:
+        super().__init__(f"the setup command failed: {command}\n{output}")
+        self.command, self.output = command, output
+
+
+class Slot:
+    def __init__(self, run: Run, number: int) -> None:
+        self.run = run
+        self.number = number
+        self.folder = run.workspace.folder / "slots" / str(number)
+        self.owner = str(self.folder)
+        self.path = self.folder / "work"
+        checkouts = [path for path in (run.repository.checkout, run.workspace.queue.checkout) if path]
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.environ = toolchains.slot_environment(run.repository.environ, self.path, checkouts)
+        self.environ |= {
+            "GRIND_SLOT": str(number),
+            "TG_INSTANCE_ID": str(number),
+            "TG_TARGET": run.terms.target,
+        }
+        # The ceiling keeps git from finding some other repository if a session breaks this worktree.
+        self.worktree = Worktree(Git(self.path, self.environ | {"GIT_CEILING_DIRECTORIES": str(self.folder)}))
+        self.project = toolchains.Folder(self.path)
+        try:
+            self.memory = msgspec.convert(
+                json.loads(read_if_present(self.folder / "memory.json") or b"{}"), Memory
+            )
+        except (ValueError, msgspec.ValidationError):
+            self.memory = Memory()
+        self._is_open = False
+
+    def remember(self, **changes: object) -> None:
+        self.memory = msgspec.structs.replace(self.memory, **changes)
+        draft = self.folder / "memory.draft"
+        draft.write_text(json.dumps(msgspec.structs.asdict(self.memory)))
+        draft.replace(self.folder / "memory.json")
+
+    @property
+    def private(self) -> set[str]:
+        """Files that are in the worktree and belong in no commit."""
+        return {*self.memory.made_by_setup, *self.memory.included}
+
+    def is_intact(self) -> bool:
+        found = (self.path / ".git").is_file() and self.worktree.git.attempt(
+            "rev-parse", "--path-format=absolute", "--git-common-dir"
+        )
+        return bool(found) and Path(str(found)) == self.run.repository.common_dir
+
+    def reset(self, commit: str) -> Status:
+        """Makes the worktree that commit exactly, apart from ignored files and dependencies."""
+        if not self._is_open:
+            self._open(commit)
+        status = self.worktree.status()
+        if status.head != commit or status.changed or status.branch:
+            self.worktree.quit_operations()
+            self.worktree.check_out(commit)
+            status = self.worktree.status()
+        private = self.private
+        self.worktree.remove(p for p in status.untracked if p not in private and not is_cache(p))
+        return status
+
+    def set_up(self, task: Task) -> bool:
+        """Brings the included files and the dependencies up to date. True if that took a command."""
+        self._copy_included()
+        command = self.run.settings.setup
+        if self.memory.set_up_for == command + toolchains.setup_fingerprint(self.project) and all(
+            os.path.lexists(self.path / name) for name in self.memory.made_by_setup[:50]
+        ):
+            return False
+        to_run = command or toolchains.detect_setup(self.project, self.environ["PATH"])
+        made = self.memory.made_by_setup
+        if to_run:
+            self.run.tell("phase", "installing dependencies", self.number, task.id)
+            self.remember(set_up_for="")
+            before = self.worktree.status()
+            _, output = self.execute(shell(to_run), task, "setup")
+            after = self.worktree.status()
+            new = {*after.untracked, *after.ignored} - {*before.untracked, *before.ignored}
+            made = sorted(
+                name
+                for name in {*made, *new}
+                if os.path.lexists(self.path / name) and (name in after.ignored or not is_cache(name))
+            )
+            if output:
+                self.remember(made_by_setup=made)
+                raise SetupFailed(to_run, output)
+        self.remember(
+            set_up_for=command + toolchains.setup_fingerprint(self.project),
+            made_by_setup=made if to_run else [],
+        )
+        return bool(to_run)
+
+    def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
+        """Runs the project's own code, with a time limit. Returns its seconds and, only if it failed, why."""
+        log, limit = self.log_path(task, purpose), self.run.settings.verify_timeout
+        env = self.environ | self.variables(task)
+        exit = run_process(
+            argv,
+            stdin=stdin,
+            cwd=self.path,
+            env=env,
+            output=log,
+            timeout=limit,
+            stop=self.run.stop,
+            owner=self.owner,
+        )
+        if exit.ended == "stopped":
+            raise Interrupted
+        if exit.ended == "exited" and not exit.code:
+            return exit.seconds, ""
+        # Redacted before it is cut, so that no credential is left in halves.
+        output = self.run.store.redact(tail(log, 10 * OUTPUT_TAIL))[-OUTPUT_TAIL:]
+        how = (
+            f"Ended at its time limit of {limit:g} s."
+            if exit.ended == "timeout"
+            else f"Exit code {exit.code}."
+        )
+        return exit.seconds, f"{output.rstrip()}\n{how}".strip()
+
+    def variables(self, task: Task) -> dict[str, str]:
+        title = task.definition.title.replace("\0", "")[:4000]
+        return {
+            "GRIND_TASK": task.id,
+            "GRIND_TITLE": title,
+            "GRIND_SLICE": "",
+            "GRIND_MODEL": self.run.settings.model,
+        }
+
+    def log_path(self, task: Task, purpose: str) -> Path:
+        name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{next(_log_numbers):06}-{purpose}.log"
+        return self.run.workspace.folder / "logs" / task.key / name
+
+    def head(self) -> str:
+        return self.run.repository.resolve(f"worktrees/{self.worktree.git_dir.name}/HEAD")
+
+    def snapshot(self) -> str:
+        """The tree of the work as it is now. The agent's own index is not touched."""
+        return self.worktree.tree_with(*stageable(self.worktree, self.worktree.status(), self.private))
+
+    def _open(self, commit: str) -> None:
+        if not self.is_intact():
+            shutil.rmtree(self.path, ignore_errors=True)
+            self.remember(**msgspec.structs.asdict(Memory()))
+            git = Git(self.run.repository.common_dir, self.run.repository.environ | {"GIT_DIR": "."})
+            with self.run.store.locked():  # Git can trip over another worktree that is half made.
+                git.run(
+                    *NO_HOOKS,
+                    "worktree",
+                    "add",
+                    "--quiet",
+                    "--force",
+                    "--detach",
+                    "--no-checkout",
+                    str(self.path),
+                    commit,
+                )
+            self.worktree.check_out(commit)
+        self.worktree.quit_operations()
+        self._find_included()
+        self._is_open = True
+
+    def _find_included(self) -> None:
+        checkout = self.run.workspace.queue.checkout or self.run.repository.checkout
+        names: list[str] = []
+        if checkout and (checkout / INCLUDE_FILE).is_file():
+            listing = self.run.repository.git_in(checkout).run(
+                "ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}"
+            )
+            names = [
+                name for name in split_paths(listing) if not is_cache(name) and (checkout / name).is_file()
+            ]
+        self.worktree.remove(set(self.memory.included) - set(names))
+        self.remember(included=names)
+
+    def _copy_included(self) -> None:
+        checkout = self.run.workspace.queue.checkout or self.run.repository.checkout
+        for name in self.memory.included if checkout else ():
+            source, copy = Path(str(checkout), name), self.path / name
+            if source.is_file() and not (copy.is_file() and filecmp.cmp(source, copy)):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.unlink(missing_ok=True)
+                shutil.copy2(source, copy)

@@ -1,0 +1,96 @@
+"""How a run went, and what to do next."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from gitstate.actions.envelope import Document
+from gitstate.actions.overview import need
+from gitstate.actions.queries import notices
+from gitstate.actions.queue import FILE_NAME
+from gitstate.model import schedule
+from gitstate.model.task import Task
+from gitstate.runner.context import Ending, Run
+
+SHOWN = 20
+
+
+def summarise(run: Run, named: Sequence[Task]) -> Document:
+    workspace, board, tally = run.workspace, run.store.board, run.tally
+    workspace.refresh()
+    cards, remaining = board.page((), {}, False, SHOWN, 0)
+    touched = [
+        card
+        for key in dict.fromkeys((*tally.touched, *(task.key for task in named)))
+        if (card := board.card(key))
+    ]
+    left = {card.task.key: card for card in (*touched, *(() if named else cards)) if card.task.is_open}
+    waiting = []
+    for task, hold in left.values():
+        if schedule.needs_a_person(task):
+            waiting.append(need(workspace, task))
+        elif reason := hold or tally.passed_over.get(task.key):
+            waiting.append(
+                {
+                    "id": task.id,
+                    "title": task.definition.title,
+                    "state": task.state,
+                    "reason": reason,
+                    "command": "",
+                }
+            )
+    ending = run.ending or _natural_ending(run, len(left) if named else remaining, bool(named))
+    gave_up = any(
+        card.task.block and card.task.block.loop and card.task.key in tally.touched for card in touched
+    )
+    unpushed = run.repository.unpushed_count(run.terms.target)
+    asked = [item["command"] for item in waiting if item["command"]]
+    if asked:
+        next_command = asked[0]
+    elif remaining and run.ending:
+        next_command = "git grind run"
+    elif tally.landed:
+        next_command = (
+            "git push" if unpushed else f"git log --notes=grind -{len(tally.landed)} {run.terms.target}"
+        )
+    else:
+        next_command = "git grind list" if remaining else "git grind create --ready --title <title>"
+    return {
+        "reason": ending.reason,
+        "message": ending.text,
+        "exit_code": ending.exit_code or 3 * gave_up,
+        "target": run.terms.target,
+        "landed": [
+            {"id": task.id, "title": task.definition.title, "commit": task.landing.commit}
+            for task in tally.landed
+            if task.landing
+        ],
+        "waiting": waiting,
+        "remaining": remaining,
+        "seconds": round(time.time() - run.started, 3),
+        "sessions": tally.sessions,
+        "verifications": tally.checks,
+        "usage": msgspec.structs.asdict(tally.usage),
+        "unpushed": unpushed,
+        "notices": notices(workspace),
+        "next": next_command,
+    }
+
+
+def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
+    if run.failing_base and run.failing_base[0] == run.target.tip():
+        return run.failing_base[1]
+    if remaining:
+        return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) wait.")
+    if named:
+        return Ending("queue_empty", "The named tasks are finished.")
+    if any(notice.fatal for notice in run.workspace.queue.notices()):
+        return Ending(
+            "queue_unreadable", "Part of the queue could not be read, so there may be work left.", 1
+        )
+    if not run.workspace.queue.files and not run.store.board.counts():
+        return Ending(
+            "queue_empty", f"There is no {FILE_NAME} here. Write one, with a line such as: - [ ] Add a README"
+        )
+    return Ending("queue_empty", "The queue is empty.")

@@ -1,0 +1,105 @@
+"""What a run will do, settled before it starts. Nothing that a session does can change it."""
+
+import os
+from dataclasses import dataclass
+
+from gitstate.actions.workspace import Workspace
+from gitstate.agents.backend import Backend
+from gitstate.agents.session import find_backend
+from gitstate.errors import GrindError, UsageError
+from gitstate.files import read_if_present
+from gitstate.git.process import split_paths
+from gitstate.git.repository import Repository
+from gitstate.model.values import Gate, Gates
+from gitstate.runner import toolchains
+from gitstate.settings import TRACKED_FILE
+
+
+@dataclass(frozen=True)
+class Terms:
+    target: str
+    verify_command: str
+    """Empty when changes land unverified."""
+    conventional: bool
+    gates: Gates
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Agent:
+    backend: Backend
+    model: str
+
+
+@dataclass(frozen=True)
+class Committed:
+    """A project as one commit has it."""
+
+    repository: Repository
+    commit: str
+
+    def names(self, folder: str = "") -> list[str]:
+        found = self.repository.objects.read(f"{self.commit}:{folder}")
+        if not found or found.type != "tree":
+            return []
+        return split_paths(self.repository.git.run("ls-tree", "-z", "--name-only", "--full-tree", found.id))
+
+    def read(self, path: str) -> bytes | None:
+        return self.repository.read_file(self.commit, path)
+
+
+def settle_terms(workspace: Workspace, tip: str) -> Terms:
+    settings, repository = workspace.settings, workspace.repository
+    settings.freeze()
+    project = Committed(repository, tip)
+    command = (settings.verify_command or toolchains.detect_verification(project)) if settings.verify else ""
+    gates: Gates = {"verification": Gate(settings.max_fix_attempts, command=command)} if command else {}
+    if settings.review:
+        gates["agent_review"] = Gate(settings.max_rework_attempts)
+    if settings.human_review:
+        gates["human_review"] = Gate(settings.max_rework_attempts)
+    style = settings.commit_style
+    conventional = style == "conventional" or (
+        style == "auto" and toolchains.enforces_conventional_commits(project)
+    )
+    warnings = settings.ignored()
+    checkout = workspace.queue.checkout
+    if (
+        checkout
+        and (own := read_if_present(checkout / TRACKED_FILE))
+        and own.split() != (project.read(TRACKED_FILE) or b"").split()
+    ):
+        warnings.append(f"your edits to {TRACKED_FILE} count only once they are committed")
+    return Terms(workspace.target, command, conventional, gates, tuple(warnings))
+
+
+def starting_point(workspace: Workspace) -> str:
+    repository, target = workspace.repository, workspace.target
+    if not (workspace.settings.target or repository.current_branch):
+        raise GrindError(
+            "HEAD is detached, so there is no branch to land on; check one out, or pass --target BRANCH"
+        )
+    if target.startswith("-") or repository.git.attempt("check-ref-format", f"refs/heads/{target}") is None:
+        raise UsageError(f"{target!r} cannot be a branch's name")
+    tip = repository.tip(target) or repository.resolve("HEAD")
+    if not tip:
+        raise GrindError(
+            "this repository has no commit to start from; make one first: git commit --allow-empty -m start"
+        )
+    return tip
+
+
+def choose_agent(workspace: Workspace, role: str) -> Agent:
+    settings = workspace.settings
+    name, model = settings.backend, settings.model
+    backend = _backend(workspace, name)
+    if role != "review":
+        return Agent(backend, model)
+    reviewer = _backend(workspace, settings.review_backend) if settings.review_backend else backend
+    return Agent(reviewer, settings.review_model or (model if reviewer.name == backend.name else ""))
+
+
+def _backend(workspace: Workspace, name: str) -> Backend:
+    return find_backend(
+        name, workspace.settings.agent_command, workspace.repository.environ.get("PATH", os.defpath)
+    )
