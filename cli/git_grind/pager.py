@@ -1,0 +1,41 @@
+"""Long output through the pager that git would use."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+
+from gitstate.git.process import Git
+
+_DEFAULTS = {"LESS": "FRX", "LV": "-c"}
+_NOT_STARTED = (126, 127)
+
+
+def page(text: str) -> None:
+    """Prints the text and a newline: through the pager, if it is too long for the terminal."""
+    pager = _overflows(text) and Git(Path(), os.environ).attempt("var", "GIT_PAGER")
+    if not pager or pager == "cat" or _run(pager, text) in _NOT_STARTED:
+        click.echo(text)
+
+
+def _overflows(text: str) -> bool:
+    if not sys.stdout.isatty():
+        return False
+    columns, rows = shutil.get_terminal_size()
+    lines = click.unstyle(text).split("\n")
+    return sum(max(len(line) - 1, 0) // columns + 1 for line in lines[:rows]) >= rows
+
+
+def _run(pager: str, text: str) -> int:
+    sys.stdout.flush()
+    # Ctrl-C is the pager's. A handler, unlike SIG_IGN, is not inherited.
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        data = f"{text}\n".encode(sys.stdout.encoding, "replace")
+        return subprocess.run(pager, shell=True, input=data, env={**_DEFAULTS, **os.environ}).returncode
+    finally:
+        signal.signal(signal.SIGINT, before)
