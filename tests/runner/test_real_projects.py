@@ -1,0 +1,92 @@
+"""Projects with real toolchains and no settings."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.support.repo import WRITE_A_FILE, queue
+from tests.support.tools import from_npm
+
+PYPROJECT = """\
+[build-system]
+requires = ["flit_core"]
+build-backend = "flit_core.buildapi"
+
+[project]
+name = "answer"
+version = "1"
+description = ""
+"""
+TEST = """\
+import unittest
+import answer
+
+class Answer(unittest.TestCase):
+    def test_value(self):
+        self.assertEqual(answer.VALUE, 42)
+"""
+
+
+def test_an_editable_install_in_the_active_virtualenv_does_not_hide_a_break(repo, tmp_path, monkeypatch):
+    files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
+    repo.commit({"TASKS.md": queue("bad", "good"), **files})
+    virtualenv = tmp_path / "virtualenv"
+    repo.call(sys.executable, "-m", "venv", "--without-pip", virtualenv)
+    repo.call(sys.executable, "-m", "pip", "--python", virtualenv / "bin/python", "install", "-qe", ".")
+    monkeypatch.setenv("VIRTUAL_ENV", str(virtualenv))
+    monkeypatch.setenv("PATH", str(virtualenv / "bin"), prepend=os.pathsep)
+
+    def contents():
+        return {path: path.read_bytes() for path in virtualenv.rglob("*") if path.is_file()}
+
+    before = contents()
+    work = f'{WRITE_A_FILE}; [ "$GRIND_TASK" = good ] || echo "VALUE = 4100" > src/answer/__init__.py'
+
+    repo.run("--max-fix-attempts=0", work=work, code=3)
+
+    assert "4100 != 42" in repo.json("get", "bad")["task"]["verification"]["output"]
+    assert repo.landed() == ["good"]
+    assert contents() == before
+
+
+@pytest.mark.parametrize("manager", ["npm", "pnpm"])
+def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkeypatch, manager):
+    pnpm = from_npm("pnpm@10.18.0")
+    if manager == "pnpm":
+        monkeypatch.setenv("PATH", str(pnpm), prepend=os.pathsep)
+    package = {
+        "name": "sample",
+        "scripts": {"prepare": "husky", "test": "node -e \"require('ms')\""},
+        "devDependencies": {
+            "ms": "2.1.3",
+            "husky": "9.1.7",
+            "@commitlint/cli": "19.8.1",
+            "@commitlint/config-conventional": "19.8.1",
+        },
+        "commitlint": {"extends": ["@commitlint/config-conventional"]},
+    }
+    repo.write(
+        {
+            "package.json": json.dumps(package),
+            ".gitignore": "node_modules\n",
+            ".husky/pre-commit": f"echo pre-commit >> '{repo.scratch}/hooks'\n",
+            ".husky/commit-msg": f"commitlint --edit \"$1\" && echo commit-msg >> '{repo.scratch}/hooks'\n",
+            "TASKS.md": "- [ ] Add The First File.\n",
+        }
+    )
+    lock_only = {"npm": ("--package-lock-only", "--no-audit"), "pnpm": ("--lockfile-only",)}
+    repo.call(manager, "install", "--ignore-scripts", *lock_only[manager])
+    shutil.rmtree(repo.path / "node_modules", ignore_errors=True)
+    repo.git("add", ".")
+    repo.git("commit", "-qm", "chore: set up")
+
+    summary = repo.run()
+
+    assert (len(summary["landed"]), summary["sessions"]) == (1, 1)
+    assert (repo.scratch / "hooks").read_text().split() == ["pre-commit", "commit-msg"]
+    assert repo.git("log", "-1", "--format=%s") == "chore: add the first file"
+    assert f"passed ({manager} " in repo.git("notes", "--ref=grind", "show")
+    assert repo.git("status", "--porcelain", "--ignored") == ""
