@@ -22,12 +22,15 @@ def page(text: str) -> None:
         click.echo(text)
 
 
+def rows_needed(lines: list[str], columns: int) -> int:
+    return sum(max(len(click.unstyle(line)) - 1, 0) // columns + 1 for line in lines)
+
+
 def _overflows(text: str) -> bool:
     if not sys.stdout.isatty():
         return False
     columns, rows = shutil.get_terminal_size()
-    lines = click.unstyle(text).split("\n")
-    return sum(max(len(line) - 1, 0) // columns + 1 for line in lines[:rows]) >= rows
+    return rows_needed(text.split("\n")[:rows], columns) >= rows
 
 
 def _run(pager: str, text: str) -> int:

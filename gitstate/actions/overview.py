@@ -1,45 +1,62 @@
 """What landed, what needs a person, and what it cost."""
 
+import shlex
+import time
+
 import msgspec
 
+from gitstate.actions.activity import running
 from gitstate.actions.envelope import Document, timestamp
+from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.queries import notices
+from gitstate.actions.reverts import reverted
+from gitstate.actions.unshared import unshared
 from gitstate.actions.workspace import Workspace
-from gitstate.model import guidance
+from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
-from gitstate.store import refs
+from gitstate.store.statistics import landed_since
 
 SHOWN = 8
+_DAY = 24 * 3600
 
 
 def overview(workspace: Workspace) -> Document:
     board = workspace.store.board
-    has_locks = any(ref.startswith(refs.TASK_LOCKS) for ref in workspace.store.refs)
-    running = [
-        {
-            "id": card.task.id,
-            "title": card.task.definition.title,
-            "state": card.task.state,
-            "holder": lease.holder,
-            "slot": lease.slot,
-        }
-        for key, lease in (workspace.leases.live(refs.TASK_LOCKS) if has_locks else ())
-        if (card := board.card(key))
-    ]
     waiting, waiting_count = board.needing_a_person(SHOWN)
     landed, _ = board.page(["completed"], {}, True, SHOWN, 0)
-    usage = board.total_usage()
+    under_way, undone = running(workspace), reverted(workspace)
+    undone_keys = {task.key for task, _ in undone}
     return {
         "target": workspace.target,
         "counts": board.counts(),
-        "ready": board.ready_count(),
-        "running": running,
-        "landed": [_landed(card.task) for card in landed],
+        "ready": ready_count(workspace, under_way),
+        "running": under_way,
+        "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task, _ in landed],
+        "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
+        "reverted": [
+            _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}
+            for task, commit in undone[:SHOWN]
+        ],
+        "reverted_total": len(undone),
         "needs_you": [need(workspace, card.task) for card in waiting],
         "needs_you_total": waiting_count,
-        "usage": msgspec.structs.asdict(usage),
+        "usage": msgspec.structs.asdict(board.total_usage()),
         "notices": notices(workspace),
     }
+
+
+def upkeep(workspace: Workspace) -> list[str]:
+    """What this clone needs, each with its fix."""
+    missing = missing_hooks(workspace)
+    hooks = f"Git no longer runs our {', '.join(missing)} hook(s). Put them back: git grind hooks install"
+    return [*unshared(workspace), *([hooks] if missing else [])]
+
+
+def ready_count(workspace: Workspace, under_way: list[Document]) -> int:
+    """Those that a free slot could take."""
+    board = workspace.store.board
+    cards = (board.card(row["key"]) for row in under_way)
+    return board.ready_count() - sum(not card.hold for card in cards if card)
 
 
 def need(workspace: Workspace, task: Task) -> Document:
@@ -48,6 +65,10 @@ def need(workspace: Workspace, task: Task) -> Document:
         reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
     elif task.deferred:
         reason, command = task.deferred, ["git grind run"]
+    elif task.awaits_slice_approval():
+        reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
+    elif task.pull_request and task.awaits_pull_request():
+        reason, command = "its pull request is open", [f"gh pr view {shlex.quote(task.pull_request.url)}"]
     elif task.awaits_rework_order():
         reason, command = "auto-fix is off", [guidance.command_line(task, "rework")]
     else:

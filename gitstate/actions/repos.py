@@ -17,9 +17,16 @@ class Registered(NamedTuple):
 
 
 def register(workspace: Workspace) -> None:
-    path, entry = bytes(_home_of(workspace)), _catalogue() / workspace.folder.name
+    repo = as_registered(workspace)
+    path, entry = bytes(repo.path), _catalogue() / repo.id
     if read_if_present(entry) != path:
         write_atomically(entry, path)
+
+
+def as_registered(workspace: Workspace) -> Registered:
+    """Whether or not it is in the catalogue."""
+    path = _home_of(workspace)
+    return Registered(workspace.folder.name, path.name, path)
 
 
 def forget(repo: Registered) -> None:

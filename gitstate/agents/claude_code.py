@@ -70,6 +70,10 @@ class _Reader(EventReader):
         super().__init__()
         self._counted_replies: set[str] = set()
 
+    @staticmethod
+    def opens_with(event: Event) -> bool:
+        return text(event, "type") == "system" and "subtype" in event
+
     def read(self, event: Event) -> None:
         match event:
             case {"type": "system", "subtype": "init", "model": str(model)}:
@@ -107,7 +111,7 @@ class _Reader(EventReader):
                     self.running_tools.add(call)
                     self.show_tool(name, field(block, "input"))
                 case {"type": "text", "text": str(said)}:
-                    self.activity = said
+                    self.say(said)
 
     def _read_result(self, event: Event) -> None:
         # Unlike `usage`, `modelUsage` includes subagents.

@@ -35,6 +35,10 @@ class Codex(Cli):
 
 
 class _Reader(EventReader):
+    @staticmethod
+    def opens_with(event: Event) -> bool:
+        return text(event, "type") == "thread.started"
+
     def read(self, event: Event) -> None:
         match event:
             case {"type": "item.started", "item": {"id": str(call), "type": kind} as item} if kind in _TOOLS:
@@ -47,7 +51,8 @@ class _Reader(EventReader):
                 self.carry_on()
                 self.running_tools.discard(call)
                 if kind == "agent_message":
-                    self.answer = self.activity = text(item, "text")
+                    self.answer = text(item, "text")
+                    self.say(self.answer)
             case {"type": "error", "message": str(message)}:
                 self.retry(classify(message), message)
             case {"type": "turn.failed"}:

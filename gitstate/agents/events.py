@@ -2,8 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
 
 import msgspec
 
@@ -13,9 +13,11 @@ from gitstate.agents.causes import classify
 LINE_LIMIT = 1 << 23
 
 Event = dict[str, Any]
+StepKind = Literal["text", "fragment", "tool", "error", "output"]
+"""A fragment is text that carries on from the one before; output is a line that is no event."""
 
 
-class _Lines:
+class Lines:
     """Joins chunks into lines, cut short at about `LINE_LIMIT`."""
 
     def __init__(self) -> None:
@@ -39,20 +41,24 @@ class EventReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self.running_tools: set[str] = set()
-        self._stdout, self._stderr = _Lines(), _Lines()
+        self._stdout, self._stderr = Lines(), Lines()
         self._has_replied = False
+        self.narrate: Callable[[StepKind, str], None] = lambda kind, text: None
+        """Told of each step, for a person to read."""
+
+    @staticmethod
+    @abstractmethod
+    def opens_with(event: Event) -> bool:
+        """Whether this CLI, and no other, starts its output so."""
 
     @abstractmethod
     def read(self, event: Event) -> None: ...
 
     def feed(self, chunk: bytes) -> Iterator[None]:
         for line in self._stdout.feed(chunk):
-            try:
-                event = msgspec.json.decode(line, type=Event)
-            except (ValueError, msgspec.DecodeError, RecursionError):
-                continue
-            self.read(event)
-            yield
+            if (event := parse_event(line)) is not None:
+                self.read(event)
+                yield
 
     def feed_stderr(self, chunk: bytes) -> Iterator[None]:
         for line in self._stderr.feed(chunk):
@@ -80,16 +86,29 @@ class EventReader(Reader):
 
     def fail(self, failure: Failure, detail: str) -> None:
         self.failure, self.detail = failure, detail
+        self.narrate("error", detail)
 
     def retry(self, failure: Failure, detail: str) -> None:
         """The CLI met an error, and may get past it."""
         self.fail(failure, detail)
         self.activity = f"retrying: {detail}"
 
+    def say(self, words: str) -> None:
+        self.activity = words
+        self.narrate("text", words)
+
     def show_tool(self, name: str, arguments: object) -> None:
         known = ("command", "file_path", "filePath", "path", "pattern", "url", "description")
         subject = next(filter(None, (text(arguments, key) for key in known)), "")
         self.activity = f"{name}: {subject}" if subject else name
+        self.narrate("tool", self.activity)
+
+
+def parse_event(line: bytes | bytearray) -> Event | None:
+    try:
+        return msgspec.json.decode(line, type=Event)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
 
 
 def field(value: object, *path: str) -> object:

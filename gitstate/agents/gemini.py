@@ -42,6 +42,10 @@ class Gemini(Cli):
 class _Reader(EventReader):
     retry_notice = re.compile(r"Attempt \d+ (failed.*)")
 
+    @staticmethod
+    def opens_with(event: Event) -> bool:
+        return text(event, "type") == "init"
+
     def read(self, event: Event) -> None:
         match event:
             case {"type": "init"}:
@@ -49,6 +53,7 @@ class _Reader(EventReader):
             case {"type": "message", "role": "assistant"}:
                 self.carry_on()
                 self.answer = self.activity = (self.answer + text(event, "content"))[-ANSWER_LIMIT:]
+                self.narrate("fragment", text(event, "content"))
             case {"type": "tool_use"}:
                 self.carry_on()
                 self.answer = ""

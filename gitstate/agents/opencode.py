@@ -53,6 +53,10 @@ class _Reader(EventReader):
         r'timestamp=.* message="stream error" .* small=false .* mode=primary error.error="(.*)"'
     )
 
+    @staticmethod
+    def opens_with(event: Event) -> bool:
+        return text(event, "type") == "step_start" or bool(text(event, "error", "name"))
+
     def read(self, event: Event) -> None:
         part = event.get("part")
         match event:
@@ -60,7 +64,7 @@ class _Reader(EventReader):
                 self.carry_on()
                 self.answer = ""
             case {"type": "text"}:
-                self.activity = text(part, "text")
+                self.say(text(part, "text"))
                 self.answer = f"{self.answer}\n{self.activity}".strip()[-ANSWER_LIMIT:]
             case {"type": "tool_use"}:
                 self.show_tool(text(part, "tool"), field(part, "state", "input"))

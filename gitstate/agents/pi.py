@@ -35,6 +35,10 @@ class _Reader(EventReader):
     retry_seconds = 90.0
     retry_notice = re.compile(r"\[log_.* (failed with status \d+) .* retrying")
 
+    @staticmethod
+    def opens_with(event: Event) -> bool:
+        return text(event, "type") == "session"
+
     def read(self, event: Event) -> None:
         match event:
             case {"type": "message_update"}:
@@ -66,5 +70,6 @@ class _Reader(EventReader):
             self.retry(classify(error), error)
         else:
             self.carry_on()
-            self.answer = self.activity = "\n".join(filter(None, (text(block, "text") for block in blocks)))
+            self.answer = "\n".join(filter(None, (text(block, "text") for block in blocks)))
+            self.say(self.answer)
             self.finished = text(message, "stopReason") == "stop"

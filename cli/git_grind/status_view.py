@@ -1,0 +1,132 @@
+"""The morning's three answers, fitted to one screen."""
+
+import shutil
+import time
+from datetime import datetime
+from typing import NamedTuple
+
+from git_grind import rendering
+from git_grind.figures import age, money, open_count
+from git_grind.output import Document, line, paint
+from git_grind.pager import rows_needed
+from gitstate.model.usage import Usage
+
+_FEWEST = 2
+
+
+class _Item(NamedTuple):
+    name: str
+    text: str
+    aside: str = ""
+    command: str = ""
+
+
+class _Section(NamedTuple):
+    heading: str
+    summary: str
+    colour: str | None = None
+    items: list[_Item] = []
+    total: int = 0
+    see_all: str = ""
+
+
+def as_text(document: Document) -> str:
+    sections, columns = _sections(document), rendering.width()
+    rows = shutil.get_terminal_size().lines - 2
+    while True:
+        lines = [text for section in sections for text in _lines(section, columns)]
+        lines += [paint(line(text), "yellow") for text in document["upkeep"]]
+        longest = max(sections, key=lambda section: len(section.items))
+        if not columns or rows_needed(lines, columns) <= rows or len(longest.items) <= _FEWEST:
+            return "\n".join(lines)
+        longest.items.pop()
+
+
+def as_markdown(document: Document) -> str:
+    from git_grind.markdown import escaped, fenced
+
+    blocks = []
+    for section in _sections(document):
+        blocks += [f"## {section.heading}", escaped(section.summary)]
+        for name, text, aside, command in section.items:
+            blocks.append(f"- **{escaped(name)}** {escaped(text)}" + f" ({escaped(aside)})" * bool(aside))
+            blocks += [rendering.indented(fenced(command))] * bool(command)
+    return "\n\n".join((*blocks, *map(escaped, document["upkeep"])))
+
+
+def _sections(document: Document) -> list[_Section]:
+    now = time.time()
+    running = [
+        _Item(x["id"], f"{x['state']} on {x['host']}", age(now - x["since"])) for x in document["running"]
+    ]
+    reverted = [
+        _Item(x["id"], f"{x['title']}, undone by {x['reverted_by'][:7]}", command=x["command"])
+        for x in document["reverted"]
+    ]
+    needs = [_Item(x["id"], x["reason"], command=x["command"]) for x in document["needs_you"]]
+    undone, waiting = document["reverted_total"], document["needs_you_total"]
+    sections = [
+        _landed(document, now),
+        _Section("Reverted", f"{undone:,}", "red", reverted, undone, "status --json"),
+        _Section("Running", f"{len(running)}", "cyan", running, len(running), "monitor"),
+        _Section("Needs you", f"{waiting:,}", "yellow" if waiting else None, needs, waiting, "list"),
+        _Section("Queue", _queue(document)),
+        _Section("Spent", _spent(Usage(**document["usage"]))),
+    ]
+    return [
+        section for section in sections if section.items or section.heading not in ("Reverted", "Running")
+    ]
+
+
+def _landed(document: Document, now: float) -> _Section:
+    count, recent = document["counts"].get("completed", 0), document["last_day"]
+    summary = f"{count:,}"
+    if count:
+        cost = "at least " * bool(recent["unpriced"]) + money(recent["cost_usd"])
+        summary += f"; {recent['landed']:,} in the last 24 hours"
+        summary += f", for {cost}" * (recent["cost_usd"] is not None)
+    items = []
+    for task in document["landed"]:
+        ago = task["at"] and f"{age(now - datetime.fromisoformat(task['at']).timestamp()):>3} ago"
+        cost = "" if task["cost_usd"] is None else money(task["cost_usd"])
+        title = "(reverted) " * task["reverted"] + task["title"]
+        items.append(_Item(task["commit"][:7], title, "  ".join(filter(None, (cost, ago)))))
+    return _Section("Landed", summary, "green", items)
+
+
+def _queue(document: Document) -> str:
+    still_open, ready = open_count(document["counts"]), document["ready"]
+    summary = f"{still_open:,} open, {ready:,} ready"
+    if not still_open:
+        return f"{summary}. Add tasks to TASKS.md, or with: git grind create"
+    if document["running"]:
+        return summary
+    if ready:
+        return f"{summary}. Start with: git grind run"
+    if still_open > document["needs_you_total"]:
+        return f"{summary}. See what they wait for: git grind list"
+    return summary
+
+
+def _spent(usage: Usage) -> str:
+    if usage == Usage():
+        return "unknown; no session has reported its usage"
+    tokens = (usage.input_tokens, "in"), (usage.cached_tokens, "cached"), (usage.output_tokens, "out")
+    counts = ", ".join(f"{count:,} {kind}" for count, kind in tokens if count is not None)
+    return money(usage.cost_usd) + f"; tokens {counts}" * bool(counts)
+
+
+def _lines(section: _Section, columns: int) -> list[str]:
+    lines = [f"{paint(f'{section.heading}:', section.colour, bold=True)} {section.summary}"]
+    for item in section.items:
+        name = line(item.name, columns // 2)
+        room = columns and max(
+            min(columns, 100) - len(name) - 4 - (len(item.aside) + 2) * bool(item.aside), 8
+        )
+        aside = item.aside and f"  {paint(item.aside, 'bright_black')}"
+        text = line(item.text, room or 400).ljust(room * bool(aside))
+        lines.append(f"  {paint(name, bold=True)}  {text}{aside}")
+        lines += [f"    {paint(line(item.command), 'cyan')}"] * bool(item.command)
+    if (more := section.total - len(section.items)) > 0:
+        lines.append(f"  and {more:,} more: git grind {section.see_all}")
+    return lines

@@ -1,0 +1,67 @@
+"""Read-only questions about many tasks at once."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+import msgspec
+
+from gitstate.model.events import Event
+from gitstate.model.task import Task
+from gitstate.store import codec
+from gitstate.store.board import decode_task, encode
+from gitstate.store.database import Database
+
+
+class History(NamedTuple):
+    task: Task
+    events: list[Event]
+
+
+class Recent(NamedTuple):
+    landed: int
+    cost_usd: float | None
+    """Of those whose cost is known."""
+    unpriced: int
+
+
+def histories(database: Database, kinds: Collection[str]) -> list[History]:
+    """Each logged task, with its applied events of these kinds in order."""
+    # The bytes only narrow the search; any text could hold them.
+    wanted = " OR ".join("instr(data, ?)" for _ in kinds)
+    rows = database.query(
+        f"SELECT key, data FROM events WHERE status = 'applied' AND ({wanted})"
+        " ORDER BY key, clock, commit_id, seq",
+        *map(encode, kinds),
+    )
+    events: dict[str, list[Event]] = defaultdict(list)
+    for key, data in rows:
+        fields = msgspec.msgpack.decode(data)
+        if fields["kind"] in kinds and (event := codec.decode(fields)):
+            events[key].append(event)
+    tasks = map(decode_task, database.column("SELECT data FROM tasks ORDER BY position"))
+    return [History(task, events[task.key]) for task in tasks if not task.untrusted]
+
+
+def landed_tasks(database: Database) -> list[Task]:
+    """Latest first."""
+    rows = database.column("SELECT data FROM board WHERE state = 'completed' ORDER BY rank")
+    return [decode_task(data) for data in rows]
+
+
+def landed_since(database: Database, moment: int) -> Recent:
+    # A finished task's rank is the time of its last event, negated.
+    row = database.query(
+        "SELECT count(*), sum(cost_usd), count(*) - count(cost_usd) FROM board INDEXED BY board_order"
+        " LEFT JOIN spending USING (key) WHERE open = 0 AND rank <= ? AND state = 'completed'",
+        -moment,
+    )[0]
+    return Recent(*row)
+
+
+def with_id_prefix(database: Database, prefix: str, limit: int) -> list[Task]:
+    """Open ones first, in the order of work."""
+    query = (
+        "SELECT data FROM board WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY open DESC, rank LIMIT ?2"
+    )
+    return [decode_task(data) for data in database.column(query, prefix, limit)]
