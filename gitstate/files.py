@@ -31,3 +31,12 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, keep_existin
         pass
     finally:
         draft.unlink(missing_ok=True)
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file does."""
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return ()
+    return facts.st_ino, facts.st_ctime_ns, facts.st_size

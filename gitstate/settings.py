@@ -48,6 +48,16 @@ def duration(value: str) -> float:
     return min(seconds, 365 * 86400)
 
 
+def pause(value: str) -> float:
+    return 0 if re.fullmatch(r"0+[hms]?", value) else duration(value)
+
+
+def usd(value: str) -> float:
+    if not re.fullmatch(r"\$?(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)", value):
+        raise ValueError("an amount in dollars, such as 20 or 2.50")
+    return float(value.lstrip("$"))
+
+
 def one_of(*choices: str) -> Callable[[str], str]:
     def choice(value: str) -> str:
         if value not in choices:
@@ -94,6 +104,12 @@ class Settings:
     backend = Setting(text, "", "Coding agent to use. Default: the first one installed.")
     agent_command = Setting(text, "", "Use this shell command as the agent.", local=True)
     model = Setting(text, "", "Model to ask the backend for.")
+    fallback = Setting(text, "", "What to use while the backend cannot serve, in order: BACKEND[:MODEL], ...")
+    plan_backend = Setting(text, "", "Backend for planning. Default: the same as for the work.")
+    plan_model = Setting(text, "", "Model for planning. Default: the same as for the work.")
+    fix_backend = Setting(text, "", "Backend for fixes and conflicts. Default: the same as for the work.")
+    fix_model = Setting(text, "", "Model for fixes and conflicts. Default: the same as for the work.")
+    skill = Setting(text, "", "An installed skill that each working session is told to use.")
     prompt = Setting(text, "", "Focus added to every session's prompt.")
     dangerously_skip_permissions = Setting(switch, "false", "Lift the agent's confinement.", local=True)
     setup = Setting(text, "", "Command that installs a worktree's dependencies. Default: detected.")
@@ -110,20 +126,69 @@ class Settings:
         "auto is conventional where the repository enforces it.",
     )
     land = Setting(
-        one_of("local", "none"), "local", "Where finished work goes; none stops at merge.", local=True
+        one_of("local", "push", "pull-request", "none"),
+        "local",
+        "Where finished work goes; none stops at merge.",
+        local=True,
     )
+    auto_rework = Setting(switch, "true", "Fix a review's findings without waiting for a person's word.")
+    execution_mode = Setting(
+        one_of("isolated", "current"), "isolated", "current works in your own, clean checkout.", local=True
+    )
+    commit_policy = Setting(one_of("slice", "none"), "slice", "none hands you the finished work uncommitted.")
+    watch = Setting(switch, "false", "Wait for more tasks when none is ready.")
+    sweep = Setting(switch, "false", "When no task is ready, have an agent look for more.")
     squash = Setting(switch, "true", "Land one commit for each task.")
     jobs = Setting(count, "1", "Tasks to work at once.")
     max_instances = Setting(count, "0", "Most slots on this repository, over all runs; 0 for no limit.")
     tag = Setting(text, "", "Work only tasks with one of these tags, separated by commas.")
+    remote = Setting(text, "", "Remote that the queue is shared through; set by init --remote.", local=True)
+    remote_prefix = Setting(text, "refs/grind/", "Where state is kept on the remote.", local=True)
+    key_file = Setting(
+        text, "", "An OpenSSH Ed25519 key to sign state with, in place of this machine's own.", local=True
+    )
+    heartbeat = Setting(
+        duration, "2m", "How often a shared run shows that it lives. Three missed, and its tasks are free."
+    )
+    sync_interval = Setting(
+        count, "0", "Follow the remote's target after this many tasks; 0 for before each."
+    )
+    git_sync_timeout = Setting(duration, "2m", "How long a fetch, or a push of state, may take.")
     time_limit = Setting(duration, "10h", "How long a run may take.")
     max_session = Setting(duration, "1h", "How long one agent session may take.")
     idle_timeout = Setting(duration, "15m", "How long an agent may be silent with no tool running.")
     verify_timeout = Setting(duration, "30m", "How long one setup or verify command may take.")
     max_tasks = Setting(count, "0", "Stop after this many tasks; 0 for no limit.")
+    max_slices = Setting(count, "0", "Stop after this many slices; 0 for no limit.")
+    budget = Setting(usd, "0", "Most that a run may spend; 0 for no limit.")
+    task_budget = Setting(usd, "0", "Most that one task may spend, over all runs; 0 for no limit.")
+    token_budget = Setting(
+        count, "0", "Most tokens for a run, cached ones aside; for agents that give no cost."
+    )
+    task_token_budget = Setting(count, "0", "The same for one task.")
     max_attempts = Setting(count, str(DEFAULT_ATTEMPTS), "Failed or empty sessions before a task is blocked.")
     max_fix_attempts = Setting(count, str(DEFAULT_FIXES), "Fix sessions after failed verification.")
     max_rework_attempts = Setting(count, str(DEFAULT_REVIEW_ROUNDS), "Fix sessions after a rejected review.")
+    snapshot_interval = Setting(duration, "30s", "How often a session's uncommitted edits are saved.")
+    min_free_disk = Setting(count, "512", "MiB of free disk below which no session runs.")
+    cool = Setting(pause, "0", "Pause between tasks.")
+    empty_queue_wait = Setting(pause, "0", "How long to wait for more tasks when none is ready.")
+    min_session = Setting(pause, "30s", "An agent that crashes sooner than this has failed fast.")
+    max_fast = Setting(count, "20", "Fast failures in a row that end the run.")
+    max_zero_ship = Setting(count, "50", "Working sessions in a row with nothing finished that end the run.")
+    early_exit_on_stall = Setting(
+        switch, "false", "End the run when five working sessions finish under two tasks."
+    )
+    backoff_base = Setting(pause, "1s", "Pause after repeated failures, times their number.")
+    backoff_max = Setting(pause, "2m", "The longest such pause.")
+    net_wait = Setting(duration, "30s", "The longest pause between tries during an outage.")
+    net_max_wait = Setting(pause, "4h", "How long an outage is waited out.")
+    net_check_url = Setting(text, "", "Probed during an outage, to see when to try again.", local=True)
+    shutdown_grace = Setting(pause, "0", "How long a session may go on after a signal.")
+    notify = Setting(switch, "true", "Show a desktop notice when a run ends or needs you.")
+    notify_command = Setting(text, "", "Shell command to run at those moments.", local=True)
+    status_file = Setting(text, "", "Keep the run's status in this JSON file.", local=True)
+    log = Setting(text, "", "Write the run's log to this file.", local=True)
 
     def __init__(self, repository: Repository, flags: Mapping[str, str], branch: Callable[[], str]) -> None:
         self._repository = repository
@@ -135,13 +200,19 @@ class Settings:
         key = setting.key.lower()
         if setting.name in self._flags:
             return self._flags[setting.name], setting.flag
-        if value := self._repository.environ.get(setting.variable):
-            return value, setting.variable
+        for variable in (setting.variable, f"DVB_{setting.name.upper()}"):  # Both of taskgrind's prefixes.
+            if value := self._repository.environ.get(variable):
+                return value, variable
         if key in self._repository.config:
             return self._repository.config[key], f"git config {setting.key}"
         if not setting.local and key in self._tracked:
             return self._tracked[key], f"{setting.key} in {TRACKED_FILE}"
         return setting.default, "default"
+
+    def model_named(self, name: str) -> str:
+        """`grind.alias.NAME` gives a model a short name. Any other name goes to the CLI as it is."""
+        key = f"grind.alias.{name.lower()}"
+        return self._repository.config.get(key) or self._tracked.get(key) or name
 
     def freeze(self) -> None:
         """Reads and checks every setting now, so that nothing changed later can affect them."""

@@ -93,11 +93,12 @@ def _flag(field: str) -> str:
 def _alternatives(annotation: Any) -> list[Any]:
     kind = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
     members = get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,)
+    members = tuple(get_args(member)[0] if get_origin(member) is Annotated else member for member in members)
     return [member for member in members if member is not types.NoneType]
 
 
 def _option(field: str, annotation: Any) -> click.Option:
-    kinds, meta = _alternatives(annotation), get_args(annotation)[1]
+    kinds, meta = _alternatives(annotation), get_args(annotation)[-1]
     names, container = [_flag(field), field], get_origin(kinds[0])
     if kinds == [bool]:
         return click.Option(names, is_flag=True, default=None, help=meta.description)
@@ -106,11 +107,7 @@ def _option(field: str, annotation: Any) -> click.Option:
     choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
     return click.Option(
         names,
-        type=click.Choice(choices)
-        if choices
-        else click.IntRange(meta.ge, meta.le)
-        if kinds == [int]
-        else str,
+        type=click.Choice(choices) if choices else click.IntRange(0) if kinds == [int] else str,
         multiple=repeats,
         metavar="KEY=VALUE"
         if container is dict

@@ -7,44 +7,42 @@ import click
 from gitstate import __version__
 
 PURPOSES = {
-    "Work the queue": ("run", "status"),
-    "Tasks": (
-        "create",
-        "list",
-        "get",
-        "next",
-        "edit",
-        "claim",
-        "release",
-        "unblocked",
-        "reopen",
-        "abandoned",
-        "delete",
-        "prune",
-    ),
-    "Gates": ("approve",),
-    "Report on work done outside a run": (
-        *(
-            "specified",
-            "implemented",
-            "verified",
-            "committed",
-            "merged",
-            "escalated",
-            "specification",
-            "implementation",
-        ),
-    ),
-    "Set up": ("config", "hooks", "mcp", "skill", "help"),
+    "Work the queue": "run status stop steer doctor",
+    "See what happens": "monitor log web report insights",
+    "Tasks": "create list get next edit claim release unblocked reopen abandoned delete prune queue",
+    "Gates": "verify review rework approve merge",
+    "Notes and plans": "note plan validate staleness slice",
+    "Report on work done outside a run": "specified implemented verified committed merged escalated"
+    " specification implementation commit",
+    "Share between machines": "init sync trust fsck",
+    "Use from a chat": "mcp skill install-prompts prompt draft-prompt",
+    "Set up and tidy": "config hooks repo workspace cleanup completion help",
 }
+# Any other command is made from the catalogue of actions.
 _MODULES = {
     "run": "run",
     "status": "status",
+    "operating": "stop steer doctor",
+    "watching": "monitor log",
+    "web": "web",
+    "reporting": "report insights",
+    "gates": "verify review rework merge",
+    "notes": "note",
+    "planning": "plan",
+    "plans": "validate staleness",
+    "queue": "queue",
+    "commit": "commit",
+    "sharing": "init sync trust fsck",
+    "agents": "mcp skill",
+    "prompts": "install-prompts prompt draft-prompt",
     "hooks": "hooks",
-    **dict.fromkeys(("mcp", "skill"), "agents"),
-    **dict.fromkeys(("config", "help"), "setup"),
+    "repos": "repo",
+    "housekeeping": "workspace cleanup",
+    "completion": "completion",
+    "setup": "config help",
 }
-_NAMES = [name for names in PURPOSES.values() for name in names]
+_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
+_NAMES = [name for names in PURPOSES.values() for name in names.split()]
 
 
 class Grind(click.Group):
@@ -52,9 +50,9 @@ class Grind(click.Group):
         return _NAMES
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name in _MODULES:
+        if name in _MODULE_OF:
             command: click.Command = getattr(
-                import_module(f"git_grind.commands.{_MODULES[name]}"), name.replace("-", "_")
+                import_module(f"git_grind.commands.{_MODULE_OF[name]}"), name.replace("-", "_")
             )
             return command
         from git_grind.actions import command_for
@@ -82,7 +80,7 @@ class Grind(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for purpose, names in PURPOSES.items():
-            commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
+            commands = [(name, command) for name in names.split() if (command := self.get_command(ctx, name))]
             with formatter.section(purpose):
                 formatter.write_dl(
                     [(f"{name:15}", command.get_short_help_str(120)) for name, command in commands]

@@ -55,6 +55,8 @@ def show(
     document: Document,
     as_text: Callable[[Document], str],
     as_markdown: Callable[[Document], str] | None = None,
+    *,
+    paged: bool = True,
 ) -> None:
     if options["format"] == "json":
         # ASCII only, so that it holds no control character and any path survives.
@@ -65,6 +67,10 @@ def show(
         from git_grind.markdown import generic
 
         click.echo((as_markdown or generic)(document))
+    elif paged and sys.stdout.isatty():
+        from git_grind.pager import page
+
+        page(as_text(document))
     else:
         click.echo(as_text(document))
 

@@ -11,12 +11,18 @@ from git_grind import output
 from git_grind.output import line
 from git_grind.rendering import span
 from gitstate.runner.context import Run, Update
-from gitstate.runner.loop import TRAIN_OFFSET
+from gitstate.runner.slots import TRAIN_OFFSET
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_MARKS = {"landed": ("✓", "green"), "failed": ("✗", "red"), "waiting": ("‖", "yellow"), "note": ("·", "dim")}
+_MARKS = {
+    "landed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "waiting": ("‖", "yellow"),
+    "needs_you": ("!", "yellow"),
+    "note": ("·", "dim"),
+}
 
 
 @contextmanager
@@ -34,7 +40,7 @@ def showing(run: Run) -> Iterator[None]:
 @contextmanager
 def _plain() -> Iterator[Callable[[Update], None]]:
     def listen(update: Update) -> None:
-        if update.kind != "idle":
+        if update.kind not in ("idle", "state"):
             text = (
                 f"{update.task}: " * bool(update.task)
                 + "landed " * (update.kind == "landed")
@@ -70,7 +76,7 @@ def _live(run: Run) -> Iterator[Callable[[Update], None]]:
             for number, (task, phase, since, activity) in rows
         ]
         totals = (
-            f"{len(run.tally.landed)} landed; {span(time.time() - run.started)}; {run.tally.usage.describe()}"
+            f"{len(run.tally.landed)} landed; {span(time.time() - run.started)}; {run.meter.usage.describe()}"
         )
         lines.append(Text(totals, "dim"))
         for text in lines:
@@ -79,6 +85,8 @@ def _live(run: Run) -> Iterator[Callable[[Update], None]]:
 
     def listen(update: Update) -> None:
         text, task, slot = line(update.text, 500), line(update.task), update.slot
+        if update.kind == "phase" and not live.is_started:  # Not before, so that the banner prints as usual.
+            live.start()
         if update.kind in _MARKS:
             with suppress(OSError):
                 console.print(
@@ -95,7 +103,6 @@ def _live(run: Run) -> Iterator[Callable[[Update], None]]:
     live = Live(
         console=console, get_renderable=render, transient=True, redirect_stdout=False, redirect_stderr=False
     )
-    live.start()
     try:
         yield listen
     finally:

@@ -76,6 +76,17 @@ def fast_forward(workspace: Workspace, branch: str, old: str, new: str, landed: 
             _set_index(git, {path: kept}, len(new))
 
 
+def tick_off(workspace: Workspace, landed: Sequence[Task]) -> None:
+    """Takes these tasks' blocks out of the user's queue files, where no commit did."""
+    for task in landed:
+        source, checkout = task.definition.source, workspace.queue.checkout
+        mine = read_if_present(checkout / source.path) if source and checkout else None
+        if source and checkout and mine and merge.copies(mine, task):
+            _rewrite(
+                workspace, checkout / source.path, mine, merge.without_task(source.path, mine, task) or b""
+            )
+
+
 def _merged(
     path: str, base: bytes | None, theirs: bytes | None, mine: bytes | None, landed: Sequence[Task]
 ) -> bytes | None:

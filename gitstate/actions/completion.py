@@ -37,6 +37,42 @@ def complete(workspace: Workspace, landed: Sequence[tuple[Task, str]], target: s
     return list(store.append(events, companions).values())
 
 
+def restore_notes(workspace: Workspace, theirs: str = "", *, everything: bool = False) -> str:
+    """Writes the notes that the log has evidence for and the ref lacks, on top of a remote's. Returns its tip."""
+    store, repository = workspace.store, workspace.repository
+    with store.locked():
+        ours = repository.resolve(refs.NOTES)
+        if theirs and (not ours or (theirs != ours and repository.is_ancestor(ours, theirs))):
+            store.move([RefUpdate(refs.NOTES, ours, theirs)])
+            ours, everything = theirs, True
+        tip, _, row = str(store.database.get("noted") or "").partition(" ")
+        is_intact = (
+            not everything and row and (tip == ours or (tip and ours and repository.is_ancestor(tip, ours)))
+        )
+        tasks, last_row = store.index.landings(int(row) if is_intact else 0)
+        noted = (
+            {
+                line[-len(ours) :]
+                for line in repository.git.text("notes", f"--ref={refs.NOTES}", "list").split("\n")
+            }
+            if ours and tasks
+            else set()
+        )
+        missing = {
+            task.landing.commit: describe_evidence(task)
+            for task in tasks
+            if task.landing and task.landing.commit not in noted
+        }
+        missing = {commit: text for commit, text in missing.items() if repository.is_id(commit)}
+        joined = theirs if theirs and not repository.is_ancestor(theirs, ours) else ""
+        if missing or joined:
+            update = write_notes(store, missing, joined)
+            store.move([update])
+            ours = update.new
+        store.database.set("noted", f"{ours} {last_row}")
+    return ours
+
+
 def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
     repository, target = workspace.repository, workspace.target_of(task)
     namesakes = workspace.store.index.tasks_with_id(task.id)
@@ -53,14 +89,19 @@ def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
         and not (task.change and task.change.commit == commit)
     ):
         return
-    if repository.is_ancestor(commit, repository.tip(target)):
+    if any(repository.is_ancestor(commit, place) for place in workspace.places_of(target)):
         with suppress(Refused):  # Another process saw it first.
             complete(workspace, [(task, commit)], target)
 
 
 def find_landing(workspace: Workspace, task: Task, target: str) -> str:
     """The commit that brought the task's change to the target, by ancestry or as an equal patch, or nothing."""
-    repository, change, tip = workspace.repository, task.change, workspace.repository.tip(target)
+    tips = dict.fromkeys(map(workspace.repository.resolve, workspace.places_of(target)))
+    return next(filter(None, (_landing_below(workspace, task, target, tip) for tip in tips)), "")
+
+
+def _landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> str:
+    repository, change = workspace.repository, task.change
     if not (change and tip):
         return ""
     head = (task.branch != target and task.branch and repository.tip(task.branch)) or change.commit

@@ -11,6 +11,7 @@ from gitstate.model.task import Task
 from gitstate.model.workflow import next_action
 from gitstate.store.board import Card
 from gitstate.store.index import HistoryItem
+from gitstate.store.slices import read_slices
 
 Document = dict[str, Any]
 
@@ -40,6 +41,7 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "verification": task.verification,
         "reviews": task.reviews,
         "blocked": task.block,
+        "pull_request": task.pull_request,
         "landing": task.landing,
         "sessions": task.sessions,
         "usage": msgspec.structs.asdict(task.usage),
@@ -48,7 +50,7 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
     }
     if with_history:
         facts |= {
-            "slices": [],
+            "slices": _slices(workspace, task),
             "history": [_history_item(item) for item in workspace.store.index.history(task.key)],
         }
     return {
@@ -72,8 +74,23 @@ def timestamp(seconds: object) -> str | None:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def _slices(workspace: Workspace, task: Task) -> list[Document]:
+    return [
+        msgspec.structs.asdict(item.slice)
+        | {
+            "status": item.status,
+            "summary": item.summary,
+            "commit": item.commit,
+            "approved_by": item.approved_by,
+        }
+        for item in (read_slices(workspace.store, task) if task.slices.plans else ())
+    ]
+
+
 def _history_item(item: HistoryItem) -> Document:
     details = {
-        name: value for name, value in item.fields.items() if name not in ("task", "definition", "source")
+        name: value
+        for name, value in item.fields.items()
+        if name not in ("task", "definition", "source", "slices")
     }
     return details | {"at": timestamp(details.get("at")), "by": item.author, "status": item.status}

@@ -43,7 +43,11 @@ def require_person(workspace: Workspace, what: str) -> None:
     if not in_session and any(ref.startswith(refs.SLOT_LOCKS) for ref in workspace.store.refs):
         import psutil
 
-        runners = {lease.pid for _, lease in workspace.leases.live(refs.SLOT_LOCKS)}
+        runners = {
+            lease.pid
+            for _, lease in workspace.leases.live(refs.SLOT_LOCKS)
+            if workspace.leases.is_local(lease)
+        }
         in_session = any(parent.pid in runners for parent in psutil.Process().parents())
     if in_session:
         raise Refused(f"only a person can {what}; this is a session that git grind started")

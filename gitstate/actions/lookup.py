@@ -12,6 +12,8 @@ from gitstate.model.workflow import find_row
 from gitstate.store.board import Card
 from gitstate.store.store import Companions
 
+TEXT_CHANGED = "The task's text was edited after the work so far was done. Bring the work in line with it."
+
 
 def find(workspace: Workspace, name: str) -> Card:
     """By id or unique prefix. Of several tasks that have had one id, the open one or else the latest."""
@@ -55,9 +57,7 @@ def entry_edits(workspace: Workspace, key: str) -> Sequence[e.Event]:
     if (old.body_digest or old.title_digest) != (new.body_digest or new.title_digest) and find_row(
         logged, "restarted"
     ):
-        return edited, e.Restarted(
-            "The task's text was edited after the work so far was done. Bring the work in line with it."
-        )
+        return edited, e.Restarted(TEXT_CHANGED)
     return (edited,)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from gitstate.actions.envelope import Document, current, envelope
 from gitstate.actions.lookup import find
-from gitstate.actions.requests import OnTask, Request, doc
+from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance
 from gitstate.model.values import State
@@ -19,8 +19,8 @@ class Listing(Request, kw_only=True):
     states: Annotated[list[State], doc("Only tasks in this state.")] = []
     labels: Annotated[dict[str, str], doc("Only tasks with this label.")] = {}
     all: Annotated[bool, doc("Finished tasks too.")] = False
-    limit: Annotated[int, doc("Tasks on a page; 0 for all.", least=0)] = 50
-    offset: Annotated[int, doc("Tasks to skip.", least=0)] = 0
+    limit: Annotated[Count, doc("Tasks on a page; 0 for all.")] = 50
+    offset: Annotated[Count, doc("Tasks to skip.")] = 0
 
 
 def list_tasks(workspace: Workspace, request: Listing) -> Document:

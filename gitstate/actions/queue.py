@@ -1,6 +1,7 @@
 """The queue files, read over the log. Reading them writes no ref and no object."""
 
 import hashlib
+import threading
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,8 +48,10 @@ class Queue:
             self._repository.checkout if here else self._repository.checkout_of(branch)
         )
         """Where the files are read from; when the branch is not checked out, they are read from its tip."""
+        self._turn = threading.Lock()
         self.paths = [FILE_NAME]
         self.files: dict[str, bytes] = {}
+        self._pinned: dict[str, bytes] | None = None
 
     def start_listing(self) -> Running:
         if self.checkout:
@@ -60,6 +63,10 @@ class Queue:
 
     def read(self, listing: Running | None = None) -> None:
         """Without a new listing, only the files that are already known are read again."""
+        with self._turn:
+            self._read(listing)
+
+    def _read(self, listing: Running | None) -> None:
         if listing:
             # The root file counts even when git ignores it.
             self.paths = sorted({FILE_NAME, *filter(is_queue_file, split_paths(listing.output()))})
@@ -75,10 +82,19 @@ class Queue:
                 database.set("notices", msgspec.msgpack.encode(self._identify(backend)))
                 database.set("queue", digest.hexdigest())
 
+    def pin(self) -> None:
+        """Keeps reading the files as they are now, while sessions work in the checkout that they are in."""
+        self._pinned = dict(self.files)
+
+    def unpin(self) -> None:
+        self._pinned = None
+
     def notices(self) -> list[Notice]:
         return msgspec.msgpack.decode(self._store.database.get("notices") or b"\x90", type=list[Notice])
 
     def _content(self, path: str) -> bytes | None:
+        if self._pinned is not None and is_queue_file(path):
+            return self._repository.read_file(f"refs/heads/{self.branch}", path) or self._pinned.get(path)
         if self.checkout:
             return read_if_present(self.checkout / path)
         return self._repository.read_file(f"refs/heads/{self.branch}", path)

@@ -12,7 +12,7 @@ from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require
 from gitstate.actions.lookup import entry_edits, record
 from gitstate.actions.outside import follow_branch, observe
-from gitstate.actions.requests import OnTask, doc
+from gitstate.actions.requests import Count, OnTask, doc
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
@@ -21,7 +21,7 @@ from gitstate.model.values import Gate, GateName, Gates, Verification
 from gitstate.model.workflow import AT_GATE
 
 CHECKS = ("unit", "integration", "end_to_end", "linters")
-Rounds = Annotated[int | None, doc("Rounds of fixing before the task is blocked.", least=0)]
+Rounds = Annotated[Count | None, doc("Rounds of fixing before the task is blocked.")]
 Result = Annotated[Literal["ok", "error"] | None, doc("How this check went.")]
 
 

@@ -7,9 +7,11 @@ from msgspec import NODEFAULT, Meta, Struct
 from gitstate.errors import UsageError
 from gitstate.store.codec import MAX_TEXT
 
+Count = Annotated[int, Meta(ge=0, le=10**9)]
 
-def doc(text: str, *, least: int | None = None) -> Meta:
-    return Meta(description=text, ge=least, le=None if least is None else 10**9)
+
+def doc(text: str) -> Meta:
+    return Meta(description=text)
 
 
 class Request(Struct, kw_only=True, forbid_unknown_fields=True):

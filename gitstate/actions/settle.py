@@ -16,8 +16,8 @@ def settle(workspace: "Workspace") -> bool:
         target or workspace.settings.target or repository.default_branch
         for target in store.index.open_targets()
     }:
-        _read_trailers(workspace, branch)
-        for task, commit in store.index.named_in_trailers(branch):
+        read_trailers(workspace, branch)
+        for task, commit in store.index.named_in_trailers(workspace.places_of(branch)):
             if workspace.target_of(task) == branch and _is_news(
                 workspace, task, f"trailer {commit}", task.since
             ):
@@ -27,9 +27,8 @@ def settle(workspace: "Workspace") -> bool:
                 _remember(workspace, task, f"trailer {commit}", task.since)
     for task in store.board.started():
         if task.change and task.is_open:
-            tips = (
-                f"{repository.tip(workspace.target_of(task))} {task.branch and repository.tip(task.branch)}"
-            )
+            places = (*workspace.places_of(workspace.target_of(task)), f"refs/heads/{task.branch}")
+            tips = " ".join(map(repository.resolve, places))
             if _is_news(workspace, task, "tips", tips):
                 from gitstate.actions.outside import follow
 
@@ -38,16 +37,20 @@ def settle(workspace: "Workspace") -> bool:
     return store.index.tips() != before
 
 
-def _read_trailers(workspace: "Workspace", branch: str) -> None:
-    database, tip = workspace.store.database, workspace.repository.tip(branch)
-    seen = database.get(f"trailers {branch}") or ""
-    if tip and tip != seen:
-        from gitstate.git.history import task_trailers
+def read_trailers(workspace: "Workspace", branch: str) -> None:
+    database = workspace.store.database
+    for place in workspace.places_of(branch):
+        tip, seen = workspace.repository.resolve(place), database.get(f"trailers {place}") or ""
+        if tip and tip != seen:
+            from gitstate.git.history import task_trailers
 
-        trailers = task_trailers(workspace.repository, tip, seen)
-        with database.transaction():
-            workspace.store.index.record_trailers(branch, trailers)
-            database.set(f"trailers {branch}", tip)
+            since = (
+                seen if seen and workspace.repository.is_ancestor(seen, tip) else ""
+            )  # Or it was rewritten.
+            trailers = task_trailers(workspace.repository, tip, since)
+            with database.transaction():
+                workspace.store.index.record_trailers(place, trailers, replacing=not since)
+                database.set(f"trailers {place}", tip)
 
 
 def _is_news(workspace: "Workspace", task: Task, question: str, facts: str) -> bool:

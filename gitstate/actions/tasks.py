@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require, require_person
-from gitstate.actions.lookup import find, record
-from gitstate.actions.requests import OnTask, Request, doc
+from gitstate.actions.lookup import TEXT_CHANGED, find, record
+from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
 from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.model.values import Definition, Priority
+from gitstate.model.workflow import find_row
 
 MAX_TITLE = 1000
 
@@ -73,7 +74,9 @@ def edit(workspace: Workspace, request: Edit) -> Document:
         labels=labels if request.labels else None,
         blocked_by=blockers,
     )
-    return current(workspace, record(workspace, task, edited))
+    is_respecified = request.description not in (None, task.definition.description)
+    restart = [e.Restarted(TEXT_CHANGED)] if is_respecified and find_row(task, "restarted") else []
+    return current(workspace, record(workspace, task, edited, *restart))
 
 
 class Escalate(OnTask, kw_only=True):
@@ -90,9 +93,7 @@ def escalated(workspace: Workspace, request: Escalate) -> Document:
 
 class Unblock(OnTask, kw_only=True):
     reason: Annotated[str, doc("Why it can go on.")]
-    rounds: Annotated[
-        int, doc("More rounds, for a task that used up its own; not for an escalation.", least=0)
-    ] = 0
+    rounds: Annotated[Count, doc("More rounds, for a task that used up its own; not for an escalation.")] = 0
 
 
 def unblocked(workspace: Workspace, request: Unblock) -> Document:

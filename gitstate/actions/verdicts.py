@@ -8,9 +8,11 @@ from gitstate.actions.lookup import find, record
 from gitstate.actions.reports import followed_task
 from gitstate.actions.requests import OnTask, doc
 from gitstate.actions.workspace import Workspace
-from gitstate.errors import UsageError
+from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
+from gitstate.model.task import FIXES, Task
 from gitstate.model.values import Finding, Review, Reviewer
+from gitstate.store.slices import read_slices
 
 
 class Approval(OnTask, kw_only=True):
@@ -50,10 +52,45 @@ def verdict(
     return current(workspace, record(workspace, task, event))
 
 
-def approve(workspace: Workspace, request: Approval) -> Document:
+class Approve(Approval, kw_only=True):
+    slice: Annotated[str, doc("The slice to approve. Default: the one that the task waits at.")] = ""
+    by: Annotated[str, doc("Who approves the slice. Default: your git identity.")] = ""
+
+
+def approve(workspace: Workspace, request: Approve) -> Document:
     """Open the human gate that a task waits at."""
-    in_specification = find(workspace, request.id).task.state == "specification_review"
-    return verdict(workspace, request, "specification" if in_specification else "implementation", "human")
+    task = find(workspace, request.id).task
+    if not (request.slice or (task.state == "implement" and task.slices.unapproved)):
+        subject = "specification" if task.state == "specification_review" else "implementation"
+        return verdict(workspace, request, subject, "human")
+    require_person(workspace, "approve a slice")
+    name = request.slice or next(id for id in task.slices.pending if id in task.slices.unapproved)
+    if name not in task.slices.unapproved:
+        if all(item.slice.id != name for item in read_slices(workspace.store, task)):
+            raise GrindError(f"{task.id} has no slice {name}")
+        return current(workspace, task, f"Slice {name} needs no more approval.")
+    require(workspace, task, "approve")
+    by = request.by or workspace.repository.identity.name
+    return current(
+        workspace, record(workspace, task, e.SliceApproved(name, by)), f"Slice {name} is approved."
+    )
+
+
+def order_rework(workspace: Workspace, task: Task, *, restart: bool) -> Task:
+    """A person's word to fix what a gate found. `restart` grants a stopped review a fresh set of rounds."""
+    if task.block and task.block.loop in ("agent_review", "human_review"):
+        if not restart:
+            raise GrindError(
+                f"rework of {task.id} was stopped: {task.block.reason}. To start afresh, add --rework-restart"
+            )
+        require_person(workspace, "restart rework")
+        rounds = max(workspace.settings.max_rework_attempts, 1)
+        return record(workspace, task, e.Unblocked("rework was restarted", rounds))
+    if task.state in FIXES and not task.awaits_rework_order():
+        return task
+    require(workspace, task, "rework")
+    require_person(workspace, "order rework")
+    return record(workspace, task, e.ReworkOrdered())
 
 
 def _finding(text: str) -> Finding:

@@ -23,7 +23,7 @@ class Workspace:
     def __init__(self, folder: Path, flags: Mapping[str, str] | None = None) -> None:
         self.repository = Repository(folder)
         self.settings = Settings(self.repository, flags or {}, lambda: self.start_branch)
-        self.store = Store(self.repository, lambda: self.start_branch)
+        self.store = Store(self.repository, lambda: self.start_branch, self.settings.key_file)
         self.queue = Queue(self.store, self.start_branch)
 
     def __enter__(self) -> Self:
@@ -61,15 +61,24 @@ class Workspace:
     def target_of(self, task: Task) -> str:
         return task.target or self.settings.target or self.repository.default_branch
 
+    def places_of(self, branch: str) -> list[str]:
+        """The refs on which a change counts as having reached the branch."""
+        remote = self.settings.remote or self.repository.remote_of(branch)
+        return [f"refs/heads/{branch}", *([f"refs/remotes/{remote}/{branch}"] if remote else [])]
+
     @cached_property
     def leases(self) -> "Leases":
         from gitstate.store.leases import Leases
 
-        return Leases(self.store)
+        return Leases(self.store, self.settings.heartbeat)
 
     def lease_on(self, key: str) -> "Lease | None":
         ref = refs.TASK_LOCKS + key
-        return self.leases.holder(ref) if ref in self.store.refs else None
+        return (
+            self.leases.holder(ref)
+            if ref in self.store.refs or refs.fetched_copies(self.store.refs, ref)
+            else None
+        )
 
     def refresh(self) -> None:
         """Brings the board up to date with the refs, the queue files and what git shows has landed."""

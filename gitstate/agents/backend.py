@@ -86,6 +86,7 @@ class Outcome(Struct, frozen=True):
     detail: str
     resets_at: float | None
     """When a limit lifts, in seconds since the epoch."""
+    exit_code: int = 0
 
 
 class Launch(Struct, frozen=True):

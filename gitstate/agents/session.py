@@ -77,6 +77,7 @@ def run_session(backend: Backend, request: Request, stop: Stop, watch: Watch | N
         usage=reader.usage,
         model=reader.model or request.model,
         seconds=exit.seconds,
+        exit_code=exit.code,
         failure=failure,
         detail=detail[:DETAIL_LIMIT],
         resets_at=reader.resets_at if failure in (Failure.usage_limit, Failure.rate_limit) else None,

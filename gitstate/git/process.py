@@ -1,6 +1,7 @@
 """Starting git."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -43,10 +44,16 @@ class Running:
         self.process = process
         self._arguments = arguments
 
-    def output(self, input: bytes | None = None) -> bytes:
-        out, err = self.process.communicate(input)
+    def output(self, input: bytes | None = None, timeout: float | None = None) -> bytes:
+        try:
+            out, err = self.process.communicate(input, timeout)
+        except subprocess.TimeoutExpired:
+            # With its group, since ssh or a remote helper would keep the pipes open.
+            os.killpg(self.process.pid, signal.SIGTERM)
+            with self.process:
+                raise GitError(self._arguments, f"no answer within {timeout:g} s") from None
         if self.process.returncode:
-            raise GitError(self._arguments, (err or out).decode(errors="replace").strip())
+            raise GitError(self._arguments, (err + out[-4096:]).decode(errors="replace").strip())
         return out
 
 
@@ -55,6 +62,13 @@ class Git:
         self.folder = folder
         # Some of git's messages are matched, so they must not be translated.
         self.environ = {**environ, "LANGUAGE": "en", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        self._is_attended = False
+
+    def attended(self, **variables: str) -> "Git":
+        """One that may ask for a password, because a person is at the terminal."""
+        git = self.with_environ(**variables)
+        git.environ["GIT_TERMINAL_PROMPT"], git._is_attended = "1", True
+        return git
 
     def with_environ(self, **variables: str) -> "Git":
         return Git(self.folder, self.environ | variables)
@@ -69,14 +83,15 @@ class Git:
                 stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,
+                start_new_session=not self._is_attended,
             )
         except FileNotFoundError as error:
             raise GrindError(f"cannot run git: {error.filename} was not found") from error
         return Running(process, arguments)
 
-    def run(self, *arguments: str, input: bytes | None = None) -> bytes:
-        return self.start(*arguments, piped=input is not None).output(input)
+    def run(self, *arguments: str, input: bytes | None = None, timeout: float | None = None) -> bytes:
+        running = self.start(*arguments, piped=input is not None)
+        return running.output(input, None if self._is_attended else timeout)
 
     def text(self, *arguments: str, input: bytes | None = None) -> str:
         return decode(self.run(*arguments, input=input)).removesuffix("\n")

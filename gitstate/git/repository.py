@@ -1,7 +1,7 @@
 """The user's repository: where it is, its configuration, branches and history."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -68,6 +68,11 @@ class Repository:
         found = self.objects.read(name)
         return found.id if found else ""
 
+    def is_id(self, text: str) -> bool:
+        return len(text) == (40 if self.object_format == "sha1" else 64) and not text.strip(
+            "0123456789abcdef"
+        )
+
     def tip(self, branch: str) -> str:
         return self.resolve(f"refs/heads/{branch}")
 
@@ -90,6 +95,11 @@ class Repository:
             remote = self.git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
         names = (remote.removeprefix("origin/"), self.config.get("init.defaultbranch", ""), "main", "master")
         return next((name for name in names if name and self.tip(name)), self.current_branch)
+
+    def remote_of(self, branch: str) -> str:
+        """The one that it would be pushed to, if any."""
+        names = (self.config.get(f"branch.{branch}.remote", ""), "origin")
+        return next((name for name in names if f"remote.{name}.url" in self.config), "")
 
     def checkout_of(self, branch: str) -> Path | None:
         """The working copy that has this branch checked out right now."""
@@ -121,7 +131,16 @@ class Repository:
         return self.git.attempt("merge-base", one, other) or ""
 
     def changed_paths(self, old: str, new: str) -> list[str]:
-        return split_paths(self.git.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+        return self.start_listing_changes(old, new)()
+
+    def start_listing_changes(self, old: str, new: str) -> Callable[[], list[str]]:
+        running = self.git.start("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+        return lambda: split_paths(running.output())
+
+    def author(self, commit: str) -> str:
+        found = self.objects.read(commit)
+        header = found.data.partition(b"\nauthor ")[2].partition(b">")[0] if found else b""
+        return decode(header) + ">"
 
     def unpushed_count(self, branch: str) -> int | None:
         """None when the repository has no remote."""

@@ -91,6 +91,18 @@ class Worktree:
             raise
         return []
 
+    def overlook_nothing(self) -> None:
+        """Clears the marks that hide an edited file from git. Those of a sparse checkout are on absent files."""
+        entries = split_paths(self.git.run("ls-files", "-v", "-z"))
+        for flag, marks in (("--no-assume-unchanged", "hs"), ("--no-skip-worktree", "Ss")):
+            names = (entry[2:] for entry in entries if entry[0] in marks)
+            is_sparse = (self.git_dir / "info/sparse-checkout").exists()
+            hidden = [name for name in names if not is_sparse or os.path.lexists(self.path / name)]
+            if hidden:
+                self.git.run(
+                    "update-index", flag, "-z", "--stdin", input=os.fsencode("\0".join((*hidden, "")))
+                )
+
     def quit_operations(self) -> None:
         """Forgets a merge, rebase or cherry-pick that was left halfway, and locks of git commands that died."""
         present = set(os.listdir(self.git_dir))

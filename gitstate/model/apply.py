@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model.rework import RECURRENCE, circling
+from gitstate.model.slices import Slice, SliceProgress
 from gitstate.model.task import Task
 from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification
 from gitstate.model.workflow import find_row
@@ -20,7 +21,16 @@ def apply(task: Task | None, event: e.Event) -> Task:
     if task is None:
         if not isinstance(event, e.Created):
             raise Refused(f"no task has the key {event.task}")
-        return Task(event.task, event.id, event.state, event.definition, event.at, event.at, event.since)
+        return Task(
+            event.task,
+            event.id,
+            event.state,
+            event.definition,
+            event.at,
+            event.at,
+            event.since,
+            is_note=event.state == "idea",
+        )
     if task.frozen:
         raise Refused(f"{task.id} is left alone: {task.frozen}")
     row = find_row(task, event.trigger)
@@ -44,9 +54,27 @@ def _record(task: Task, event: e.Event) -> Task:
     match event:
         case e.Edited():
             return replace(task, definition=_edited(task.definition, event))
-        case e.Specified():
+        case e.Promoted():
+            return replace(task, is_note=False)
+        case e.Held():
+            return replace(task, held=event.on)
+        case e.PullRequested():
+            return replace(task, pull_request=event.request)
+        case e.HandedOver():
             return replace(
-                task, plan=event.plan, own_gates=task.own_gates | event.gates, specification_reviews={}
+                task, worktree=event.worktree, branch=event.branch, change=event.change or task.change
+            )
+        case e.SlicesAdded():
+            return replace(task, slices=_with_slices(task.slices, event.slices))
+        case e.SliceApproved() | e.SliceFailed() | e.SliceCompleted() | e.SliceDropped() | e.SliceMoved():
+            return _slice_event(task, event)
+        case e.Specified():
+            slices = _with_slices(SliceProgress(plans=task.slices.plans), event.slices)
+            # A gate that has objected keeps its cap.
+            kept = {name: gate for name, gate in task.own_gates.items() if name in task.failures}
+            task = replace(task, slices=slices, planned_at=event.base)
+            return replace(
+                task, plan=event.plan, own_gates=task.own_gates | event.gates | kept, specification_reviews={}
             )
         case e.SpecificationReviewed(review=review):
             task = replace(task, specification_reviews=task.specification_reviews | {review.reviewer: review})
@@ -64,11 +92,14 @@ def _record(task: Task, event: e.Event) -> Task:
             return _failed(replace(task, last_failure=event.reason), "attempts", task.state, event.reason)
         case e.Implemented():
             task = replace(task, worktree=event.worktree, branch=event.branch, last_failure="")
+            task = replace(task, slices=replace(task.slices, checkpoint=None))
             return replace(task, change=event.change, own_gates=task.own_gates | event.gates)
         case e.Revised() | e.Committed():
-            return replace(task, change=event.change, last_failure="")
+            return replace(
+                task, change=event.change, last_failure="", slices=replace(task.slices, checkpoint=None)
+            )
         case e.Restarted():
-            return replace(task, change=None, last_failure=event.reason)
+            return replace(task, change=None, reviews={}, last_failure=event.reason)
         case e.Verified():
             return _verified(replace(task, change=event.change or task.change), event.verification)
         case e.WorkRefused():
@@ -85,7 +116,8 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Escalated():
             return replace(task, block=Block(event.reason, event.stage, task.state))
         case e.Unblocked():
-            return _unblocked(task, event.rounds)
+            answer = f"It was blocked: {task.block and task.block.reason}\nA person answered: {event.reason}"
+            return _unblocked(replace(task, answers=(*task.answers, answer)[-5:]), event.rounds)
         case e.Abandoned():
             return replace(task, abandoned=event.reason, claim=None, block=None)
         case e.Deleted():
@@ -93,6 +125,52 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Reopened():
             return _reopened(task, event)
     return task
+
+
+def _with_slices(progress: SliceProgress, slices: tuple[Slice, ...]) -> SliceProgress:
+    gated = {part.id: part.approval.reason for part in slices if part.approval.required}
+    pending = (*progress.pending, *(part.id for part in slices))
+    return replace(
+        progress, pending=pending, unapproved=progress.unapproved | gated, plans=progress.plans + 1
+    )
+
+
+def _slice_event(
+    task: Task, event: e.SliceApproved | e.SliceFailed | e.SliceCompleted | e.SliceDropped | e.SliceMoved
+) -> Task:
+    progress, id = task.slices, event.slice
+    if id not in progress.pending or (
+        isinstance(event, e.SliceFailed | e.SliceCompleted) and id != task.next_slice
+    ):
+        raise Refused(
+            f"{id} is not {'the next' if id in progress.pending else 'a pending'} slice of {task.id}"
+        )
+    place = progress.pending.index(id)
+    others = progress.pending[:place] + progress.pending[place + 1 :]
+    unapproved = {name: reason for name, reason in progress.unapproved.items() if name != id}
+    match event:
+        case e.SliceApproved():
+            return replace(task, slices=replace(progress, unapproved=unapproved))
+        case e.SliceFailed():
+            task = replace(task, slices=replace(progress, failure=event.output))
+            return _failed(task, "verification", task.state, f"the checks of slice {id} failed")
+        case e.SliceDropped():
+            failure = progress.failure if place else ""
+            return replace(
+                task, slices=replace(progress, pending=others, unapproved=unapproved, failure=failure)
+            )
+        case e.SliceMoved():
+            place = others.index(event.before) if event.before in others else len(others)
+            return replace(task, slices=replace(progress, pending=(*others[:place], id, *others[place:])))
+    checkpoint = event.checkpoint or progress.checkpoint
+    progress = replace(
+        progress, pending=others, completed=progress.completed + 1, checkpoint=checkpoint, failure=""
+    )
+    # Each slice has its own attempts and fixes. The number of slices bounds them.
+    spent: tuple[Loop, ...] = ("attempts", "verification")
+    failures = {loop: count for loop, count in task.failures.items() if loop not in spent}
+    grants = {loop: count for loop, count in task.grants.items() if loop not in spent}
+    return replace(task, slices=progress, failures=failures, grants=grants, last_failure="")
 
 
 def _edited(definition: Definition, event: e.Edited) -> Definition:
@@ -117,7 +195,9 @@ def _claimed(task: Task, event: e.Claimed) -> Task:
     }
     if human := task.runner_gates.get("human_review"):
         objecting["human_review"] = human
-    return replace(task, runner_gates=objecting | event.gates, max_attempts=event.max_attempts)
+    return replace(
+        task, runner_gates=objecting | event.gates, max_attempts=event.max_attempts, max_fixes=event.max_fixes
+    )
 
 
 def _verified(task: Task, result: Verification) -> Task:
@@ -177,13 +257,17 @@ def _reopened(task: Task, event: e.Reopened) -> Task:
     return Task(
         task.key,
         task.id,
-        "specify" if unapproved else "implement",
+        "idea" if task.is_note else "specify" if unapproved or task.slices.completed else "implement",
         task.definition,
         task.created_at,
         since=event.since,
         plan=task.plan,
         own_gates=task.own_gates,
         specification_reviews=task.specification_reviews,
+        slices=SliceProgress(plans=task.slices.plans)
+        if task.slices.completed
+        else replace(task.slices, failure=""),
+        is_note=task.is_note,
         reopened=True,
         usage=task.usage,
         untrusted=task.untrusted,

@@ -3,14 +3,17 @@
 import re
 from typing import Literal
 
+from gitstate.model.slices import Checkpoint, Slice
 from gitstate.model.usage import Usage
 from gitstate.model.values import (
     DEFAULT_ATTEMPTS,
+    DEFAULT_FIXES,
     Change,
     Claim,
     Definition,
     Gates,
     Priority,
+    PullRequest,
     Review,
     Source,
     Value,
@@ -70,6 +73,67 @@ class Promoted(Event, frozen=True):
 class Specified(Event, frozen=True):
     plan: str
     gates: Gates = {}
+    slices: tuple[Slice, ...] = ()
+    """In an order that respects their dependencies."""
+    base: str = ""
+    """The commit that the plan was written against."""
+
+
+class SlicesAdded(Event, frozen=True):
+    """Findings became work."""
+
+    slices: tuple[Slice, ...]
+
+
+class SliceApproved(Event, frozen=True):
+    slice: str
+    by: str
+
+
+class SliceFailed(Event, frozen=True):
+    """Its own checks failed."""
+
+    slice: str
+    output: str
+
+
+class SliceCompleted(Event, frozen=True):
+    slice: str
+    checkpoint: Checkpoint | None = None
+    summary: str = ""
+    reported: bool = False
+
+
+class SliceDropped(Event, frozen=True):
+    slice: str
+    skipped: bool = False
+    """A skipped slice stays in the plan for the record; a removed one does not."""
+
+
+class SliceMoved(Event, frozen=True):
+    slice: str
+    before: str = ""
+    """Empty for the end."""
+
+
+class Held(Event, frozen=True):
+    """Runners leave it alone, or may take it again."""
+
+    on: bool = True
+
+
+class PullRequested(Event, frozen=True):
+    request: PullRequest
+
+
+class Steered(Event, frozen=True):
+    """For runs, not a task. Fields that are None stay as they were."""
+
+    prompt: str | None = None
+    model: str | None = None
+    paused: bool | None = None
+    stop: Literal["", "soon", "now"] = ""
+    """Applies only to runs that began before it."""
 
 
 class SpecificationReviewed(Event, frozen=True):
@@ -87,6 +151,7 @@ class Claimed(Event, frozen=True):
     gates: Gates | None = None
     """A runner's gates. They replace an earlier runner's, and never the task's own."""
     max_attempts: int = DEFAULT_ATTEMPTS
+    max_fixes: int = DEFAULT_FIXES
 
 
 class Released(Event, frozen=True):
@@ -101,6 +166,8 @@ class SessionEnded(Event, frozen=True):
     model: str = ""
     usage: Usage = Usage()
     failure: str = ""
+    host: str = ""
+    slice: str = ""
 
 
 class AttemptFailed(Event, frozen=True):
@@ -118,6 +185,14 @@ class Revised(Event, frozen=True):
     """The work was fixed, amended or rebased."""
 
     change: Change
+
+
+class HandedOver(Event, frozen=True):
+    """A runner's work was put on a branch for a person to carry on."""
+
+    worktree: str
+    branch: str
+    change: Change | None = None
 
 
 class Restarted(Event, frozen=True):

@@ -57,6 +57,10 @@ def message(task: Task, target: str, hold: str) -> str:
 def _arguments(task: Task, name: str, target: str) -> str:
     if name == "verified":
         return " ".join(f"--{check} <ok|error>" for check in task.gate("verification").checks)
+    if name == "approve":
+        return f"--slice {shlex.quote(next(iter(task.slices.unapproved)))}"
+    if name == "slice complete":
+        return f"--slice {shlex.quote(task.next_slice)} --notes <notes>"
     if name == "merged":
         return f"--target {shlex.quote(target)}"
     needs_rounds = name == "unblocked" and task.block and task.block.loop
@@ -69,15 +73,21 @@ def _step(task: Task, target: str) -> str:
         case "idea":
             return "This is an idea. No runner takes it until it is planned or run."
         case "specify":
-            objections = [
-                _objections(review) for review in task.specification_reviews.values() if not review.approved
+            rejections = [
+                objections(review) for review in task.specification_reviews.values() if not review.approved
             ]
             step = "Write a plan for the task and report it. Add --agent-review or --human-review to have it reviewed."
-            return "\n".join((*(f"The last plan was rejected:\n{text}" for text in objections), step))
+            return "\n".join((*(f"The last plan was rejected:\n{text}" for text in rejections), step))
         case "specification_review" if task.needs_agent_spec_review():
             return f"Have {_reviewer(task, 'agent_spec_review')} review this plan, and report its verdict.\n{task.plan}"
         case "specification_review":
             return f"A person must approve or reject this plan. Agents: stop here and ask.\n{task.plan}"
+        case "implement" if task.awaits_slice_approval():
+            return "A person must approve the next slice. Agents: stop here and ask."
+        case "implement" if task.next_slice:
+            return (
+                f"Implement slice {task.next_slice}, commit it and report it, or leave it to: git grind run"
+            )
         case "implement":
             return _implement(task)
         case "verify":
@@ -89,6 +99,8 @@ def _step(task: Task, target: str) -> str:
             return f"Commit the work{place} as it is, staging files by path, in a new commit. Then report it."
         case "human_review":
             return _human_review(task)
+        case "merge" if task.awaits_pull_request():
+            return f"It completes when its pull request is merged into {target} and that is pulled."
         case "merge" if task.branch:
             return f"Merge {task.branch} into {target}, then report it."
         case "merge":
@@ -167,6 +179,8 @@ def _fix(task: Task, place: str) -> str:
 
 
 def what_to_fix(task: Task) -> str:
+    if task.slices.pending:
+        return task.slices.failure
     gate, result = FIXES.get(task.state), task.verification
     if gate == "verification" and result:
         failed = result.command or ", ".join(
@@ -174,10 +188,10 @@ def what_to_fix(task: Task) -> str:
         )
         return f"Failed: {failed}\n{result.output}".rstrip()
     review = task.reviews.get("agent" if gate == "agent_review" else "human")
-    return f"The {review.reviewer} review found:\n{_objections(review)}" if gate and review else ""
+    return f"The {review.reviewer} review found:\n{objections(review)}" if gate and review else ""
 
 
-def _objections(review: Review) -> str:
+def objections(review: Review) -> str:
     return "\n".join(
         filter(None, (review.summary, *(f"- {finding.describe()}" for finding in review.findings)))
     )

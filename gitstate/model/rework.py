@@ -1,8 +1,10 @@
-"""When another round of review and rework is no longer worth its cost."""
+"""From findings to more work, and when another round is no longer worth its cost."""
 
 import re
 from collections.abc import Sequence
 
+from gitstate.model.names import slug
+from gitstate.model.slices import Slice, SliceChecks
 from gitstate.model.values import Review
 
 RECURRENCE = 3
@@ -18,6 +20,30 @@ def circling(rejections: Sequence[Review]) -> str:
         if recurring := sorted(set.intersection(*files) - {""}):
             return f"{recurring[0]} had findings in {RECURRENCE} reviews running"
     return ""
+
+
+def rework_slices(review: Review, planned: Sequence[Slice]) -> tuple[Slice, ...]:
+    """One for each file with findings, checked by the commands of the slices that worked on that file."""
+    rounds = (int(match[1]) for part in planned if (match := re.match(r"r(\d{1,6})\d\d-", part.id)))
+    number, slices = max(rounds, default=0) + 1, []
+    for place, file in enumerate(dict.fromkeys(finding.file for finding in review.findings), 1):
+        findings = [finding.describe() for finding in review.findings if finding.file == file]
+        commands = (
+            command
+            for part in planned
+            if file in part.expected_files
+            for command in part.verification.commands
+        )
+        slices.append(
+            Slice(
+                f"r{number}{place:02}-{slug(file or 'review')}",
+                f"Fix what the review found in {file or 'the change'}",
+                "\n".join(findings),
+                expected_files=(file,) if file else (),
+                verification=SliceChecks(tuple(dict.fromkeys(commands))),
+            )
+        )
+    return tuple(slices)
 
 
 def _findings(review: Review) -> set[tuple[str, str]]:

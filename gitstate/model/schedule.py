@@ -42,6 +42,14 @@ def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> s
         return f"it is {task.state}"
     if task.state == "idea":
         return "it is only an idea"
+    if task.held:
+        return "held back by git grind queue stop"
+    if task.awaits_slice_approval():
+        return f"slice {task.next_slice} needs approval: {task.slices.unapproved[task.next_slice]}".rstrip(
+            ": "
+        )
+    if task.pull_request and task.awaits_pull_request():
+        return f"waits for its pull request, {task.pull_request.url}"
     if next_action(task) == "wait":
         return "waits for a person"
     if task.claim and not task.claim.by_runner:

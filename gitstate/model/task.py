@@ -1,5 +1,6 @@
 """A task as its events leave it, and the questions that the workflow asks of it."""
 
+from gitstate.model.slices import SliceProgress
 from gitstate.model.usage import Usage
 from gitstate.model.values import (
     DEFAULT_ATTEMPTS,
@@ -13,6 +14,7 @@ from gitstate.model.values import (
     Gates,
     Landing,
     Loop,
+    PullRequest,
     Review,
     Reviewer,
     State,
@@ -20,6 +22,7 @@ from gitstate.model.values import (
     Verification,
 )
 
+HUMAN_REVIEW_TAG = "human-review"
 FINISHED: tuple[State, ...] = ("completed", "abandoned")
 FIXES: dict[State, GateName] = {
     "fix_verification_failure": "verification",
@@ -41,12 +44,17 @@ class Task(Value, frozen=True):
     target: str = ""
     claim: Claim | None = None
     plan: str = ""
+    planned_at: str = ""
+    slices: SliceProgress = SliceProgress()
     own_gates: Gates = {}
     runner_gates: Gates = {}
     max_attempts: int = DEFAULT_ATTEMPTS
+    max_fixes: int = DEFAULT_FIXES
     failures: dict[Loop, int] = {}
     grants: dict[Loop, int] = {}
     last_failure: str = ""
+    answers: tuple[str, ...] = ()
+    """Why it was blocked, and what a person said to that."""
     worktree: str = ""
     branch: str = ""
     change: Change | None = None
@@ -59,6 +67,10 @@ class Task(Value, frozen=True):
     block: Block | None = None
     deferred: str = ""
     landing: Landing | None = None
+    pull_request: PullRequest | None = None
+    held: bool = False
+    is_note: bool = False
+    """It began as an idea and has not been promoted."""
     abandoned: str = ""
     deleted: bool = False
     reopened: bool = False
@@ -80,7 +92,7 @@ class Task(Value, frozen=True):
 
     def gate(self, name: GateName) -> Gate:
         """A loop has a cap even when nobody asked for its gate: a commit hook can fail anywhere."""
-        return self.gates.get(name) or Gate(DEFAULT_FIXES)
+        return self.gates.get(name) or Gate(self.max_fixes)
 
     def cap(self, loop: Loop) -> int:
         base = max(self.max_attempts, 1) if loop == "attempts" else self.gate(loop).max_rounds
@@ -114,7 +126,8 @@ class Task(Value, frozen=True):
     def needs_human_review(self) -> bool:
         change = self.change
         unconfirmed = change and change.no_change and "agent_review" not in self.gates
-        required = "human_review" in self.gates or unconfirmed or (change and change.edits_settings)
+        asked_for = "human_review" in self.gates or HUMAN_REVIEW_TAG in self.definition.tags
+        required = asked_for or unconfirmed or (change and change.edits_settings)
         return bool(required) and not self.approved_by("human")
 
     def closed_gates(self) -> tuple[GateName, ...]:
@@ -133,6 +146,29 @@ class Task(Value, frozen=True):
 
     def awaits_rework_order(self) -> bool:
         return self.state in FIXES and not self.gate(FIXES[self.state]).auto_fix and not self.rework_ordered
+
+    @property
+    def next_slice(self) -> str:
+        return self.slices.pending[0] if self.slices.pending else ""
+
+    def has_slices_left(self) -> bool:
+        return bool(self.slices.pending)
+
+    def has_no_slices_left(self) -> bool:
+        return not self.slices.pending
+
+    def has_unapproved_slices(self) -> bool:
+        return bool(self.slices.unapproved)
+
+    def awaits_slice_approval(self) -> bool:
+        return self.state == "implement" and self.next_slice in self.slices.unapproved
+
+    def can_work_a_slice(self) -> bool:
+        return self.has_slices_left() and self.next_slice not in self.slices.unapproved
+
+    def awaits_pull_request(self) -> bool:
+        request = self.pull_request
+        return bool(self.state == "merge" and request and self.change and request.head == self.change.commit)
 
     def _specification_approved(self, reviewer: Reviewer) -> bool:
         review = self.specification_reviews.get(reviewer)

@@ -16,6 +16,10 @@ class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         pairs = ((getattr(self, name), getattr(other, name)) for name in self.__struct_fields__)
         return Usage(*(a if b is None else b if a is None else a + b for a, b in pairs))
 
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
     def describe(self) -> str:
         counts = (self.input_tokens, "in"), (self.cached_tokens, "cached"), (self.output_tokens, "out")
         tokens = ", ".join(f"{count:,} {kind}" for count, kind in counts if count is not None)

@@ -135,6 +135,8 @@ class Review(Value, frozen=True):
     findings: tuple[Finding, ...] = ()
     change: str = ""
     """The id of the change that was seen; empty for a specification."""
+    message: str = ""
+    """The commit message that an approving reviewer proposed."""
     in_session: bool = False
     """Given by a session that we started."""
 
@@ -152,3 +154,10 @@ class Landing(Value, frozen=True):
     target: str
     at: int
     bypassed: tuple[GateName, ...] = ()
+
+
+class PullRequest(Value, frozen=True):
+    url: str
+    branch: str
+    head: str
+    """The commit that was pushed."""

@@ -36,6 +36,14 @@ def _blocked_or(target: Target) -> tuple[tuple[Guard, Target], ...]:
     return ((lambda task: task.block is not None, "blocked"), (always, target))
 
 
+def _is_a_runners(task: Task) -> bool:
+    return bool(task.claim and task.claim.by_runner)
+
+
+def _is_untouched(task: Task) -> bool:
+    return not task.slices.completed
+
+
 def _awaits_human_spec_review(task: Task) -> bool:
     return task.needs_human_spec_review() and not task.needs_agent_spec_review()
 
@@ -44,6 +52,7 @@ STATES: tuple[State, ...] = get_args(State)
 OPEN = tuple(state for state in STATES if state not in FINISHED)
 ACTIVE = tuple(state for state in OPEN if state != "blocked")
 FIXING = tuple(FIXES)
+WORKING: tuple[State, ...] = ("implement", *FIXING)
 
 # Finished work goes to the first gate that its evidence does not open.
 ONWARD: tuple[tuple[Guard, Target], ...] = (
@@ -93,7 +102,9 @@ TABLE = (
         _awaits_human_spec_review,
         "specification review human rejected",
     ),
-    Row(("implement",), "implemented", ONWARD, command="implemented"),
+    Row(("implement",), "slice_approved", when=Task.has_unapproved_slices, command="approve"),
+    Row(WORKING, "slice_completed", when=Task.can_work_a_slice, command="slice complete"),
+    Row(("implement",), "implemented", ONWARD, Task.has_no_slices_left, "implemented"),
     Row(("verify", *FIXING), "verification_passed", ONWARD[1:], command="verified"),
     Row(
         ("verify", *FIXING),
@@ -125,13 +136,30 @@ TABLE = (
     # What git shows on the target is done, whatever gates it went round.
     Row((*(state for state in OPEN if state != "merge"), "abandoned"), "merged", _to("completed")),
     Row((*AT_GATE, *FIXING), "revised", ONWARD),
+    # A second look, or comments on a pull request, can come after a gate has opened.
+    Row(AT_GATE[2:], "agent_approved", ONWARD),
+    Row(AT_GATE[2:], "agent_rejected", _blocked_or("fix_automated_review_findings")),
+    Row(("merge",), "human_rejected", _blocked_or("fix_human_review_findings")),
+    Row(("merge",), "pull_requested"),
+    # A runner that took a task over may not have seen how far the last one got.
+    Row((*AT_GATE, *FIXING), "implemented", ONWARD, _is_a_runners),
+    Row(AT_GATE, "handed_over", ONWARD),
+    Row((*WORKING, "blocked"), "handed_over"),
+    Row(("implement",), "specified", AFTER_SPECIFYING, _is_untouched),
+    Row(("implement",), "promoted", _to("specify"), _is_untouched),
+    Row((*FIXING, "blocked"), "slices_added"),
+    Row(WORKING, "slice_failed", _blocked_or("stay"), Task.has_slices_left),
+    Row(OPEN, "slice_dropped", when=Task.has_slices_left),
+    Row(OPEN, "slice_moved", when=Task.has_slices_left),
+    Row(OPEN, "held"),
     Row((*AT_GATE, *FIXING), "restarted", _to("implement")),
     Row(AT_GATE, "work_refused", _blocked_or("fix_verification_failure")),
     Row(AT_GATE, "claimed", ONWARD),
     Row(tuple(state for state in ACTIVE if state not in AT_GATE), "claimed"),
     Row(ACTIVE, "attempt_failed", _blocked_or("stay")),
     Row(ACTIVE, "deferred"),
-    Row(OPEN, "edited"),
+    Row(("merge",), "edited", ONWARD),
+    Row(tuple(state for state in OPEN if state != "merge"), "edited"),
     Row(STATES, "released"),
     Row(STATES, "session_ended"),
     Row(STATES, "deleted", _to("abandoned")),
@@ -158,5 +186,7 @@ def next_action(task: Task) -> Action:
     if task.state == "specification_review":
         return "dispatch" if task.needs_agent_spec_review() else "wait"
     if task.state in ("idea", "human_review", "blocked") or task.awaits_rework_order():
+        return "wait"
+    if task.awaits_slice_approval() or task.awaits_pull_request():
         return "wait"
     return "run" if task.state in ("verify", "merge") else "dispatch"

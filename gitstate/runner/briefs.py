@@ -1,13 +1,15 @@
 """What each session is told."""
 
-from gitstate.agents.prompt import built_in, fill, quoted, section
+from gitstate.agents.prompt import fill, quoted, section
 from gitstate.model.guidance import what_to_fix
 from gitstate.runner.job import Job
 from gitstate.runner.sessions import session_limit
 
+_EARLIER_SLICES = 20
 _GOALS = {
     "implement": "Implement it.",
     "fix": "The work so far is in the worktree. Fix what is described below.",
+    "sweep": "Do what it says.",
     "resolve": "The work is done, but conflicts with what has landed since. Resolve the conflicts, keeping both intents.",
 }
 
@@ -21,6 +23,8 @@ def work_brief(job: Job, role: str, conflicts: list[str], has_saved_work: bool) 
             "An earlier session was interrupted. Its edits are in the worktree: see `git status`, and continue from them."
             * resumed,
         ),
+        _slice(job) if task.next_slice else "",
+        section("What a person has said", quoted("\n\n".join(task.answers))),
         section("Why the last attempt did not count", quoted(task.last_failure)),
         section("What to fix", quoted(what_to_fix(task))),
         section(
@@ -33,11 +37,37 @@ def work_brief(job: Job, role: str, conflicts: list[str], has_saved_work: bool) 
         job,
         "work",
         situation,
-        goal=_GOALS[role],
+        goal=_GOALS[role] + (f" Use the `{skill}` skill." if (skill := job.run.settings.skill) else ""),
         verification=f"Your work lands only if this passes, so run it: `{command}`"
         if command
         else "Check your work as well as you can.",
         minutes=str(max(1, round(session_limit(job) / 60))),
+    )
+
+
+def _slice(job: Job) -> str:
+    part = job.slice()
+    lists = {
+        "Steps": part.tasks,
+        "Files that it is expected to change": part.expected_files,
+        "It must pass": part.verification.commands,
+        "Also check": (*part.verification.steps, *part.verification.manual_checks),
+    }
+    details = (
+        f"{heading}:\n" + "\n".join(f"- {item}" for item in items)
+        for heading, items in lists.items()
+        if items
+    )
+    text = "\n\n".join(filter(None, (part.title, part.goal, part.context, *details)))
+    earlier = "\n".join(f"- {line[:600]}" for line in job.earlier_slices[-_EARLIER_SLICES:])
+    return "\n\n".join(
+        filter(
+            None,
+            (
+                section(f"Do only this slice now: {part.id}", quoted(text)),
+                section("What the slices before it did", quoted(earlier)),
+            ),
+        )
     )
 
 
@@ -49,7 +79,7 @@ def brief(job: Job, name: str, situation: tuple[str, ...], **parts: str) -> str:
     else:
         text = quoted(f"{definition.title}\n\n{definition.description}")
     return fill(
-        built_in(name),
+        job.run.prompts[name],
         task="\n\n".join(
             filter(None, (section(f"Task {job.task.id}", text), section("Plan", quoted(job.task.plan))))
         ),
@@ -57,7 +87,7 @@ def brief(job: Job, name: str, situation: tuple[str, ...], **parts: str) -> str:
         policies=section(
             "Policies of this queue", "\n".join(f"- {policy}" for policy in source.policies) if source else ""
         ),
-        focus=section("Focus", job.run.settings.prompt),
-        answer=built_in("proposal").strip(),
+        focus=section("Focus", job.run.steering.prompt()),
+        answer=job.run.prompts["proposal"].strip(),
         **parts,
     )

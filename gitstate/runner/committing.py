@@ -3,6 +3,8 @@
 import json
 import re
 
+from msgspec.structs import replace
+
 from gitstate.agents.answers import read_work_answer
 from gitstate.agents.prompt import quoted, section
 from gitstate.errors import GrindError
@@ -10,11 +12,12 @@ from gitstate.files import read_if_present
 from gitstate.git.process import NO_MAINTENANCE
 from gitstate.model import messages
 from gitstate.model.messages import Proposal
+from gitstate.model.values import Change
 from gitstate.runner.briefs import brief
 from gitstate.runner.job import Job
 from gitstate.runner.sessions import hold_session
 from gitstate.runner.slot import Slot
-from gitstate.runner.transplant import COMMIT, earlier_message, with_trailer
+from gitstate.runner.transplant import COMMIT, content, squash_message, with_trailers
 
 
 class HookFailed(GrindError):
@@ -23,27 +26,50 @@ class HookFailed(GrindError):
         self.hook, self.output = hook, output
 
 
-def commit(slot: Slot, job: Job, paths: list[str], proposal: Proposal | None) -> str:
+def commit(slot: Slot, job: Job, paths: list[str], proposal: Proposal | None, *flags: str) -> str:
     """Commits what is staged. The message gets one turn of repair in all."""
     conventional, may_repair = job.run.terms.conventional, True
     if conventional and proposal and (faults := messages.faults(proposal)):
         proposal, may_repair = _repair(slot, job, messages.from_proposal(proposal), "\n".join(faults)), False
         proposal = proposal if proposal and not messages.faults(proposal) else None
-    message = messages.from_proposal(proposal) if proposal and proposal.summary else earlier_message(job)
+    message = messages.from_proposal(proposal) if proposal and proposal.summary else _default_message(job)
     try:
-        return _commit(slot, job, paths, message)
+        return _commit(slot, job, paths, message, flags)
     except HookFailed as failure:
         if failure.hook == "pre-commit":
             raise
         repaired = _repair(slot, job, message, failure.output) if may_repair else None
     if repaired and repaired.summary:
-        return _commit(slot, job, paths, messages.from_proposal(repaired))
-    return _commit(slot, job, paths, messages.from_title(job.task.definition.title, conventional=True))
+        return _commit(slot, job, paths, messages.from_proposal(repaired), flags)
+    return _commit(slot, job, paths, messages.from_title(_subject(job), conventional=True), flags)
 
 
-def _commit(slot: Slot, job: Job, paths: list[str], message: str) -> str:
-    text = with_trailer(job, message).encode(errors="replace")
-    git = ["git", *NO_MAINTENANCE, *COMMIT]
+def reword(slot: Slot, job: Job, change: Change) -> Change:
+    """Shows the hooks a message that a squash or a reviewer gave. Whatever else they change needs a new review."""
+    if job.run.settings.squash:
+        slot.reset(change.commit)
+        made = commit(slot, job, [], None, "--amend")
+        now = content(job, made)
+        change = replace(change, commit=made, content=now, id=change.id if now == change.content else now)
+    job.is_reworded = job.task.approved_by("agent")
+    return change
+
+
+def _subject(job: Job) -> str:
+    return job.slice().title if job.task.next_slice else job.task.definition.title
+
+
+def _default_message(job: Job) -> str:
+    return (
+        messages.from_title(_subject(job), conventional=job.run.terms.conventional)
+        if job.task.next_slice
+        else squash_message(job)
+    )
+
+
+def _commit(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[str, ...]) -> str:
+    text = with_trailers(job, message).encode(errors="replace")
+    git = ["git", *NO_MAINTENANCE, *COMMIT, *flags]
     if not slot.execute(git, job.task, "commit", stdin=text)[1]:
         return slot.head()
     # Formatters fix files and then fail, so it is staged and tried again; the trace says which hook objects.

@@ -3,19 +3,29 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from gitstate.actions.prompts import prompt_text
+from gitstate.actions.sharing import open_remote
 from gitstate.actions.workspace import Workspace
+from gitstate.agents.backend import Outcome
 from gitstate.agents.process import Stop
+from gitstate.errors import GrindError
+from gitstate.git.config_files import ConfigFiles
 from gitstate.model.task import Task
-from gitstate.model.usage import Usage
-from gitstate.runner.target import LocalTarget
+from gitstate.runner.agents import Roster
+from gitstate.runner.claims import SharedClaims
+from gitstate.runner.limits import Meter, Momentum
+from gitstate.runner.steering import Steering
+from gitstate.runner.target import LocalTarget, RemoteTarget
 from gitstate.runner.terms import Terms
+from gitstate.store.remote import Remote
 
-Kind = Literal["phase", "activity", "landed", "failed", "waiting", "note", "idle"]
+_PROMPTS = ("work", "proposal", "message", "review", "plan", "plan-review", "sweep")
+Kind = Literal["phase", "activity", "landed", "failed", "waiting", "needs_you", "note", "idle", "state"]
 
 
 class Update(NamedTuple):
@@ -32,56 +42,106 @@ class Ending(NamedTuple):
     exit_code: int = 0
 
 
+STOPPED = Ending("stopped", "Stopped on request. Unfinished work is saved.")
+
+
 class Interrupted(Exception):
-    """The run is ending, so this task is put down where it is, at no cost to it."""
+    """The task is put down where it is, at no cost to it."""
 
 
 @dataclass
 class Tally:
     landed: list[Task] = field(default_factory=list)
+    landed_earlier: int = 0
+    """Before the run was resumed."""
     touched: dict[str, None] = field(default_factory=dict)
     """The keys of the tasks that were taken, in order."""
     passed_over: dict[str, str] = field(default_factory=dict)
     """Why this run does not take a task that is otherwise ready."""
-    usage: Usage = field(default_factory=Usage)
+    started_sessions: int = 0
     sessions: int = 0
+    last_session: Outcome | None = None
     checks: int = 0
+    slices: int = 0
+
+
+@dataclass
+class Outage:
+    cause: Ending | None = None
+    since: float = 0
+    tries: int = 0
 
 
 class Run:
-    def __init__(
-        self, workspace: Workspace, terms: Terms, listeners: Sequence[Callable[[Update], None]]
-    ) -> None:
+    def __init__(self, workspace: Workspace, terms: Terms) -> None:
         self.workspace = workspace
-        self.settings = workspace.settings
+        self.settings = settings = workspace.settings
         self.store = workspace.store
         self.repository = workspace.repository
         self.terms = terms
-        self.target = LocalTarget(workspace, terms.target)
         self.holder = f"git grind run on {os.uname().nodename} (pid {os.getpid()})"
-        self.started = time.time()
-        self.deadline = self.started + self.settings.time_limit
-        self.tally = Tally()
+        self.started = self._waited_until = time.time()
+        self.deadline = self.started + settings.time_limit
+        self.phase = "startup"
+        """In the words of taskgrind's status file."""
+        self.slots: list[int] = []
+        self.has_idle_slots = False
+        self.is_winding_down = False
         self.ending: Ending | None = None
         """Once set, no task and no session is started."""
         self.stop = Stop()
         """Once set, whatever is running is ended too."""
+        self.last_word: tuple[str, Ending] | None = None
+        """The ending to give if the run runs out of work while the target's tip is still this commit."""
         self.changed = threading.Condition()
-        """Guards what the slots share, and wakes them."""
+        """Guards the handing out of tasks, and wakes the slots."""
+        self.listeners: list[Callable[[Update], None]] = []
+        self.tally = Tally()
         self.passes: set[str] = set()
-        self.failing_base: tuple[str, Ending] | None = None
         self.checks = Turns()
-        self.listeners = list(listeners)
+        self.outage = Outage()
+        self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
+        self.roster = Roster(workspace)
+        self.meter = Meter(settings)
+        self.momentum = Momentum(settings)
+        self.steering = Steering(self)
+        self.config_files = ConfigFiles(self.repository)
+        self.claims = SharedClaims(self, open_remote(workspace)) if settings.remote else None
+        self.target = self._choose_target()
+        self._ended = Stop()
+        self._lock = threading.Lock()
 
     def tell(self, kind: Kind, text: str, slot: int | None = None, task: str = "") -> None:
         for listener in self.listeners:
             listener(Update(kind, text, slot, task))
 
+    def enter(self, phase: str, note: str = "") -> None:
+        if note and phase != self.phase:
+            self.tell("note", note)
+        self.phase = phase
+        self.tell("state", phase)
+
+    def count_session(self, outcome: Outcome) -> None:
+        with self._lock:
+            self.tally.sessions += 1
+            self.tally.last_session = outcome
+        self.enter("session_complete")
+
+    def count_check(self) -> None:
+        with self._lock:
+            self.tally.checks += 1
+
     def end(self, ending: Ending, *, now: bool = False) -> None:
-        if self.ending is None or (ending.exit_code and not self.ending.exit_code):
+        if self.ending is None or ending.exit_code > self.ending.exit_code:
             self.ending = ending
+        self._ended.set()
         if now:
             self.stop.set()
+        threading.Thread(
+            target=self.wake
+        ).start()  # The caller may be a signal handler, or hold another lock.
+
+    def wake(self) -> None:
         with self.changed:
             self.changed.notify_all()
 
@@ -90,11 +150,59 @@ class Run:
         self.end(Ending(reason, text, 1))
         return Interrupted()
 
+    def stop_on_request(self, *, now: bool) -> None:
+        """Unless it is to be now, the tasks under way are finished first."""
+        if now:
+            self.end(STOPPED, now=True)
+        elif not self.is_winding_down:
+            self.is_winding_down = True
+            self.tell("note", "stopping once the tasks under way are finished")
+            threading.Thread(target=self.wake).start()
+
+    def extend(self, seconds: float) -> None:
+        """Time in which nothing can be done is added to the deadline, once, however many slots wait."""
+        with self._lock:
+            now = time.time()
+            until = max(self._waited_until, now + seconds)
+            self.deadline += until - max(self._waited_until, now)
+            self._waited_until = until
+
+    def wait(self, seconds: float) -> None:
+        self.extend(seconds)
+        until = time.time() + seconds
+        # By the wall clock, which goes on while the machine sleeps.
+        while (left := until - time.time()) > 0 and not self._ended.wait(min(left, 0.5)):
+            if self.is_winding_down:
+                self.end(STOPPED)
+
+    @property
+    def remote(self) -> Remote | None:
+        if self.claims:
+            return self.claims.remote
+        return self.target.remote if isinstance(self.target, RemoteTarget) else None
+
+    def fetch(self) -> None:
+        if self.claims:
+            self.claims.fetch()
+        elif self.remote:
+            self.remote.fetch(self.terms.target, state=False)
+
     def time_left(self) -> float:
         left = self.deadline - time.time()
-        if left <= 0:
+        if left <= 0 and not self.ending:
             self.end(Ending("deadline_expired", "The time limit was reached."))
         return left
+
+    def _choose_target(self) -> LocalTarget:
+        workspace, terms = self.workspace, self.terms
+        if self.settings.land not in ("push", "pull-request"):
+            return LocalTarget(workspace, terms.target, terms.start)
+        name = self.settings.remote or self.repository.remote_of(terms.target)
+        if not name:
+            raise GrindError(
+                f"--land {self.settings.land} needs a remote; add one with: git remote add origin URL"
+            )
+        return RemoteTarget(workspace, terms.target, terms.start, open_remote(workspace, name))
 
 
 class Turns:

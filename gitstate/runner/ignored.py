@@ -14,7 +14,7 @@ Inventory = dict[str, tuple[int, int]]
 def inventory(slot: Slot, status: Status) -> Inventory:
     """The ignored files outside dependency and build folders, with what shows a change to one."""
     found: Inventory = {}
-    waiting = list(status.ignored)
+    waiting = list(status.ignored) if slot.is_disposable else []
     while waiting:
         name = waiting.pop()
         if toolchains.is_generated(name, slot.project):
@@ -35,6 +35,8 @@ def inventory(slot: Slot, status: Status) -> Inventory:
 
 def set_aside(slot: Slot, names: Iterable[str]) -> list[str]:
     """Moves them out of the worktree, to where a person can still find them."""
+    if not slot.is_disposable:
+        return []
     moved = sorted(name for name in names if os.path.lexists(slot.path / name))
     for name in moved:
         destination = slot.folder / "aside" / (slot.memory.task or "unknown") / name

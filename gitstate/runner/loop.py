@@ -1,81 +1,56 @@
 """The run: a thread for each slot and, with several, one more that lands their work."""
 
+import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 
 from gitstate.errors import GrindError
 from gitstate.git.batch import RefUpdate
 from gitstate.model.apply import Refused
 from gitstate.model.task import Task
 from gitstate.runner import train
+from gitstate.runner.claims import LeaseLost
 from gitstate.runner.context import Ending, Interrupted, Run
 from gitstate.runner.dispatch import Dispatcher
+from gitstate.runner.handing_back import hand_back
 from gitstate.runner.job import Job
-from gitstate.runner.recovery import recover, slot_lock, tidy
+from gitstate.runner.lookout import keeping_watch
+from gitstate.runner.recovery import recover, tidy
 from gitstate.runner.slot import Slot
-from gitstate.runner.steps import WORKABLE, drive
-from gitstate.store import refs
-
-# The landing worktree is numbered clear of the slots, since checks choose their ports by that number.
-TRAIN_OFFSET = 100
-MAX_JOBS = 64
+from gitstate.runner.slots import TRAIN_OFFSET, hold_slot, take_slots
+from gitstate.runner.steps import can_go_on, drive
 
 
-def grind(run: Run, named: Sequence[Task], start: str) -> None:
+def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lambda: None) -> None:
     """Returns when the run has ended and every task is put down."""
     if not run.repository.tip(run.terms.target):
-        run.repository.ref_writer.commit([RefUpdate(f"refs/heads/{run.terms.target}", "", start)])
+        run.repository.ref_writer.commit([RefUpdate(f"refs/heads/{run.terms.target}", "", run.terms.start)])
+    run.target.start = ""
     recover(run)
     with ExitStack() as stack:
-        slots = [stack.enter_context(hold_slot(run, number)) for number in take_slots(run, run.settings.jobs)]
+        if run.claims:
+            stack.callback(_share, run)
+        stack.callback(finally_do)
+        run.slots = take_slots(run, run.settings.jobs)
+        slots = [stack.enter_context(hold_slot(run, number)) for number in run.slots]
         crew = _Crew(run, Dispatcher(run, named), len(slots))
-        threads = [crew.start(crew.work, slot) for slot in slots]
+        routines = [(crew.work, slot) for slot in slots]
         if len(slots) > 1:
-            number = slots[0].number + TRAIN_OFFSET
-            run.workspace.leases.acquire(slot_lock(run, number), run.holder, number)
-            threads.append(crew.start(crew.land, stack.enter_context(hold_slot(run, number))))
-        for thread in threads:
-            thread.join()
+            routines.append((crew.land, stack.enter_context(hold_slot(run, run.slots[0] + TRAIN_OFFSET))))
+        with keeping_watch(run, crew.nudge):
+            for thread in [crew.start(routine, slot) for routine, slot in routines]:
+                thread.join()
         crew.finish()
 
 
-def take_slots(run: Run, wanted: int) -> list[int]:
-    """The lowest free ones."""
-    if not 1 <= wanted <= MAX_JOBS:
-        raise GrindError(f"--jobs takes 1 to {MAX_JOBS}")
-    limit = min(run.settings.max_instances or TRAIN_OFFSET, TRAIN_OFFSET)
-    numbers: list[int] = []
-    for number in range(limit):
-        if len(numbers) == wanted:
-            break
-        if run.workspace.leases.acquire(slot_lock(run, number), run.holder, number):
-            numbers.append(number)
-    if not numbers:
-        run.store.refresh()
-        holders = (
-            f"  slot {lease.slot}: {lease.holder}"
-            for _, lease in run.workspace.leases.live(refs.SLOT_LOCKS)
-            if lease.slot < limit
-        )
-        raise GrindError(
-            "\n".join((f"all {limit} slot(s) are taken; raise TG_MAX_INSTANCES to have more", *holders))
-        )
-    if len(numbers) < wanted:
-        run.tell("note", f"only {len(numbers)} slot(s) are free, of the {limit} that TG_MAX_INSTANCES allows")
-    return numbers
-
-
-@contextmanager
-def hold_slot(run: Run, number: int) -> Iterator[Slot]:
-    slot = Slot(run, number)
-    (slot.folder / "busy").touch()
+def _share(run: Run) -> None:
+    assert run.claims
     try:
-        yield slot
-    finally:
-        tidy(slot)
-        (slot.folder / "busy").unlink(missing_ok=True)
-        run.workspace.leases.release(slot_lock(run, number))
+        run.claims.finish()
+        run.target.follow(run.claims.remote)
+    except GrindError as cause:
+        run.tell("note", f"{cause}. Push the state later with: git grind sync")
 
 
 class _Crew:
@@ -91,7 +66,7 @@ class _Crew:
         def guarded() -> None:
             try:
                 routine(slot)
-            except (GrindError, OSError) as error:
+            except (GrindError, OSError, sqlite3.OperationalError) as error:
                 self._run.end(Ending("failed", str(error), 1), now=True)
             except BaseException as error:
                 self._error = error
@@ -105,58 +80,96 @@ class _Crew:
         thread.start()
         return thread
 
+    def nudge(self) -> None:
+        with self._run.changed:
+            self._dispatcher.nudge()
+
     def work(self, slot: Slot) -> None:
         run = self._run
         while True:
+            # A lone slot lands each task before it takes the next, unless it was asked for one batch.
+            if not self._has_train and not run.terms.is_merge:
+                self._land(slot)
             with run.changed:
-                job = self._dispatcher.take(slot.number)
-            if job is None:
+                job = self._dispatcher.take(slot.number, wait=self._has_train or not self._platform)
+            if job:
+                self._work_on(slot, job)
+            elif self._has_train or not self._platform or run.stop.is_set():
                 return
-            try:
-                is_ready = drive(slot, job) and run.settings.land != "none"
-            except (Interrupted, Refused):  # Refused: somebody blocked or ended the task meanwhile.
-                is_ready = False
-                tidy(slot)
-            if is_ready and not self._has_train:
-                self._land(slot, [job])
-                continue
-            with run.changed:
-                if is_ready:
-                    self._platform.append(job)
-                    run.changed.notify_all()
-                else:
-                    self._dispatcher.put_down(job)
+            else:
+                self._land(slot)
 
     def land(self, slot: Slot) -> None:
         run = self._run
-        while True:
+        while self._working and not run.stop.is_set():
             with run.changed:
                 run.changed.wait_for(lambda: self._platform or not self._working or run.stop.is_set())
-                if not self._platform or run.stop.is_set():
-                    return
-                jobs, self._platform = self._platform, []
-            self._land(slot, jobs)
+            self._land(slot)
             run.tell("idle", "", slot.number)
 
     def finish(self) -> None:
         with self._run.changed:
             for job in list(self._dispatcher.jobs.values()):
-                self._dispatcher.put_down(job)
+                with suppress(GrindError, OSError):  # As on a full disk. The next run frees it.
+                    self._dispatcher.put_down(job)
         if self._error:
             raise self._error
 
-    def _land(self, slot: Slot, jobs: list[Job]) -> None:
+    def _work_on(self, slot: Slot, job: Job) -> None:
+        run, is_ready = self._run, False
+        try:
+            is_ready = drive(slot, job) and not _settle_without_landing(slot, job)
+        except LeaseLost as cause:
+            run.tell("waiting", str(cause), slot.number, job.task.id)
+        except (Interrupted, Refused):  # Refused: somebody blocked or ended the task meanwhile.
+            pass
+        tidy(slot)
+        if job.task.state in ("human_review", "merge", "commit") and not is_ready:
+            run.momentum.progress()
+        with run.changed:
+            if is_ready:
+                self._platform.append(job)
+                run.changed.notify_all()
+            else:
+                self._dispatcher.put_down(job)
+        if run.settings.cool and not is_ready:
+            self._cool_down()
+
+    def _land(self, slot: Slot) -> None:
+        run = self._run
+        with run.changed:
+            jobs, self._platform = self._platform, []
+        if not jobs:
+            return
+        is_interrupted = False
         try:
             train.land(slot, jobs)
         except Interrupted:
-            return
-        except Refused:
+            is_interrupted = True
+        except (Refused, LeaseLost):
             for job in jobs:
-                job.task = self._run.store.task(job.task.key)
-        with self._run.changed:
+                job.task = run.store.task(job.task.key)
+        with run.changed:
             for job in jobs:
-                if job.task.state in WORKABLE and not (job.task.deferred or job.task.frozen):
+                if can_go_on(job) and not (is_interrupted or job.is_lost()):
                     self._dispatcher.returned.append(job)
                 else:
                     self._dispatcher.put_down(job)
-            self._run.changed.notify_all()
+            run.changed.notify_all()
+        if run.settings.cool and not self._has_train:
+            self._cool_down()
+
+    def _cool_down(self) -> None:
+        self._run.enter("cooldown")
+        self._run.wait(self._run.settings.cool)
+
+
+def _settle_without_landing(slot: Slot, job: Job) -> bool:
+    settings = job.run.settings
+    if settings.commit_policy == "none":
+        hand_back(slot, job)
+    elif settings.land == "pull-request":
+        from gitstate.runner.pull_requests import open_pull_request
+
+        open_pull_request(slot, job)
+    return settings.commit_policy == "none" or settings.land in ("none", "pull-request")

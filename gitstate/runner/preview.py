@@ -8,26 +8,45 @@ from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner import toolchains
 from gitstate.runner.context import Run
-from gitstate.runner.dispatch import Dispatcher
-from gitstate.runner.terms import Agent, Committed, choose_agent
+from gitstate.runner.eligibility import Eligibility
+from gitstate.runner.target import LocalTarget
+from gitstate.runner.terms import Committed
+
+_LANDING = {
+    "local": "",
+    "push": ", pushed",
+    "pull-request": ", by pull request",
+    "none": " (nothing lands; tasks stop at merge)",
+}
 
 
-def banner(run: Run, start: str) -> dict[str, str]:
-    """Raises if the run could not start."""
-    run.repository.identity  # noqa: B018
-    return _facts(run, start, _describe(run, choose_agent(run.workspace, "implement")))
+def banner(run: Run) -> dict[str, str]:
+    settings, terms = run.settings, run.terms
+    setup = settings.setup or toolchains.detect_setup(
+        Committed(run.repository, terms.start), run.repository.environ.get("PATH", "")
+    )
+    unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
+    facts = {
+        "target": terms.target
+        + _LANDING[settings.land]
+        + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
+        "agent": _agent(run, "implement"),
+        "setup": setup or "none",
+        "verify": terms.verify_command
+        or (unverified if settings.verify else "off, so changes land unverified"),
+        "review": " and ".join(
+            [_agent(run, "review", brief=True)] * settings.review + ["a person"] * settings.human_review
+        )
+        or "off",
+        "limits": f"{_spending(run)}; {settings.jobs} slot(s); {settings.time_limit / 3600:.3g} h",
+    }
+    return {name: facts[name] for name in ("target", "verify")} if terms.is_merge else facts
 
 
-def preview(run: Run, named: Sequence[Task], start: str) -> Document:
-    try:
-        facts = banner(run, start)
-    except GrindError as error:
-        if error.exit_code != 1:
-            raise
-        facts = _facts(run, start, f"cannot run: {error}")
-    run.target.assumed = start
+def preview(run: Run, named: Sequence[Task]) -> Document:
+    run.target = LocalTarget(run.workspace, run.terms.target, run.terms.start)  # Nothing is fetched.
     board = run.store.board
-    ready = list(Dispatcher(run, named).candidates())[: run.settings.max_tasks or None]
+    ready = list(Eligibility(run, named).candidates())[: run.settings.max_tasks or None]
     keys = {task.key for task in ready}
     cards = (
         [card for task in named if (card := board.card(task.key))]
@@ -38,7 +57,7 @@ def preview(run: Run, named: Sequence[Task], start: str) -> Document:
         (task, hold or run.tally.passed_over.get(task.key)) for task, hold in cards if task.key not in keys
     )
     return {
-        "settings": facts,
+        "settings": banner(run),
         "ready": [{"id": task.id, "title": task.definition.title} for task in ready],
         "waiting": [
             {"id": task.id, "title": task.definition.title, "reason": why, "command": ""}
@@ -49,27 +68,30 @@ def preview(run: Run, named: Sequence[Task], start: str) -> Document:
     }
 
 
-def _facts(run: Run, start: str, agent: str) -> dict[str, str]:
-    settings, terms = run.settings, run.terms
-    setup = settings.setup or toolchains.detect_setup(
-        Committed(run.repository, start), run.repository.environ.get("PATH", "")
+def _agent(run: Run, role: str, *, brief: bool = False) -> str:
+    try:
+        first, *fallbacks = run.roster.choices(role, None, run.steering.model())
+    except GrindError as error:
+        if error.exit_code != 1:
+            raise
+        return "an agent" if brief else f"cannot run: {error}"
+    then = "".join(f", then {agent.name}" for agent in fallbacks)
+    return (
+        first.name
+        if brief
+        else f"{first.name}, paid by {first.backend.account(run.repository.environ)}{then}"
     )
-    unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
-    reviewers = ["an agent"] * settings.review + ["a person"] * settings.human_review
-    if settings.review and (settings.review_backend or settings.review_model):
-        reviewers[0] = _describe(run, choose_agent(run.workspace, "review"))
-    return {
-        "target": terms.target
-        + {"local": "", "none": " (nothing lands; tasks stop at merge)"}[settings.land],
-        "agent": agent,
-        "setup": setup or "none",
-        "verify": terms.verify_command
-        or (unverified if settings.verify else "off, so changes land unverified"),
-        "review": " and ".join(reviewers) or "off",
-        "limits": f"{settings.jobs} slot(s), {settings.time_limit / 3600:.3g} h",
-    }
 
 
-def _describe(run: Run, agent: Agent) -> str:
-    model = f", model {agent.model}" if agent.model else ""
-    return f"{agent.backend.name}{model}; paid by {agent.backend.account(run.repository.environ)}"
+def _spending(run: Run) -> str:
+    settings = run.settings
+    limits = (
+        settings.budget and f"${settings.budget:g} for the run",
+        settings.task_budget and f"${settings.task_budget:g} a task",
+        settings.token_budget and f"{settings.token_budget:,} tokens for the run",
+        settings.task_token_budget and f"{settings.task_token_budget:,} tokens a task",
+    )
+    return (
+        ", ".join(limit for limit in limits if isinstance(limit, str))
+        or "no spending limit (set one with --budget USD)"
+    )

@@ -1,12 +1,16 @@
 """Saving work that only a worktree holds, also after the run that made it was killed."""
 
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from gitstate.agents.process import reap
+from gitstate.errors import GrindError
 from gitstate.git.process import GitError
 from gitstate.model.task import FIXES, Task
 from gitstate.runner import ignored
-from gitstate.runner.context import Run
+from gitstate.runner.context import Ending, Run
+from gitstate.runner.limits import low_disk
 from gitstate.runner.slot import Slot
 from gitstate.store import refs
 from gitstate.store.work import save_work, saved_work
@@ -14,21 +18,57 @@ from gitstate.store.work import save_work, saved_work
 
 def moment(task: Task) -> str:
     """Changes when the task moves on, so that stale edits are never saved over newer work."""
-    return f"{task.since} {task.change and task.change.content} {sorted(task.failures.items())}"
+    return f"{task.since} {task.change and task.change.content} {sorted(task.failures.items())} {task.next_slice}"
+
+
+@contextmanager
+def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
+    """Saves the worktree's edits every so often, and when anything goes wrong."""
+    slot.remember(task=task.key, base=base, moment=moment(task))
+    done = threading.Event()
+
+    def save_regularly() -> None:
+        while not done.wait(slot.run.settings.snapshot_interval):
+            with suppress(GrindError, OSError):  # The next one may do better; the last one stands.
+                save_in_progress(slot)
+            if reason := low_disk(slot.run.settings, slot.folder):
+                slot.run.end(Ending("low_disk", f"Stopped: {reason}.", 1), now=True)
+
+    saver = threading.Thread(target=save_regularly, name="snapshots")
+    saver.start()
+    try:
+        yield
+    except BaseException:
+        save_in_progress(slot)
+        raise
+    finally:
+        done.set()
+        saver.join()
+    slot.remember(task="")
 
 
 def save_in_progress(slot: Slot) -> None:
     store, memory = slot.run.store, slot.memory
-    task = store.index.task(memory.task)
-    # Edits on top of finished work, as when resolving conflicts, are not a state to come back to.
-    at_work = task and (task.block.resume if task.block else task.state) in ("implement", "abandoned", *FIXES)
-    if not (task and at_work and moment(task) == memory.moment):
+    if not _is_current(slot):
         return
     with suppress(GitError, FileNotFoundError):  # The worktree is gone; the last snapshot stands.
-        tree, saved = slot.snapshot(), saved_work(store, task.key)
-        if tree != store.repository.resolve(f"{saved.snapshot if saved else memory.base}^{{tree}}"):
-            with store.locked():
-                store.move([save_work(store, task.key, memory.base, tree)])
+        tree = slot.snapshot()
+        with store.locked():
+            saved = saved_work(store, memory.task)
+            is_new = tree != store.repository.resolve(f"{saved.snapshot if saved else memory.base}^{{tree}}")
+            if is_new and _is_current(slot):
+                store.move([save_work(store, memory.task, memory.base, tree)])
+
+
+def _is_current(slot: Slot) -> bool:
+    task = slot.run.store.index.task(slot.memory.task)
+    # Edits on top of finished work, as when resolving conflicts, are not a state to come back to.
+    is_at_work = task and (task.block.resume if task.block else task.state) in (
+        "implement",
+        "abandoned",
+        *FIXES,
+    )
+    return bool(task and is_at_work and moment(task) == slot.memory.moment)
 
 
 def recover(run: Run) -> None:
@@ -43,7 +83,7 @@ def recover(run: Run) -> None:
             reap(slot.owner)
             if slot.memory.task and slot.is_intact():
                 slot.worktree.quit_operations()
-                if not run.workspace.lease_on(slot.memory.task):
+                if not run.repository.resolve(refs.TASK_LOCKS + slot.memory.task):
                     save_in_progress(slot)
             tidy(slot)
             marker.unlink(missing_ok=True)
@@ -52,10 +92,10 @@ def recover(run: Run) -> None:
 
 def tidy(slot: Slot) -> None:
     """After a session that nobody saw end, no ignored file in the worktree can be vouched for."""
-    if slot.memory.task and slot.is_intact():
+    if slot.memory.task and slot.is_disposable and slot.is_intact():
         ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()))
         slot.remember(task="", set_up_for="")
 
 
 def slot_lock(run: Run, number: int) -> str:
-    return f"{refs.SLOT_LOCKS}{run.store.writer}/{number}"
+    return f"{refs.SLOT_LOCKS}{run.store.place}/{number}"

@@ -1,21 +1,32 @@
 """A fresh, read-only session judges the exact change."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gitstate.agents.answers import read_review
+from gitstate.agents.backend import Outcome
 from gitstate.agents.prompt import quoted, section
 from gitstate.git.process import split_paths
 from gitstate.model import events as e
+from gitstate.model import messages
+from gitstate.model.rework import rework_slices
 from gitstate.model.values import Finding, Review
 from gitstate.runner import ignored, toolchains
 from gitstate.runner.briefs import brief
-from gitstate.runner.job import Job
+from gitstate.runner.job import Car, Job
 from gitstate.runner.sessions import hold_session
 from gitstate.runner.slot import Slot
+from gitstate.store.slices import read_slices
 
 INLINE_DIFF = 60_000
 MAX_FINDINGS = 50
+_ASK_FOR_MESSAGE = (
+    'If you approve, add the message that the whole change lands with: `"commit": {"type", "scope", "summary", '
+    '"what", "why"}`, as a Conventional Commit with a lower-case, imperative summary.'
+)
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|[/_.-])(?:test|spec)s?[_.-]", re.IGNORECASE
 )
@@ -25,29 +36,69 @@ _SKIP = re.compile(
 )
 
 
-def review(slot: Slot, job: Job, commit: str = "") -> None:
-    result = ask_reviewer(slot, job, job.change.base, commit or job.change.commit)
-    if isinstance(result, str):
-        job.run.tell("failed", result, slot.number, job.task.id)
-        job.record(e.AttemptFailed(result))
-        return
-    if not result.approved:
+def review(slot: Slot, job: Job) -> None:
+    verdict = ask_reviewer(slot, job, job.change.base, job.change.commit)
+    if isinstance(verdict, str):
+        job.fail(slot.number, verdict)
+    else:
+        record_review(job, verdict)
+
+
+def record_review(job: Job, verdict: Review) -> None:
+    if not verdict.approved:
         job.run.tell(
-            "failed",
-            f"the review asks for changes: {result.findings[0].describe()}",
-            slot.number,
-            job.task.id,
+            "failed", f"the review asks for changes: {verdict.findings[0].describe()}", None, job.task.id
         )
-    job.record(e.Reviewed(result))
+    task = job.task
+    planned = (
+        [item.slice for item in read_slices(job.run.store, task)]
+        if task.slices.completed and not verdict.approved
+        else []
+    )
+    job.record(e.Reviewed(verdict), *([e.SlicesAdded(rework_slices(verdict, planned))] if planned else []))
+
+
+def review_together(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
+    """Whether changes that were each approved also hold together. Findings go to the tasks that own the files."""
+    last, top = cars[-1]
+    titles = "\n".join(f"- {job.task.id}: {job.task.definition.title}" for job, _ in cars)
+    context = section(
+        "The diff holds all of these tasks. Each is approved; judge how they fit together", quoted(titles)
+    )
+    verdict = ask_reviewer(slot, last, tip, top.commit, context)
+    if isinstance(verdict, str):
+        raise slot.run.halt("review_failed", f"Nothing was merged: {verdict}.")
+    owners = {
+        path: job
+        for job, change in cars
+        for path in slot.run.repository.changed_paths(change.base, change.commit)
+    }
+    for job, _ in cars:
+        if findings := tuple(
+            x for x in verdict.findings if owners.get(x.file, last) is job and not verdict.approved
+        ):
+            record_review(job, replace(verdict, findings=findings, change=job.change.id))
+    if last.pending:
+        last.record()
+    return verdict.approved
+
+
+def read_only_session(
+    slot: Slot, job: Job, role: str, prompt: str, commit: str, readable: tuple[Path, ...] = ()
+) -> Outcome:
+    before = ignored.inventory(slot, slot.reset(commit))
+    outcome = hold_session(slot, job, role, prompt, read_only=True, readable=readable)
+    # Not every agent can be kept from writing. Tracked files are put back by the next reset.
+    ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()).keys() - before.keys())
+    return outcome
 
 
 def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = "") -> Review | str:
     """The verdict, or why there is none."""
-    before = ignored.inventory(slot, slot.reset(commit))
     diff = slot.log_path(job.task, "change").with_suffix(".diff")
     diff.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     diff.touch(mode=0o600)
-    slot.worktree.git.run(
+    slot.run.repository.git.run(
         "diff-tree", "-r", "-p", "--find-renames", "--no-ext-diff", f"--output={diff}", base, commit
     )
     size, result = diff.stat().st_size, job.task.verification
@@ -69,10 +120,20 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         section("Verification", passed or "None was run."),
         section("Look closely at these", quoted("\n".join(_cautions(slot, base, commit, diff)))),
     )
-    prompt = brief(job, "review", situation, diff=section("The change", shown))
-    outcome = hold_session(slot, job, "review", prompt, read_only=True, readable=(diff.parent,))
-    # Not every agent can be kept from writing. Tracked files are put back by the next reset.
-    ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()).keys() - before.keys())
+    prompt = brief(
+        job,
+        "review",
+        situation,
+        diff=section("The change", shown),
+        squash=_ASK_FOR_MESSAGE * bool(job.task.slices.completed),
+    )
+    return verdict_of(
+        job, read_only_session(slot, job, "review", prompt, commit, (diff.parent,)), prompt, job.change.id
+    )
+
+
+def verdict_of(job: Job, outcome: Outcome, prompt: str, change: str) -> Review | str:
+    """A failed or unreadable review never approves."""
     if outcome.failure:
         return f"the review failed: {outcome.detail}"
     answer = read_review(outcome.answer, prompt)
@@ -86,20 +147,20 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         Finding(x.message, x.file, x.line, x.severity, x.suggestion) for x in answer.findings[:MAX_FINDINGS]
     )
     approved = answer.verdict == "approve"
+    proposal = answer.commit if approved else None
+    is_usable = (
+        proposal and proposal.summary and not (job.run.terms.conventional and messages.faults(proposal))
+    )
+    message = messages.from_proposal(proposal) if proposal and is_usable else ""
+    findings = findings or (() if approved else (Finding(answer.summary),))
     return Review(
-        "agent",
-        approved,
-        job.last_agent,
-        answer.summary,
-        findings or (() if approved else (Finding(answer.summary),)),
-        job.change.id,
-        True,
+        "agent", approved, job.last_agent, answer.summary, findings, change, message, in_session=True
     )
 
 
 def _cautions(slot: Slot, base: str, commit: str, diff: Path) -> list[str]:
     listing = split_paths(
-        slot.worktree.git.run("diff-tree", "-r", "-z", "--name-status", "--no-renames", base, commit)
+        slot.run.repository.git.run("diff-tree", "-r", "-z", "--name-status", "--no-renames", base, commit)
     )
     changes = list(zip(listing[::2], listing[1::2], strict=True))
     cautions = [

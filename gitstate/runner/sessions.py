@@ -1,24 +1,32 @@
-"""Running an agent session for a task, and checking that it kept to its worktree."""
+"""Holding an agent session for a task, for as many tries as a provider's troubles take."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
 from gitstate.agents.session import run_session
-from gitstate.git.history import commits_made_on
-from gitstate.git.repository import parse_config
-from gitstate.model.events import SessionEnded
+from gitstate.errors import GrindError
+from gitstate.model.events import Deferred, SessionEnded
 from gitstate.model.usage import Usage
-from gitstate.runner.context import Interrupted
+from gitstate.runner import outages
+from gitstate.runner.agents import Agent
+from gitstate.runner.conduct import check_conduct
+from gitstate.runner.context import Ending, Interrupted
 from gitstate.runner.job import Job
+from gitstate.runner.limits import low_disk, task_overspent
 from gitstate.runner.slot import Slot
-from gitstate.runner.terms import choose_agent
 
 _PHASES = {
     "implement": "implementing",
     "fix": "fixing",
     "review": "reviewing",
     "resolve": "resolving conflicts",
+    "plan": "planning",
+    "sweep": "looking for work",
 }
+_CONTINUATIONS = 3
+_CARRY_ON = "\nAn earlier session on this was interrupted. Its edits are in the worktree: see `git status`, and continue from them.\n"
 
 
 def session_limit(job: Job) -> float:
@@ -26,85 +34,129 @@ def session_limit(job: Job) -> float:
 
 
 def hold_session(
-    slot: Slot, job: Job, role: str, prompt: str, *, read_only: bool = False, readable: tuple[Path, ...] = ()
+    slot: Slot,
+    job: Job,
+    role: str,
+    prompt: str,
+    *,
+    read_only: bool = False,
+    readable: tuple[Path, ...] = (),
+    before_waiting: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Raises `Interrupted` for anything that is not the task's fault."""
-    run, task, settings = job.run, job.task, job.run.settings
-    limit = session_limit(job)
-    if run.ending:
+    run, overflows, addition = job.run, 0, ""
+    while True:
+        _check_limits(slot, job)
+        agent = outages.available(run, _choices(job, role))
+        outcome = _run(slot, job, agent, role, prompt + addition, read_only, readable)
+        failure = outcome.failure
+        if failure and failure.is_providers:
+            outages.note_failure(run, agent, outcome)
+        elif failure == Failure.budget:
+            _check_limits(slot, job, is_spent=True)
+        elif failure == Failure.stopped or (failure == Failure.timeout and run.time_left() <= 0):
+            raise Interrupted
+        elif failure == Failure.context_overflow and overflows < _CONTINUATIONS:
+            overflows += 1
+            run.tell("note", "the context is full; going on in a fresh session", slot.number, job.task.id)
+        else:
+            outages.note_success(run)
+            run.momentum.session(outcome, role)
+            return outcome
+        before_waiting()
+        addition = "" if read_only else _CARRY_ON
+
+
+def _choices(job: Job, role: str) -> list[Agent]:
+    run, source = job.run, job.definition.source
+    usual = run.roster.choices(role, None, run.steering.model())
+    try:
+        choices = run.roster.choices(role, source, run.steering.model())
+    except GrindError as error:
+        raise _defer(job, f"its **Backend** cannot be used: {error}") from None
+    # One task's own choice of agent must not end the run for the others.
+    if (
+        choices != usual
+        and run.outage.cause
+        and all(run.roster.free_at(agent) == float("inf") for agent in choices)
+    ):
+        raise _defer(job, run.outage.cause.text)
+    return choices
+
+
+def _check_limits(slot: Slot, job: Job, *, is_spent: bool = False) -> None:
+    run = job.run
+    if reason := task_overspent(run.settings, job.task.usage):
+        raise _defer(job, f"{reason}; its work is kept")
+    if reason := run.meter.overspent() or ("the budget is spent" * is_spent):
+        run.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
+    elif reason := low_disk(run.settings, slot.folder, run.repository.common_dir):
+        run.end(Ending("low_disk", f"Stopped: {reason}.", 1))
+    elif reason := run.momentum.stall():
+        run.end(Ending("stalled", f"The run has stalled: {reason}.", 1))
+    elif pause := run.momentum.backoff():
+        run.enter("cooldown", f"backing off for {pause:g} s after {run.momentum.fast_failures} fast failures")
+        run.wait(pause)
+    run.steering.wait_while_paused()
+    if run.time_left() <= 0 or run.ending:
         raise Interrupted
-    agent = choose_agent(run.workspace, role)
+
+
+def _defer(job: Job, reason: str) -> Interrupted:
+    job.record(Deferred(reason))
+    return Interrupted()
+
+
+def _run(
+    slot: Slot, job: Job, agent: Agent, role: str, prompt: str, read_only: bool, readable: tuple[Path, ...]
+) -> Outcome:
+    run, task, settings = job.run, job.task, job.run.settings
     request = Request(
         role,
         prompt,
         slot.path,
         slot.environ | slot.variables(task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
         slot.log_path(task, role),
-        limit,
+        session_limit(job),
         agent.model,
         read_only,
         settings.dangerously_skip_permissions,
         settings.idle_timeout,
         slot.owner,
         readable,
+        run.meter.allowance(task.usage),
     )
 
     def watch(progress: Progress) -> bool:
         run.tell("activity", progress.activity, slot.number, task.id)
-        return True
+        run.meter.show(slot.number, progress.usage)
+        return not (run.meter.overspent() or task_overspent(settings, task.usage + progress.usage))
 
-    run.tell("phase", _PHASES[role], slot.number, task.id)
-    tip = run.target.tip()
+    part = f" {task.next_slice}" if task.next_slice and role in ("implement", "fix") else ""
+    run.tell("phase", _PHASES[role] + part, slot.number, task.id)
+    run.tally.started_sessions += 1
+    run.enter("running_sweep" if role == "sweep" else "running_session")
+    tip = run.target.local_tip()
     outcome = run_session(agent.backend, request, run.stop, watch)
-    job.has_had_session = True
-    job.last_agent = f"{agent.backend.name} ({outcome.model})" if outcome.model else agent.backend.name
-    with run.changed:
-        run.tally.sessions += 1
-        run.tally.usage += outcome.usage
-    failure = outcome.failure
+    job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
+    run.meter.add(slot.number, outcome.usage)
+    run.count_session(outcome)
+    failure, host = str(outcome.failure or ""), os.uname().nodename
+    seconds = round(outcome.seconds, 3)
     job.pending.append(
         SessionEnded(
             role,
             agent.backend.name,
-            round(outcome.seconds, 3),
+            seconds,
             slot.number,
             outcome.model,
             outcome.usage,
-            str(failure or ""),
+            failure,
+            host,
+            task.next_slice,
         )
     )
-    if outcome.usage != Usage():
+    if outcome.usage != Usage():  # What was spent is logged at once.
         job.record()
-    _check_conduct(slot, job, tip)
-    if failure and failure.is_providers:
-        raise run.halt(
-            str(failure), f"{agent.backend.name} cannot work ({failure.replace('_', ' ')}): {outcome.detail}"
-        )
-    if failure == Failure.stopped or (failure == Failure.timeout and run.time_left() <= 0):
-        raise Interrupted
+    check_conduct(slot, job, tip)
     return outcome
-
-
-def _check_conduct(slot: Slot, job: Job, tip_before: str) -> None:
-    run, repository = job.run, job.run.repository
-    now, then = parse_config(repository.git.run("config", "--list", "-z")), repository.config
-    if changed := sorted(
-        key for key in now | then if key.startswith("grind.") and now.get(key) != then.get(key)
-    ):
-        raise run.halt(
-            "settings_changed",
-            f"{', '.join(changed)} changed in git config during a session on {job.task.id}. Check it with: git grind config",
-        )
-    if not (slot.path / ".git").is_file():
-        raise run.halt(
-            "worktree_lost", f"The worktree {slot.path} was removed during a session on {job.task.id}."
-        )
-    tip = run.target.tip()
-    if tip != tip_before and tip not in run.target.published:
-        arrived = set(repository.git.text("rev-list", f"{tip_before}..{tip}", "--").split())
-        if arrived.intersection(commits_made_on(slot.worktree.git, "HEAD")) - run.target.published:
-            raise run.halt(
-                "target_moved",
-                f"A session on {job.task.id} moved {run.terms.target} itself, from {tip_before[:12]} to {tip[:12]}. "
-                f"That work was not verified; look at it with: git log -p {tip_before[:12]}..{tip[:12]}",
-            )

@@ -37,6 +37,9 @@ class Memory(msgspec.Struct):
     moment: str = ""
     """These three are set while the worktree has work that no ref holds."""
 
+    def changed(self, **changes: object) -> "Memory":
+        return msgspec.structs.replace(self, **changes)
+
 
 class SetupFailed(GrindError):
     def __init__(self, command: str, output: str) -> None:
@@ -45,6 +48,9 @@ class SetupFailed(GrindError):
 
 
 class Slot:
+    is_disposable = True
+    """Whether every file in the worktree is ours to move or remove."""
+
     def __init__(self, run: Run, number: int) -> None:
         self.run = run
         self.number = number
@@ -54,11 +60,12 @@ class Slot:
         checkouts = [path for path in (run.repository.checkout, run.workspace.queue.checkout) if path]
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.environ = toolchains.slot_environment(run.repository.environ, self.path, checkouts)
-        self.environ |= {
+        self.own_variables = {
             "GRIND_SLOT": str(number),
             "TG_INSTANCE_ID": str(number),
             "TG_TARGET": run.terms.target,
         }
+        self.environ |= self.own_variables
         # The ceiling keeps git from finding some other repository if a session breaks this worktree.
         self.worktree = Worktree(Git(self.path, self.environ | {"GIT_CEILING_DIRECTORIES": str(self.folder)}))
         self.project = toolchains.Folder(self.path)
@@ -71,7 +78,7 @@ class Slot:
         self._is_open = False
 
     def remember(self, **changes: object) -> None:
-        self.memory = msgspec.structs.replace(self.memory, **changes)
+        self.memory = self.memory.changed(**changes)
         draft = self.folder / "memory.draft"
         draft.write_text(json.dumps(msgspec.structs.asdict(self.memory)))
         draft.replace(self.folder / "memory.json")
@@ -163,13 +170,16 @@ class Slot:
         return {
             "GRIND_TASK": task.id,
             "GRIND_TITLE": title,
-            "GRIND_SLICE": "",
+            "GRIND_SLICE": task.next_slice,
             "GRIND_MODEL": self.run.settings.model,
         }
 
     def log_path(self, task: Task, purpose: str) -> Path:
         name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{next(_log_numbers):06}-{purpose}.log"
         return self.run.workspace.folder / "logs" / task.key / name
+
+    def close(self) -> None:
+        """The worktree stays for the next run."""
 
     def head(self) -> str:
         return self.run.repository.resolve(f"worktrees/{self.worktree.git_dir.name}/HEAD")

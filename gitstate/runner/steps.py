@@ -2,30 +2,41 @@
 
 from gitstate.model import events as e
 from gitstate.model.task import FIXES
-from gitstate.model.values import State
-from gitstate.runner import transplant
+from gitstate.model.workflow import next_action
+from gitstate.runner import slicing, transplant
+from gitstate.runner.committing import HookFailed, reword
 from gitstate.runner.job import Job
+from gitstate.runner.planning import plan, review_plan
 from gitstate.runner.reviewing import review
 from gitstate.runner.slot import Slot
+from gitstate.runner.sweeping import is_sweep
 from gitstate.runner.verifying import verify
 from gitstate.runner.working import commit_saved_work, work
 
-WORKABLE: tuple[State, ...] = ("implement", *FIXES, "verify", "automated_review", "commit", "merge")
+
+def can_go_on(job: Job) -> bool:
+    task = job.task
+    is_stopped = task.deferred or task.frozen or task.held or (task.claim and not task.claim.by_runner)
+    return not is_stopped and (job.is_cleared or next_action(task) in ("dispatch", "run"))
 
 
 def drive(slot: Slot, job: Job) -> bool:
     """True when the task is ready to land; False when it has to be put down."""
-    while job.task.state in WORKABLE and not (job.task.deferred or job.task.awaits_rework_order()):
-        state, change = job.task.state, job.task.change
-        if state == "implement" or state in FIXES:
-            work(slot, job, "fix" if state in FIXES else "implement")
+    while can_go_on(job):
+        task, change = job.task, job.task.change
+        if task.state == "specify":
+            plan(slot, job)
+        elif task.state == "specification_review":
+            review_plan(slot, job)
+        elif task.state == "implement" or task.state in FIXES:
+            _edit(slot, job)
         elif not (change and change.commit and job.run.repository.resolve(change.commit)):
             commit_saved_work(slot, job)
-        elif job.must_rebase:
+        elif job.must_rebase or (job.is_cleared and not transplant.is_fit_to_land(job)):
             _rebase(slot, job)
-        elif state == "merge":
+        elif job.is_cleared:
             return True
-        elif state == "automated_review":
+        elif task.state == "automated_review":
             review(slot, job)
         elif job.run.terms.verify_command:
             verify(slot, job)
@@ -38,12 +49,30 @@ def drive(slot: Slot, job: Job) -> bool:
     return False
 
 
+def _edit(slot: Slot, job: Job) -> None:
+    task, progress = job.task, job.task.slices
+    if progress.checkpoint and not job.run.repository.resolve(progress.checkpoint.commit):
+        job.record(e.Deferred("its finished slices are in another clone"))
+    elif progress.pending:
+        slicing.check_allowance(job)
+        work(slot, job, "fix" if progress.failure or task.state in FIXES else "implement")
+    elif progress.checkpoint:
+        slicing.close_plan(job)
+    else:
+        work(slot, job, "fix" if task.state in FIXES else "sweep" if is_sweep(task) else "implement")
+
+
 def _rebase(slot: Slot, job: Job) -> None:
+    needs_message = not transplant.is_fit_to_land(job)
     change = transplant.rebase(slot, job, job.run.target.tip())
     if change is None:
         work(slot, job, "resolve")
-        job.must_rebase = job.change.base != job.run.target.tip() and bool(job.task.last_failure)
         return
     job.must_rebase = False
+    try:
+        change = reword(slot, job, change) if needs_message else change
+    except HookFailed as failure:
+        job.record(e.Escalated("commit", str(failure)))
+        return
     if change != job.change:
         job.revise(change)

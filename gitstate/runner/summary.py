@@ -11,7 +11,7 @@ from gitstate.actions.queries import notices
 from gitstate.actions.queue import FILE_NAME
 from gitstate.model import schedule
 from gitstate.model.task import Task
-from gitstate.runner.context import Ending, Run
+from gitstate.runner.context import STOPPED, Ending, Run
 
 SHOWN = 20
 
@@ -48,8 +48,8 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     asked = [item["command"] for item in waiting if item["command"]]
     if asked:
         next_command = asked[0]
-    elif remaining and run.ending:
-        next_command = "git grind run"
+    elif remaining and (run.ending or run.is_winding_down):
+        next_command = "git grind run --resume" if ending.exit_code else "git grind run"
     elif tally.landed:
         next_command = (
             "git push" if unpushed else f"git log --notes=grind -{len(tally.landed)} {run.terms.target}"
@@ -66,12 +66,13 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
             for task in tally.landed
             if task.landing
         ],
+        "landed_earlier": tally.landed_earlier,
         "waiting": waiting,
         "remaining": remaining,
         "seconds": round(time.time() - run.started, 3),
         "sessions": tally.sessions,
         "verifications": tally.checks,
-        "usage": msgspec.structs.asdict(tally.usage),
+        "usage": msgspec.structs.asdict(run.meter.usage),
         "unpushed": unpushed,
         "notices": notices(workspace),
         "next": next_command,
@@ -79,8 +80,12 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
 
 
 def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
-    if run.failing_base and run.failing_base[0] == run.target.tip():
-        return run.failing_base[1]
+    if run.is_winding_down:
+        return STOPPED
+    if run.last_word and run.last_word[0] == run.target.tip():
+        return run.last_word[1]
+    if reason := run.momentum.stall():
+        return Ending("stalled", f"The run has stalled: {reason}.", 1)
     if remaining:
         return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) wait.")
     if named:

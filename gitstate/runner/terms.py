@@ -1,15 +1,13 @@
 """What a run will do, settled before it starts. Nothing that a session does can change it."""
 
-import os
 from dataclasses import dataclass
 
 from gitstate.actions.workspace import Workspace
-from gitstate.agents.backend import Backend
-from gitstate.agents.session import find_backend
 from gitstate.errors import GrindError, UsageError
 from gitstate.files import read_if_present
 from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
+from gitstate.model.task import Task
 from gitstate.model.values import Gate, Gates
 from gitstate.runner import toolchains
 from gitstate.settings import TRACKED_FILE
@@ -23,12 +21,20 @@ class Terms:
     conventional: bool
     gates: Gates
     warnings: tuple[str, ...]
+    start: str
+    """The target's tip, or the commit that it will be made from."""
+    edits_queue: bool
+    """Hosts merge by text, so a pull request leaves queue files alone."""
+    is_merge: bool = False
+    reviews_batches: bool = False
+    force: bool = False
 
-
-@dataclass(frozen=True)
-class Agent:
-    backend: Backend
-    model: str
+    def gates_for(self, task: Task) -> Gates:
+        """A merge by hand adds verification alone, and keeps the reviews that the task has."""
+        if not self.is_merge:
+            return self.gates
+        reviews = {name: gate for name, gate in task.runner_gates.items() if name != "verification"}
+        return reviews | {name: gate for name, gate in self.gates.items() if name != "agent_review"}
 
 
 @dataclass(frozen=True)
@@ -48,14 +54,15 @@ class Committed:
         return self.repository.read_file(self.commit, path)
 
 
-def settle_terms(workspace: Workspace, tip: str) -> Terms:
+def settle_terms(workspace: Workspace) -> Terms:
     settings, repository = workspace.settings, workspace.repository
     settings.freeze()
+    tip = _starting_point(workspace)
     project = Committed(repository, tip)
     command = (settings.verify_command or toolchains.detect_verification(project)) if settings.verify else ""
     gates: Gates = {"verification": Gate(settings.max_fix_attempts, command=command)} if command else {}
     if settings.review:
-        gates["agent_review"] = Gate(settings.max_rework_attempts)
+        gates["agent_review"] = Gate(settings.max_rework_attempts, settings.auto_rework)
     if settings.human_review:
         gates["human_review"] = Gate(settings.max_rework_attempts)
     style = settings.commit_style
@@ -70,10 +77,12 @@ def settle_terms(workspace: Workspace, tip: str) -> Terms:
         and own.split() != (project.read(TRACKED_FILE) or b"").split()
     ):
         warnings.append(f"your edits to {TRACKED_FILE} count only once they are committed")
-    return Terms(workspace.target, command, conventional, gates, tuple(warnings))
+    return Terms(
+        workspace.target, command, conventional, gates, tuple(warnings), tip, settings.land != "pull-request"
+    )
 
 
-def starting_point(workspace: Workspace) -> str:
+def _starting_point(workspace: Workspace) -> str:
     repository, target = workspace.repository, workspace.target
     if not (workspace.settings.target or repository.current_branch):
         raise GrindError(
@@ -87,19 +96,3 @@ def starting_point(workspace: Workspace) -> str:
             "this repository has no commit to start from; make one first: git commit --allow-empty -m start"
         )
     return tip
-
-
-def choose_agent(workspace: Workspace, role: str) -> Agent:
-    settings = workspace.settings
-    name, model = settings.backend, settings.model
-    backend = _backend(workspace, name)
-    if role != "review":
-        return Agent(backend, model)
-    reviewer = _backend(workspace, settings.review_backend) if settings.review_backend else backend
-    return Agent(reviewer, settings.review_model or (model if reviewer.name == backend.name else ""))
-
-
-def _backend(workspace: Workspace, name: str) -> Backend:
-    return find_backend(
-        name, workspace.settings.agent_command, workspace.repository.environ.get("PATH", os.defpath)
-    )

@@ -1,6 +1,7 @@
 """Landing: finished tasks are stacked on the target, verified together, and land by one fast-forward."""
 
 import fcntl
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,58 +10,85 @@ from msgspec.structs import replace
 from gitstate.actions.checkout import InTheWay
 from gitstate.actions.completion import complete
 from gitstate.model import events as e
+from gitstate.model.apply import apply
 from gitstate.model.values import Change, Verification
 from gitstate.runner import transplant
-from gitstate.runner.context import Interrupted, Run
-from gitstate.runner.job import Job
+from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.job import Car, Job
+from gitstate.runner.reviewing import review_together
 from gitstate.runner.slot import Slot
+from gitstate.runner.target import Refusal, RemoteTarget
 from gitstate.runner.verifying import check, judge
+from gitstate.store.remote import Rejected, Unreachable
 from gitstate.store.work import save_work
-
-Car = tuple[Job, Change]
 
 
 def land(slot: Slot, jobs: Sequence[Job]) -> None:
     """Afterwards each job has landed, is deferred, or needs a slot again."""
-    run = slot.run
+    run, down_since = slot.run, time.monotonic()
     with _track(run):
         run.workspace.queue.read()
-        for job in jobs:
-            job.catch_up()
-        _land(slot, list(jobs))
+        while True:
+            try:
+                if isinstance(run.target, RemoteTarget):
+                    run.fetch()
+                for job in jobs:
+                    job.catch_up()
+                return _land(slot, list(jobs))
+            except Unreachable as cause:
+                waited = time.monotonic() - down_since
+                if (
+                    waited >= run.settings.net_max_wait
+                    or (run.ending and waited > run.settings.net_wait)
+                    or run.stop.is_set()
+                ):
+                    raise run.halt("network", str(cause)) from None
+                run.enter("waiting_for_network", f"{cause}; waiting for it")
+                pause = min(max(waited / 2, 0.5), run.settings.net_wait)
+                run.extend(pause)
+                run.stop.wait(pause)
 
 
 def _land(slot: Slot, jobs: list[Job]) -> None:
     run = slot.run
     while jobs := [
-        job for job in jobs if job.task.state == "merge" and not (job.must_rebase or job.task.deferred)
+        job for job in jobs if job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost())
     ]:
         if run.stop.is_set():
             raise Interrupted
         tip = run.target.tip()
         cars = _stack(slot, jobs, tip)
         if not cars:
-            return None
+            return
         last, top = cars[-1]
         result = check(slot, last, top.commit, retry=len(cars) == 1) if run.terms.verify_command else None
         if result and not result.passed and len(cars) == 1:
             last.revise(top)
-            if last.task.state == "verify":
-                judge(slot, last, result)
-                return None
-            return last.record(e.WorkRefused(result))
+            judge(slot, last, result)
+            return
         try:
             if not result or result.passed:
-                if _publish(slot, cars, tip, result):
-                    return None
+                is_approved = (
+                    len(cars) == 1 or not run.terms.reviews_batches or review_together(slot, cars, tip)
+                )
+                if is_approved and _publish(slot, cars, tip, result):
+                    return
                 continue
+        except Refusal as cause:
+            for job, _ in cars:
+                job.record(e.Deferred(str(cause)))
+            run.last_word = (
+                tip,
+                Ending("push_refused", f"{cause}\nThe work is kept; the next run pushes it.", 1),
+            )
+            return
         except InTheWay as cause:
             if len(cars) == 1:
-                return last.record(e.Deferred(str(cause)))
+                last.record(e.Deferred(str(cause)))
+                return
         # Halves, so that the culprit is found and the rest land.
         _land(slot, [job for job, _ in cars[: len(cars) // 2]])
         jobs = [job for job, _ in cars[len(cars) // 2 :]]
-    return None
 
 
 def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
@@ -79,33 +107,53 @@ def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
 
 def _publish(slot: Slot, cars: Sequence[Car], tip: str, result: Verification | None) -> bool:
     run, store = slot.run, slot.run.store
-    moved = [(job, change) for job, change in cars if change != job.change]
-    events: list[e.Event] = []
-    for job, change in moved:
-        events.append(e.Revised(change, task=job.task.key))
-        if result and change.content != job.change.content:
-            batch = "" if result.content == change.content else result.content
-            events.append(e.Verified(replace(result, content=change.content, batch=batch), task=job.task.key))
-    if events:
+    with store.locked():
+        for job, _ in cars:  # A person may have stopped one while the check ran.
+            job.task = store.task(job.task.key)
+        if not all(job.is_cleared for job, _ in cars):
+            return False
         # Logged first, so that the evidence is there even if we die right after the branch moves.
-        tasks = store.append(
-            events, lambda _: [save_work(store, job.task.key, *job.work_of(change)) for job, change in moved]
-        )
-        for job, _ in moved:
-            job.task = tasks[job.task.key]
-    for job, _ in cars:  # A person may have stopped one while the check ran.
-        job.task = store.task(job.task.key)
-    if any(job.task.state != "merge" for job, _ in cars):
-        return False
-    run.target.published.update(change.commit for _, change in cars)
-    if not run.target.publish(tip, cars[-1][1].commit, [job.task for job, _ in cars]):
+        if events := [event for job, change in cars for event in _evidence(job, change, result)]:
+            moved = [(job, change) for job, change in cars if change != job.change]
+            tasks = store.append(
+                events,
+                lambda _: [save_work(store, job.task.key, *job.work_of(change)) for job, change in moved],
+            )
+            for job, _ in cars:
+                job.task = tasks.get(job.task.key, job.task)
+    if not (all(job.is_cleared for job, _ in cars) and _move_target(run, cars, tip)):
         return False
     landed = complete(run.workspace, [(job.task, change.commit) for job, change in cars], run.terms.target)
     for (job, change), task in zip(cars, landed, strict=True):
         job.task = task
         run.tally.landed.append(task)
+        run.momentum.progress()
         run.tell("landed", f"{change.commit[:7]} {task.definition.title}", slot.number, task.id)
     return True
+
+
+def _evidence(job: Job, change: Change, result: Verification | None) -> Iterator[e.Event]:
+    revised = e.Revised(change, task=job.task.key)
+    if change != job.change:
+        yield revised
+    if result and apply(job.task, revised).state == "verify":
+        batch = "" if result.content == change.content else result.content
+        yield e.Verified(replace(result, content=change.content, batch=batch), task=job.task.key)
+
+
+def _move_target(run: Run, cars: Sequence[Car], tip: str) -> bool:
+    claims, tasks, top = run.claims, [job.task for job, _ in cars], cars[-1][1].commit
+    keys = [task.key for task in tasks]
+    run.target.published.update(change.commit for _, change in cars)
+    if claims and isinstance(run.target, RemoteTarget):
+        with claims.landing(keys):
+            return run.target.publish(tip, top, tasks, lambda: claims.fence(keys))
+    try:
+        if claims:
+            claims.renew(keys)
+    except Rejected:
+        return False
+    return run.target.publish(tip, top, tasks, list)
 
 
 @contextmanager

@@ -1,171 +1,139 @@
-"""The step in which an agent edits: implementing, fixing or resolving, and then the commit."""
+"""The step in which an agent edits: implementing, fixing or resolving."""
 
 import re
 
-from gitstate.actions.queue import is_queue_file
-from gitstate.actions.staging import stageable
 from gitstate.agents.answers import WorkAnswer, read_work_answer
+from gitstate.agents.backend import Failure
 from gitstate.files import read_if_present
 from gitstate.git.worktree import Status
 from gitstate.model import events as e
-from gitstate.model.caches import is_cache
-from gitstate.model.values import Change, Verification
-from gitstate.runner import ignored, transplant
+from gitstate.model.slices import Checkpoint
+from gitstate.model.values import Verification
+from gitstate.runner import slicing, transplant
 from gitstate.runner.briefs import work_brief
-from gitstate.runner.committing import HookFailed, commit
+from gitstate.runner.capture import Before, capture, survey, take_back
+from gitstate.runner.committing import HookFailed
 from gitstate.runner.job import Job
-from gitstate.runner.recovery import moment, save_in_progress
+from gitstate.runner.recovery import keeping_safe, save_in_progress
 from gitstate.runner.sessions import hold_session
 from gitstate.runner.slot import SetupFailed, Slot
-from gitstate.settings import SETTINGS_FOLDER
+from gitstate.runner.sweeping import is_sweep
 from gitstate.store.work import drop_work, saved_work
-from gitstate.tasksmd.merge import added_entries
 
 _CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 
 
 def work(slot: Slot, job: Job, role: str) -> None:
-    base, conflicts, has_saved_work, before = _load(slot, job, role)
+    footing = _footing(job, role)
+    conflicts, has_saved_work, before = _load(slot, job, footing.commit)
+    if job.task.slices.pending and (missing := slicing.missing_inputs(slot, job)):
+        job.record(e.Escalated(job.task.state, missing))
+        return
     prompt = work_brief(job, role, conflicts, has_saved_work)
-    slot.remember(task=job.task.key, base=base, moment=moment(job.task))
-    try:
-        outcome = hold_session(slot, job, role, prompt)
+    with keeping_safe(slot, job.task, footing.commit):
+        outcome = hold_session(slot, job, role, prompt, before_waiting=lambda: save_in_progress(slot))
         answer = read_work_answer(outcome.answer, prompt)
-        status = _take_back(slot, job, before)
+        status = take_back(slot, job, before, may_move_base=footing.base == footing.commit)
         marked = [
             path for path in conflicts if _CONFLICT_MARKER.search(read_if_present(slot.path / path) or b"")
         ]
+        if outcome.failure == Failure.timeout and (status.changed or status.untracked):
+            job.run.tell(
+                "note",
+                "the session was making progress when it timed out; see --max-session",
+                slot.number,
+                job.task.id,
+            )
         if outcome.failure or marked:
-            _put_down(
-                slot,
-                job,
-                e.AttemptFailed(
-                    outcome.detail if outcome.failure else f"conflict markers are left in {', '.join(marked)}"
-                ),
+            save_in_progress(slot)
+            job.fail(
+                slot.number,
+                outcome.detail if outcome.failure else f"conflict markers are left in {', '.join(marked)}",
             )
         elif answer.blocked:
-            _put_down(slot, job, e.Escalated(job.task.state, answer.blocked))
+            save_in_progress(slot)
+            job.record(e.Escalated(job.task.state, answer.blocked))
         else:
-            _commit(slot, job, status, answer)
-    except BaseException:
-        save_in_progress(slot)
-        raise
-    slot.remember(task="")
-    job.must_rebase = False
+            _conclude(slot, job, footing, status, answer)
 
 
 def commit_saved_work(slot: Slot, job: Job) -> None:
-    """For work that was handed over uncommitted."""
-    base, conflicts, _, _ = _load(slot, job, "fix")
-    if conflicts:
-        return work(slot, job, "resolve")
-    slot.remember(task=job.task.key, base=base, moment=moment(job.task))
-    _commit(slot, job, slot.worktree.status(), WorkAnswer())
-    return slot.remember(task="")
+    """For work that was handed over uncommitted, or whose commit is in another clone."""
+    if not saved_work(job.run.store, job.task.key):
+        job.record(e.Restarted("The earlier work is in another clone, so it has to be done again."))
+        return
+    footing = _footing(job, "resolve")
+    if _load(slot, job, footing.commit)[0]:
+        work(slot, job, "resolve")
+        return
+    with keeping_safe(slot, job.task, footing.commit):
+        _conclude(slot, job, footing, slot.worktree.status(), WorkAnswer())
 
 
-def _load(slot: Slot, job: Job, role: str) -> tuple[str, list[str], bool, ignored.Inventory]:
-    base = job.run.target.tip()
+def _footing(job: Job, role: str) -> Checkpoint:
+    """The commits that the session builds on. Usually there are none, and the work is redone as one on the tip."""
+    task, change = job.task, job.task.change
+    if task.slices.checkpoint:
+        return task.slices.checkpoint
+    keeps_commits = task.slices.pending or (role == "fix" and not job.run.settings.squash)
+    if keeps_commits and change and change.commit and job.run.repository.resolve(change.commit):
+        return Checkpoint(change.base, change.commit)
+    tip = job.run.target.tip()
+    return Checkpoint(tip, tip)
+
+
+def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, Before]:
+    repository, change = job.run.repository, job.task.change
     saved = saved_work(job.run.store, job.task.key)
-    if saved is None and job.task.change and job.run.repository.resolve(job.change.commit or "none"):
+    if saved is None and change and change.commit and repository.resolve(change.commit):
         saved = transplant.as_saved(job)
-    status = slot.reset(base)
-    conflicts = transplant.load(slot, job, saved, base) if saved else []
+    if saved and repository.resolve(f"{saved.snapshot}^{{tree}}") == repository.resolve(f"{start}^{{tree}}"):
+        saved = None
+    status = slot.reset(start)
+    conflicts = transplant.load(slot, job, saved, start, is_last=not job.task.slices.pending) if saved else []
     try:
         if slot.set_up(job.task):
             # What setup did to tracked files is not the agent's work.
-            status = slot.worktree.status() if saved else slot.reset(base)
+            status = slot.worktree.status() if saved else slot.reset(start)
     except SetupFailed as failure:
-        if not saved:  # Otherwise the work may have broken it, and the agent can mend that.
+        if not (saved or change or job.task.slices.checkpoint):  # Otherwise the work may have broken it.
             raise job.run.halt("setup_failed", f"On {job.run.terms.target}, {failure}") from None
-    return base, conflicts, bool(saved), ignored.inventory(slot, status)
+    return conflicts, bool(saved), survey(slot, status)
 
 
-def _take_back(slot: Slot, job: Job, before: ignored.Inventory) -> Status:
-    """Turns whatever the agent did with git into uncommitted changes, and sets aside what would not land."""
-    worktree, repository, base = slot.worktree, job.run.repository, slot.memory.base
-    worktree.quit_operations()
-    status = worktree.status()
-    if status.head != base or status.branch:
-        merged_in = repository.merge_base(status.head, job.run.target.tip())
-        if merged_in and merged_in != status.head and repository.is_ancestor(base, merged_in):
-            slot.remember(base=merged_in)
-        worktree.move_head(slot.memory.base)
-        status = worktree.status()
-    new = [name for name, facts in ignored.inventory(slot, status).items() if before.get(name) != facts]
-    if any(name in before and name not in slot.memory.included for name in new):
-        slot.remember(set_up_for="")
-    private = slot.private
-    unfit = (
-        name for name in stageable(worktree, status, private)[1] if name not in private and not is_cache(name)
-    )
-    job.set_aside = ignored.set_aside(slot, {*new, *unfit} - set(slot.memory.included))
-    if job.set_aside:
-        job.run.tell(
-            "note",
-            f"set aside, since they would not land: {', '.join(job.set_aside[:5])}",
-            slot.number,
-            job.task.id,
-        )
-        worktree.stage((), set(job.set_aside) & set(status.added))
-        return worktree.status()
-    return status
-
-
-def _commit(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> None:
-    repository, base, refusal = job.run.repository, slot.memory.base, None
+def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer: WorkAnswer) -> None:
+    if footing.base == footing.commit:
+        footing = Checkpoint(slot.memory.base, slot.memory.base)  # The agent may have merged the target in.
     try:
-        if slot.set_up(job.task):  # It may have updated a lock file, which belongs in the commit.
-            status = slot.worktree.status()
-    except SetupFailed as failure:
-        refusal = failure.command, failure.output
-    paths, left_out = stageable(slot.worktree, status, slot.private)
-    code = [path for path in paths if not is_queue_file(path)]
-    sides = {path: read_if_present(slot.path / path) for path in paths if is_queue_file(path)}
-    adds_tasks = any(
-        added_entries(path, repository.read_file(base, path), side, job.task, renames=True)
-        for path, side in sides.items()
-    )
-    if not (code or adds_tasks or answer.no_change):
-        return _nothing_done(slot, job)
-    paths = code + transplant.write_queue_files(slot, job, base, sides, base)
-    slot.worktree.stage(paths, set(left_out) & set(status.added))
-    made = ""
-    try:
-        made = "" if refusal else commit(slot, job, paths, answer.commit)
+        made = capture(slot, job, status, WorkAnswer(answer.commit) if is_sweep(job.task) else answer)
     except HookFailed as failure:
-        if failure.hook != "pre-commit":
-            return _put_down(slot, job, e.Escalated("commit", str(failure)))
-        refusal = "the pre-commit hook", failure.output
-    tree = repository.resolve(f"{made}^{{tree}}") if made else slot.snapshot()
-    content = transplant.content(job, tree)
-    is_empty = content == transplant.content(job, base) and not adds_tasks
-    if is_empty and not answer.no_change:
-        return _nothing_done(slot, job)
-    edits_settings = repository.resolve(f"{tree}:{SETTINGS_FOLDER}") != repository.resolve(
-        f"{base}:{SETTINGS_FOLDER}"
-    )
-    # Added tasks are part of what is reviewed, though not of what is verified.
-    change = Change(
-        tree if adds_tasks else content, content, base, made, answer.no_change * is_empty, edits_settings
-    )
-    events: list[e.Event] = [e.Implemented(change) if job.task.state == "implement" else e.Revised(change)]
-    if refusal:
-        events.append(e.WorkRefused(Verification(False, content, *refusal)))
-        job.run.tell("failed", f"{refusal[0]} failed", slot.number, job.task.id)
-    return job.record(*events, work=(base, tree, made))
-
-
-def _nothing_done(slot: Slot, job: Job) -> None:
-    reason = "the session changed nothing" + " but files that git ignores" * bool(job.set_aside)
-    job.run.tell("failed", reason, slot.number, job.task.id)
-    restart = [] if job.task.state == "implement" else [e.Restarted(reason)]
-    job.record(*restart, e.AttemptFailed(reason), also=drop_work(job.run.store, job.task.key))
-
-
-def _put_down(slot: Slot, job: Job, event: e.AttemptFailed | e.Escalated) -> None:
-    job.run.tell("failed", event.reason, slot.number, job.task.id)
-    # A failed resolution is not kept: the next one starts from the conflict again.
-    if job.task.state not in ("verify", "automated_review", "merge"):
         save_in_progress(slot)
-    job.record(event)
+        job.record(e.Escalated("commit", str(failure)))
+        return
+    if made and job.task.slices.pending:
+        summary = answer.commit and (answer.commit.what or answer.commit.summary)
+        slicing.close_slice(slot, job, footing, made, summary or answer.no_change)
+        return
+    change = made and transplant.describe(
+        job, footing.base, made.tree, made.commit, answer.no_change or "empty", made.adds_tasks
+    )
+    if not (made and change) or (change.no_change and not answer.no_change):
+        _nothing_done(slot, job, keeps_work=footing.base != footing.commit)
+        return
+    refusal = [e.WorkRefused(Verification(False, change.content, *made.refusal))] if made.refusal else []
+    if made.refusal:
+        job.run.tell("failed", f"{made.refusal[0]} failed", slot.number, job.task.id)
+    job.finish(change, *refusal, work=(footing.base, made.tree, made.commit))
+    job.must_rebase = False
+
+
+def _nothing_done(slot: Slot, job: Job, *, keeps_work: bool) -> None:
+    reason = "the session changed nothing" + " but files that git ignores" * bool(job.set_aside)
+    if is_sweep(job.task):
+        job.run.tell("note", "the sweep found nothing to add", slot.number)
+        job.record(e.Deleted())
+    elif keeps_work or job.task.slices.pending:
+        job.fail(slot.number, reason)
+    else:
+        job.pending += [] if job.task.state == "implement" else [e.Restarted(reason)]
+        job.fail(slot.number, reason, also=drop_work(job.run.store, job.task.key))

@@ -103,6 +103,12 @@ class Board:
     def counts(self) -> dict[State, int]:
         return dict(self._db.query("SELECT state, count(*) FROM board GROUP BY state"))
 
+    def has_dependants(self, id: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM dependencies WHERE blocker = ? LIMIT 1", id))
+
+    def size(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM board"))
+
     def blockers(self, task: Task) -> dict[str, State]:
         if not task.definition.blocked_by:
             return {}

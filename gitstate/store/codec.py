@@ -26,6 +26,9 @@ _FREE_TEXT = dict.fromkeys(("description", "plan"), MAX_TEXT) | dict.fromkeys(
     ),
     _SHORT_TEXT,
 )
+_FREE_TEXT |= dict.fromkeys(
+    ("prompt", "goal", "context", "tasks", "commands", "steps", "manual_checks"), _SHORT_TEXT * 4
+)
 _FREE_TEXT |= dict.fromkeys(("policies", "headings", "labels", "tags", "file", "severity"), _SHORT_TEXT)
 
 

@@ -20,8 +20,9 @@ _TABLES = {
     " data BLOB, PRIMARY KEY (key, clock, commit_id, seq)) WITHOUT ROWID",
     "passes": "(content TEXT, command TEXT, PRIMARY KEY (content, command)) WITHOUT ROWID",
     "tasks": "(key TEXT PRIMARY KEY, id TEXT, open INT, mark TEXT, target TEXT, position INT, data BLOB)",
-    "trailers": "(id TEXT, commit_id TEXT, branch TEXT, PRIMARY KEY (branch, id, commit_id)) WITHOUT ROWID",
+    "trailers": "(id TEXT, commit_id TEXT, place TEXT, PRIMARY KEY (place, id, commit_id)) WITHOUT ROWID",
     "spending": "(key TEXT PRIMARY KEY, input_tokens, cached_tokens, output_tokens, cost_usd) WITHOUT ROWID",
+    "watched": "(key TEXT PRIMARY KEY, branch TEXT, target TEXT) WITHOUT ROWID",
     "entries": "(key TEXT PRIMARY KEY, id TEXT, position INT, mark TEXT, data BLOB)",
     "board": "(key TEXT PRIMARY KEY, id TEXT, state TEXT, open INT, holds INT, started INT, needs_person INT, rank INT,"
     " folder TEXT, position INT, hold TEXT, labels TEXT, data BLOB)",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
-from gitstate.model.events import Created, Edited, Verified
+from gitstate.model.events import Created, Edited, Event, Verified
 from gitstate.model.fold import Logged, Position, Status, advance, fold
 from gitstate.model.task import Task
 from gitstate.model.usage import Usage
@@ -46,6 +46,7 @@ class Index:
     def __init__(self, database: Database, board: Board) -> None:
         self._db = database
         self._board = board
+        self.watched_changed = False
 
     def task(self, key: str) -> Task | None:
         return next(iter(self._tasks("key = ?", key)), None)
@@ -56,19 +57,38 @@ class Index:
     def open_entries(self) -> list[Task]:
         return self._tasks("open AND mark != '' ORDER BY id")
 
+    def watched(self) -> list[str]:
+        """The branches that work outside a run is on, and those that it would land on."""
+        return self._db.column("SELECT branch FROM watched UNION SELECT target FROM watched")
+
+    def applied(self, key: str, *kinds: str) -> list[Event]:
+        """A task's events of these kinds, or with the empty key the events of runs, in order."""
+        query = "SELECT data FROM events WHERE key = ? AND status = 'applied' AND unknown_key IN ('', ?)"
+        task = self.task(key)
+        rows = self._db.column(f"{query} ORDER BY clock, commit_id, seq", key, task.untrusted if task else "")
+        stored = (msgspec.msgpack.decode(data) for data in rows)
+        return [event for fields in stored if fields["kind"] in kinds and (event := codec.decode(fields))]
+
     def open_targets(self) -> list[str]:
         return self._db.column("SELECT DISTINCT target FROM tasks WHERE open = 1")
 
-    def record_trailers(self, branch: str, trailers: Collection[tuple[str, str]]) -> None:
-        self._db.many("INSERT OR IGNORE INTO trailers VALUES (?, ?, ?)", ((*row, branch) for row in trailers))
+    def record_trailers(self, place: str, trailers: Collection[tuple[str, str]], *, replacing: bool) -> None:
+        """`place` is a ref, and each trailer a task's id and the commit that names it."""
+        if replacing:
+            self._db.query("DELETE FROM trailers WHERE place = ?", place)
+        self._db.many("INSERT OR IGNORE INTO trailers VALUES (?, ?, ?)", ((*row, place) for row in trailers))
 
-    def has_trailer(self, branch: str, id: str) -> bool:
-        return bool(self._db.query("SELECT 1 FROM trailers WHERE branch = ? AND id = ?", branch, id))
+    def commits_naming(self, place: str, id: str) -> list[str]:
+        return self._db.column("SELECT commit_id FROM trailers WHERE place = ? AND id = ?", place, id)
 
-    def named_in_trailers(self, branch: str) -> list[tuple[Task, str]]:
-        """Open tasks whose id is in a `Grind-Task` trailer on the branch, each with that commit."""
-        query = "SELECT data, commit_id FROM trailers CROSS JOIN tasks USING (id) WHERE branch = ? AND +open"
-        return [(decode_task(data), commit) for data, commit in self._db.query(query, branch)]
+    def named_in_trailers(self, places: Collection[str]) -> list[tuple[Task, str]]:
+        """Open tasks whose id is in a `Grind-Task` trailer on one of these refs, each with that commit."""
+        query = (
+            "SELECT data, commit_id FROM trailers CROSS JOIN tasks USING (id) WHERE place = ? AND open = 1"
+        )
+        return [
+            (decode_task(data), commit) for place in places for data, commit in self._db.query(query, place)
+        ]
 
     def finished_with_marks(self, marks: Collection[str]) -> list[Task]:
         condition = "NOT open AND mark IN (SELECT value FROM json_each(?)) ORDER BY position"
@@ -108,6 +128,14 @@ class Index:
         """The newest commits with nothing damaged or untrusted below them, and their clocks."""
         return dict(self._db.query("SELECT id, clock FROM commits WHERE head ORDER BY clock"))
 
+    def is_clean(self, commit: str) -> bool:
+        return bool(self._db.value("SELECT clean FROM commits WHERE id = ?", commit))
+
+    def landings(self, after: int) -> tuple[list[Task], int]:
+        """The completed tasks whose rows were written since `after`, and the number to ask with next time."""
+        tasks = self._tasks("NOT open AND rowid > ?", after)
+        return [task for task in tasks if task.landing], self._db.value("SELECT max(rowid) FROM tasks") or 0
+
     def clock(self, commit: str) -> int:
         return int(self._db.value("SELECT clock FROM commits WHERE id = ?", commit) or 0)
 
@@ -125,6 +153,7 @@ class Index:
             left = set(self.tips().values()) - reached
             if (left and not reaches(tips.values(), left)) or self.trust_changed(trusts):
                 self._db.clear()
+                self.watched_changed = True
                 commits = self._walk(tips.values(), read)
             new: dict[str, list[Logged]] = defaultdict(list)
             for id, commit in commits.items():
@@ -238,6 +267,11 @@ class Index:
             task.target,
             encode(task),
         )
+        if task.branch or (before and before.branch):
+            self._db.query("DELETE FROM watched WHERE key = ?", key)
+            if task.branch and task.is_open:
+                self._db.query("INSERT INTO watched VALUES (?, ?, ?)", key, task.branch, task.target)
+            self.watched_changed = True
         if not before or task.usage != before.usage:
             self._db.query("DELETE FROM spending WHERE key = ?", key)
             if task.usage != Usage():

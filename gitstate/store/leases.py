@@ -6,73 +6,136 @@ import time
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from gitstate.git.batch import RefUpdate
 from gitstate.store import refs
 from gitstate.store.store import Store
 
+MISSED_HEARTBEATS = 3
+
 
 class Lease(msgspec.Struct, frozen=True):
     holder: str
+    host: str
     writer: str
     pid: int
     process: str
     """Names a file that the holder keeps locked for as long as it lives. Unlike a pid, it is never reused."""
     nonce: str
     heartbeat: int
+    interval: float
     slot: int = 0
+    pulse: str = ""
+    """The lock whose renewals keep this one alive. A task's lock stays still, so that a slow push can name it."""
 
 
 class Leases:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, interval: float) -> None:
         self._store = store
+        self._interval = interval
         self._folder = store.folder / "processes"
-        self._process = os.urandom(8).hex()
+        self.process = os.urandom(8).hex()
         self._descriptor: int | None = None
+        self._first_seen: dict[str, tuple[str, float]] = {}
+        self._read: dict[str, Lease | None] = {}
         self.held: dict[str, str] = {}
+        self.pulse = ""
 
     def close(self) -> None:
         try:
             self.release(*self.held)
         finally:
             if self._descriptor is not None:
-                (self._folder / self._process).unlink(missing_ok=True)
+                (self._folder / self.process).unlink(missing_ok=True)
                 os.close(self._descriptor)
 
     def holder(self, ref: str) -> Lease | None:
-        """The live lease on a ref, as of the store's last refresh."""
-        id = self._store.refs.get(ref)
-        return self._live(id) if id else None
+        """The live lease on a lock, here or on a remote, as of the store's last refresh."""
+        lease = self.read(self._store.refs.get(ref, ""))
+        if lease and self.is_local(lease):
+            return lease
+        for name in refs.fetched_copies(self._store.refs, ref):
+            if (lease := self.read(self._store.refs[name])) and self.expires_in(name) > 0:
+                return lease
+        return None
 
     def live(self, prefix: str) -> Iterator[tuple[str, Lease]]:
-        for ref in sorted(self._store.refs):
+        for ref in sorted({refs.own_name(name) for name in self._store.refs}):
             if ref.startswith(prefix) and (lease := self.holder(ref)):
                 yield ref.removeprefix(prefix), lease
 
+    def is_local(self, lease: Lease) -> bool:
+        """Whether its holder is a living process with this clone."""
+        return lease.process.isalnum() and len(lease.process) < 64 and self._is_alive(lease.process)
+
+    def expires_in(self, fetched_ref: str) -> float:
+        """Seconds until a fetched lease has stood still for too long. Only our own monotonic clock counts."""
+        id = self._store.refs.get(fetched_ref, "")
+        lease = self.read(id)
+        if lease is None or self.is_own_leftover(lease):
+            return 0
+        pulse = self._store.refs.get(fetched_ref.partition("/locks/")[0] + "/" + lease.pulse, "")
+        beating = self.read(pulse)
+        # Another process may have that slot by now, and its beats say nothing for this one.
+        state, now = f"{id} {pulse if beating and beating.process == lease.process else ''}", time.monotonic()
+        if self._first_seen.get(fetched_ref, ("", 0))[0] != state:
+            self._first_seen[fetched_ref] = state, now
+        return (
+            self._first_seen[fetched_ref][1] + MISSED_HEARTBEATS * min(max(lease.interval, 0.1), 3600) - now
+        )
+
+    def is_own_leftover(self, lease: Lease) -> bool:
+        """Taken from this very clone, by a process that has ended or has let go of it."""
+        if lease.writer != self._store.place:
+            return False
+        return not self.is_local(lease) or not any(
+            (held := self.read(id)) and held.nonce == lease.nonce
+            for ref, id in self._store.refs.items()
+            if ref.startswith(refs.LOCKS)
+        )
+
+    def last_heartbeat(self, lease: Lease) -> int:
+        """By its holder's clock, so only for display."""
+        pulses = (
+            self.read(self._store.refs[name])
+            for name in refs.fetched_copies(self._store.refs, refs.OWN + lease.pulse)
+        )
+        beats = [pulse.heartbeat for pulse in pulses if pulse and pulse.process == lease.process]
+        return int(time.time()) if self.is_local(lease) else max([lease.heartbeat, *beats])
+
     def acquire(self, ref: str, holder: str, slot: int = 0) -> bool:
+        """Within this clone. Where the queue is shared, the remote has to agree as well."""
         with self._store.locked():
             old = self._store.repository.resolve(ref)
-            if old and self._live(old):
+            if (lease := self.read(old)) and self.is_local(lease):
                 return False
             self._show_life()
+            if ref.startswith(refs.SLOT_LOCKS) and refs.OWN + self.pulse not in self.held:
+                self.pulse = ref.removeprefix(refs.OWN)
+            nonce, host = os.urandom(8).hex(), os.uname().nodename
             lease = Lease(
                 holder,
-                self._store.writer,
+                host,
+                self._store.place,
                 os.getpid(),
-                self._process,
-                os.urandom(8).hex(),
-                int(time.time()),
+                self.process,
+                nonce,
+                0,
+                self._interval,
                 slot,
-            )
-            new = self._store.objects.write(
-                f"lease: {holder}", {"lease": msgspec.to_builtins(lease)}, [old] if old else []
+                self.pulse,
             )
             try:
-                self._store.move([RefUpdate(ref, old, new)])
+                self._write(ref, old, lease)
             except refs.RefMoved:
                 return False
-            self.held[ref] = new
             return True
+
+    def renew(self, ref: str) -> None:
+        with self._store.locked():
+            if lease := self.read(self.held.get(ref, "")):
+                self._write(ref, self.held[ref], lease)
 
     def release(self, *names: str) -> None:
         with self._store.locked():
@@ -83,33 +146,52 @@ class Leases:
 
     def removals(self, *names: str) -> list[RefUpdate]:
         """Releases, to go in another transaction."""
-        ours = (name for name in names if name in self.held)
+        ours = {name: self.held[name] for name in names if name in self.held}
         return [
-            RefUpdate(name, self.held[name], "")
-            for name in ours
-            if self._store.repository.resolve(name) == self.held[name]
+            RefUpdate(name, id, "") for name, id in ours.items() if self._store.repository.resolve(name) == id
+        ]
+
+    def dead(self) -> list[RefUpdate]:
+        locks = self._store.repository.refs(refs.LOCKS).items()
+        return [
+            RefUpdate(ref, id, "")
+            for ref, id in locks
+            if not ((lease := self.read(id)) and self.is_local(lease))
         ]
 
     def clear_dead(self) -> None:
         with self._store.locked():
-            locks = self._store.repository.refs(refs.TASK_LOCKS, refs.SLOT_LOCKS)
-            if dead := [RefUpdate(ref, id, "") for ref, id in locks.items() if not self._live(id)]:
+            if dead := self.dead():
                 self._store.move(dead)
             for path in self._folder.glob("*"):
                 if not self._is_alive(path.name):
                     path.unlink(missing_ok=True)
 
-    def _live(self, id: str) -> Lease | None:
-        try:
-            lease = msgspec.convert((self._store.objects.read(id).payload or {}).get("lease"), Lease)
-        except msgspec.ValidationError:
+    def read(self, id: str) -> Lease | None:
+        if not id:
             return None
-        return lease if lease.process.isalnum() and self._is_alive(lease.process) else None
+        if len(self._read) > 4096:
+            self._read = {}
+        known = self._read
+        if id not in known:
+            try:
+                known[id] = msgspec.convert((self._store.objects.read(id).payload or {}).get("lease"), Lease)
+            except msgspec.ValidationError:
+                known[id] = None
+        return known[id]
+
+    def _write(self, ref: str, old: str, lease: Lease) -> None:
+        lease = replace(lease, heartbeat=int(time.time()))
+        new = self._store.objects.write(
+            f"lease: {lease.holder}", {"lease": msgspec.to_builtins(lease)}, [old] if old else []
+        )
+        self._store.move([RefUpdate(ref, old, new)])
+        self._read[new], self.held[ref] = lease, new
 
     def _show_life(self) -> None:
         if self._descriptor is None:
             self._folder.mkdir(exist_ok=True)
-            self._descriptor = os.open(self._folder / self._process, os.O_CREAT | os.O_RDWR, 0o644)
+            self._descriptor = os.open(self._folder / self.process, os.O_CREAT | os.O_RDWR, 0o644)
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)
 
     def _is_alive(self, process: str) -> bool:

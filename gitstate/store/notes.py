@@ -3,27 +3,33 @@
 import stat
 from collections.abc import Mapping
 
-from dulwich.objects import Blob, ObjectID
+from dulwich.objects import Blob, ObjectID, Tree
 
 from gitstate.git.batch import RefUpdate
 from gitstate.store import refs
 from gitstate.store.store import Store
 
 
-def write_notes(store: Store, notes: Mapping[str, str]) -> RefUpdate:
+def write_notes(store: Store, notes: Mapping[str, str], joined: str = "") -> RefUpdate:
     """Dulwich's and git's own note writers both lose notes under contention; the caller's transaction cannot."""
     objects = store.objects
     old = store.repository.resolve(refs.NOTES)
     root = objects.tree(f"{refs.NOTES}^{{tree}}")
+    folders: dict[bytes, Tree] = {}
     for commit, text in notes.items():
         name = commit.encode()
         if name in root:  # Git keeps a small tree flat, and would join the two notes.
             del root[name]
-        folder = objects.tree(root[name[:2]][1].decode() if name[:2] in root else "0" * len(commit))
-        folder.add(
-            name[2:], stat.S_IFREG | 0o644, ObjectID(objects.add(Blob.from_string(text.encode())).encode())
-        )
-        root.add(name[:2], stat.S_IFDIR, ObjectID(objects.add(folder).encode()))
+        if name[:2] not in folders:
+            folders[name[:2]] = objects.tree(root[name[:2]][1].decode()) if name[:2] in root else Tree()
+        blob = objects.add(Blob.from_string(text.encode()))
+        folders[name[:2]].add(name[2:], stat.S_IFREG | 0o644, ObjectID(blob.encode()))
+    for prefix, folder in folders.items():
+        root.add(prefix, stat.S_IFDIR, ObjectID(objects.add(folder).encode()))
     return RefUpdate(
-        refs.NOTES, old, objects.commit(b"Record evidence\n", objects.add(root), [old] if old else [])
+        refs.NOTES,
+        old,
+        objects.commit(
+            b"Record evidence\n", objects.add(root), [parent for parent in (old, joined) if parent]
+        ),
     )

@@ -13,12 +13,16 @@ from gitstate.git.repository import Repository
 OWN = "refs/grind/"
 FETCHED = "refs/grind-remote/"
 LOGS = f"{OWN}log/"
+LOCKS = f"{OWN}locks/"
+RUNS = f"{OWN}runs/"
 TASK_LOCKS = f"{OWN}locks/task/"
 SLOT_LOCKS = f"{OWN}locks/slot/"
 WORK = f"{OWN}work/"
+KEPT = "refs/grind-kept/log/"
 NOTES = "refs/notes/grind"
 
-_LOG = re.compile(rf"(?:{OWN}|{FETCHED}.+/)log/[^/]+")
+_LOG = re.compile(rf"(?:(?:{OWN}|{FETCHED}.+/)log/|{KEPT})[^/]+")
+_FETCHED = re.compile(rf"^{FETCHED}.+?/(?=(?:log|locks|work|runs)/)")
 _LOCK_FILE = re.compile(r"Unable to create '(.+\.lock)': File exists")
 # Git holds a ref's lock for milliseconds, and our own writers take turns.
 _STALE_AFTER = 2.0
@@ -31,6 +35,16 @@ class RefMoved(GrindError):
 
 def log_tips(refs: Mapping[str, str]) -> dict[str, str]:
     return {name: id for name, id in refs.items() if _LOG.fullmatch(name)}
+
+
+def own_name(ref: str) -> str:
+    """What a fetched ref is called in the clone that wrote it."""
+    return _FETCHED.sub(OWN, ref)
+
+
+def fetched_copies(refs: Mapping[str, str], ref: str) -> list[str]:
+    ending = ref.removeprefix(OWN[:-1])
+    return [name for name in list(refs) if name.endswith(ending) and name.startswith(FETCHED)]
 
 
 def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
@@ -59,6 +73,14 @@ def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
             )
         else:
             time.sleep(0.02)
+
+
+def clear_stale_locks(repository: Repository, prefix: str) -> None:
+    """For refs that git itself moves, as in a fetch."""
+    time.sleep(0.1)
+    for lock in (repository.common_dir / prefix).rglob("*.lock"):
+        if _age(lock) > _STALE_AFTER:
+            lock.unlink(missing_ok=True)
 
 
 def _age(path: Path) -> float:

@@ -3,10 +3,12 @@
 import base64
 import hashlib
 from functools import lru_cache
+from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from gitstate.errors import GrindError
 from gitstate.store.keys import KEY_PREFIX
 
 _BEGIN, _END = b"-----BEGIN SSH SIGNATURE-----", b"-----END SSH SIGNATURE-----"
@@ -35,6 +37,18 @@ def _envelope(public: bytes, signature: bytes) -> bytes:
 
 def public_key(seed: bytes) -> bytes:
     return _private_key(seed).public_key().public_bytes_raw()
+
+
+def load_seed(path: Path) -> bytes:
+    from cryptography.hazmat.primitives.serialization import load_ssh_private_key
+
+    try:
+        key = load_ssh_private_key(path.read_bytes(), None)
+    except (OSError, ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise GrindError(f"cannot use the key file {path}: {error}") from None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise GrindError(f"{path} is not an Ed25519 key; make one with: ssh-keygen -t ed25519 -N ''")
+    return key.private_bytes_raw()
 
 
 def sign(seed: bytes, message: bytes) -> bytes:

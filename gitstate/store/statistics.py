@@ -12,6 +12,10 @@ from gitstate.store import codec
 from gitstate.store.board import decode_task, encode
 from gitstate.store.database import Database
 
+# Left to itself, SQLite takes the index on state and sorts every landed task.
+_IN_ORDER = "board INDEXED BY board_order"
+_LANDED = "open = 0 AND state = 'completed'"
+
 
 class History(NamedTuple):
     task: Task
@@ -43,17 +47,17 @@ def histories(database: Database, kinds: Collection[str]) -> list[History]:
     return [History(task, events[task.key]) for task in tasks if not task.untrusted]
 
 
-def landed_tasks(database: Database) -> list[Task]:
+def landed_tasks(database: Database, limit: int = -1) -> list[Task]:
     """Latest first."""
-    rows = database.column("SELECT data FROM board WHERE state = 'completed' ORDER BY rank")
+    rows = database.column(f"SELECT data FROM {_IN_ORDER} WHERE {_LANDED} ORDER BY rank LIMIT ?", limit)
     return [decode_task(data) for data in rows]
 
 
 def landed_since(database: Database, moment: int) -> Recent:
     # A finished task's rank is the time of its last event, negated.
     row = database.query(
-        "SELECT count(*), sum(cost_usd), count(*) - count(cost_usd) FROM board INDEXED BY board_order"
-        " LEFT JOIN spending USING (key) WHERE open = 0 AND rank <= ? AND state = 'completed'",
+        f"SELECT count(*), sum(cost_usd), count(*) - count(cost_usd) FROM {_IN_ORDER}"
+        f" LEFT JOIN spending USING (key) WHERE {_LANDED} AND rank <= ?",
         -moment,
     )[0]
     return Recent(*row)

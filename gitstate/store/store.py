@@ -4,8 +4,9 @@ import fcntl
 import os
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from gitstate.store import codec, refs
 from gitstate.store.board import Board
 from gitstate.store.database import Database
 from gitstate.store.index import Index
-from gitstate.store.keys import Keyring, fingerprints_in
+from gitstate.store.keys import Keyring, public_keys_in
 
 if TYPE_CHECKING:
     from gitstate.model.redaction import Redactor
@@ -33,10 +34,10 @@ Companions = Callable[[Mapping[str, Task]], Sequence[RefUpdate]]
 
 
 class Store:
-    def __init__(self, repository: Repository, target: Callable[[], str]) -> None:
+    def __init__(self, repository: Repository, target: Callable[[], str], key_file: str = "") -> None:
         self.repository = repository
         self.folder = repository.common_dir / "grind"
-        self.keyring = Keyring(state_folder())
+        self.keyring = Keyring(state_folder(), key_file)
         self.database = Database(self.folder)
         self.board = Board(self.database)
         self.index = Index(self.database, self.board)
@@ -73,6 +74,13 @@ class Store:
             write_atomically(path, os.urandom(8).hex().encode(), mode=0o644, keep_existing=True)
         return path.read_text().strip()
 
+    @cached_property
+    def place(self) -> str:
+        """Tells this clone from a copy of it, which has the same log."""
+        facts = self.folder.stat()
+        where = f"{os.uname().nodename} {self.folder} {facts.st_ino}".encode(errors="surrogateescape")
+        return f"{self.writer}-{zlib.crc32(where):08x}"
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps out this clone's other writers. The kernel lets go of it when its holder dies."""
@@ -93,7 +101,7 @@ class Store:
             self._trusted[fingerprint] = (
                 fingerprint in self.keyring.trusted()
                 or fingerprint
-                in fingerprints_in(self.repository.read_file(f"refs/heads/{self._target()}", TRACKED_SIGNERS))
+                in public_keys_in(self.repository.read_file(f"refs/heads/{self._target()}", TRACKED_SIGNERS))
             )
         return self._trusted[fingerprint]
 
@@ -101,11 +109,11 @@ class Store:
         """Takes in whatever moved the refs, plain git included."""
         with self._thread_lock:
             self._trusted.clear()
-            self.refs = self.repository.refs(refs.OWN, refs.FETCHED)
+            self.refs = self.repository.refs(refs.OWN, refs.FETCHED, refs.KEPT)
             if refs.log_tips(self.refs) != self.index.tips() or self.index.trust_changed(self.trusts):
                 with self.locked():
                     # A writer may have got in between.
-                    self.refs = self.repository.refs(refs.OWN, refs.FETCHED)
+                    self.refs = self.repository.refs(refs.OWN, refs.FETCHED, refs.KEPT)
                     self._catch_up(refs.log_tips(self.refs))
 
     def task(self, key: str) -> Task:
@@ -150,7 +158,7 @@ class Store:
         old, heads = tips.get(log, ""), self.index.heads()
         parents = [*([old] if old else []), *(head for head in heads if head != old)]
         clock = max((self.index.clock(old), *heads.values())) + 1
-        subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {', '.join(x['kind'] for x in encoded)}"
+        subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {', '.join(x['kind'] for x in encoded[:8]) or 'logs joined'}"
         payload = {"clock": clock, "host": os.uname().nodename, "events": encoded}
         new = self.objects.write(subject, payload, parents)
         self.move([RefUpdate(log, old, new), *(companions(tasks) if companions else ())])
@@ -159,3 +167,9 @@ class Store:
 
     def _catch_up(self, tips: Mapping[str, str]) -> None:
         self.index.catch_up(tips, self.objects.read, self.trusts, self.repository.reaches)
+        if self.index.watched_changed:
+            self.index.watched_changed = False
+            # The git hooks read this, so that a commit that concerns no task starts no Python.
+            lines = "".join(f"refs/heads/{branch}\n" for branch in self.index.watched())
+            with suppress(OSError):
+                write_atomically(self.folder / "watched", lines.encode(), mode=0o644)

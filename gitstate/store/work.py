@@ -15,12 +15,14 @@ class SavedWork(NamedTuple):
 
 
 def saved_work(store: Store, key: str) -> SavedWork | None:
-    id = store.repository.resolve(refs.WORK + key)
-    if not id:
-        return None
-    commit = store.objects.read(id)
-    usable = commit.parents and not commit.problem and store.trusts(fingerprint(commit.public_key))
-    return SavedWork(id, commit.parents[0]) if usable else None
+    return usable_work(store, store.repository.resolve(refs.WORK + key))
+
+
+def usable_work(store: Store, id: str) -> SavedWork | None:
+    commit = store.objects.read(id) if id else None
+    if commit and commit.parents and not commit.problem and store.trusts(fingerprint(commit.public_key)):
+        return SavedWork(id, commit.parents[0])
+    return None
 
 
 def save_work(store: Store, key: str, base: str, tree: str, commit: str = "") -> RefUpdate:

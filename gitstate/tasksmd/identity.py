@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import cast
 
 from gitstate.model.names import slug
+from gitstate.model.redaction import Redactor
 from gitstate.model.task import Task
 from gitstate.model.values import Definition, Priority, Source
 from gitstate.tasksmd.entries import Entry, QueueFile
@@ -17,6 +18,7 @@ Block = tuple[str | None, Definition]
 """An open entry: its own id, if it has one, and what it says."""
 
 _RENAME_SIMILARITY = 0.6
+_redact = Redactor({})  # By shape alone, so that every clone derives the same id.
 
 
 def source_of(definition: Definition) -> Source:
@@ -125,7 +127,7 @@ def candidate(id: str | None, path: str, title: str, occurrence: int) -> tuple[s
     if id:
         return id, _hash(f"{id}\0{occurrence}")[:16]
     digest = _hash(f"{path}\0{title}")
-    derived = f"{slug(title)}-{digest[:4]}" + (f"-{occurrence}" if occurrence > 1 else "")
+    derived = f"{slug(_redact(title))}-{digest[:4]}" + (f"-{occurrence}" if occurrence > 1 else "")
     return derived, _hash(f"{digest}\0{occurrence}")[:16]
 
 

@@ -1,7 +1,7 @@
 """Merging versions of a queue file by block, never by text. None stands for a file that is absent."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gitstate.model.task import Task
 from gitstate.tasksmd.edit import finish, insert
@@ -41,7 +41,9 @@ def carry_additions(
     return _with(onto, added_entries(path, base, side, task, renames=False))
 
 
-def without_task(path: str, data: bytes | None, task: Task, others: Sequence[Task] = ()) -> bytes | None:
+def without_task(
+    path: str, data: bytes | None, task: Task, others: Callable[[], Sequence[Task]] = list
+) -> bytes | None:
     """`others` are the open tasks whose blocks could be mistaken for an edit of this one's."""
     entry = _own_entry(path, data, task, others) if data else None
     return finish(data, entry) if data and entry else data
@@ -79,12 +81,14 @@ def _with(data: bytes | None, entries: Sequence[Entry]) -> bytes | None:
     return insert(data or b"", new) if new and file.editable else data
 
 
-def _own_entry(path: str, data: bytes, task: Task, others: Sequence[Task]) -> Entry | None:
+def _own_entry(path: str, data: bytes, task: Task, others: Callable[[], Sequence[Task]]) -> Entry | None:
     file, source = parse(data), task.definition.source
     if source is None or source.path != path or not file.editable:
         return None
     if same := [entry for entry in file.entries if entry.digest == source.digest and entry.status == "open"]:
         return next((entry for entry in same if entry.headings == source.headings), same[0])
     found = read_blocks(path, file)
-    matched = match([block for _, block in found], {known.key: as_block(known) for known in (*others, task)})
+    matched = match(
+        [block for _, block in found], {known.key: as_block(known) for known in (*others(), task)}
+    )
     return next((found[number][0] for number, key in matched.items() if key == task.key), None)

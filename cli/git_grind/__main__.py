@@ -1,0 +1,3 @@
+from git_grind.main import main
+
+main()

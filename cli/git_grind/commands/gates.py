@@ -1,0 +1,203 @@
+"""The gates, called by hand."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from git_grind import rendering
+from git_grind.actions import id_parameters, one_id
+from git_grind.opening import in_workspace
+from git_grind.output import Command, Document, line, show
+from git_grind.progress import showing
+from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on_signals, work
+from gitstate.actions.envelope import current
+from gitstate.actions.lookup import find
+from gitstate.actions.reports import followed_task
+from gitstate.actions.verdicts import order_rework
+from gitstate.actions.workspace import Workspace
+from gitstate.model.guidance import objections
+from gitstate.model.task import Task
+from gitstate.runner import merging
+from gitstate.runner.context import Run
+from gitstate.runner.inspection import review_now, verify_now
+from gitstate.runner.terms import settle_terms
+
+_VERIFYING = ("verify_command", "verify_timeout", "setup")
+
+
+def on_its_target(name: str, values: dict[str, Any]) -> dict[str, str]:
+    """The flags for a runner whose gates come from the task's own target, whatever is checked out."""
+
+    def target(workspace: Workspace) -> str:
+        workspace.refresh()
+        return workspace.target_of(find(workspace, name).task)
+
+    flags = as_flags(values)
+    return flags if "target" in flags else flags | {"target": in_workspace(target)}
+
+
+def show_task(workspace: Workspace, task: Task, preface: str = "") -> None:
+    show(current(workspace, task, preface), rendering.task, rendering.as_markdown)
+
+
+@click.command(cls=Command, params=[*id_parameters(), *setting_options(_VERIFYING)])
+def verify(name: str | None, id: str | None, **values: Any) -> int:
+    """Run the verify command on a task's work, and record the result."""
+    name = one_id(name, id)
+
+    def routine(workspace: Workspace) -> int:
+        workspace.refresh()
+        run = Run(workspace, settle_terms(workspace))
+        stop_on_signals(run)
+        with showing(run):
+            task, result = verify_now(run, followed_task(workspace, name))
+        show_task(workspace, task, f"{'Passed' if result.passed else 'Failed'}: {result.command}")
+        return 0 if result.passed else 1
+
+    return in_workspace(routine, on_its_target(name, values))
+
+
+@click.command(cls=Command, params=[*id_parameters(), *setting_options(AGENT_SETTINGS)])
+@click.option("--run", "afresh", is_flag=True, help="Have an agent review the change now.")
+def review(name: str | None, id: str | None, afresh: bool, **values: Any) -> None:
+    """Show a task's reviews, or get a new one."""
+    name = one_id(name, id)
+
+    def routine(workspace: Workspace) -> None:
+        workspace.refresh()
+        if afresh:
+            run = Run(workspace, settle_terms(workspace))
+            stop_on_signals(run)
+            with showing(run):
+                task = review_now(run, followed_task(workspace, name))
+        else:
+            task = find(workspace, name).task
+        show_task(workspace, task, _reviews(task))
+
+    in_workspace(routine, on_its_target(name, values))
+
+
+def _reviews(task: Task) -> str:
+    lines = []
+    for review in task.reviews.values():
+        is_stale = not task.change or review.change != task.change.id
+        verdict = (
+            "Approved" if review.approved else "Changes requested"
+        ) + " (of an earlier change)" * is_stale
+        lines.append(f"{verdict} by {review.reviewer} {review.name}\n{objections(review)}".rstrip())
+    return "\n".join(lines) or "Its change has not been reviewed."
+
+
+@click.command(
+    cls=Command,
+    params=[
+        *id_parameters(),
+        *setting_options((*AGENT_SETTINGS, *_VERIFYING, "review", "land", "max_rework_attempts")),
+    ],
+)
+@click.option("--run", "at_once", is_flag=True, help="Work the task now.")
+@click.option(
+    "--rework-restart", "--force", "restart", is_flag=True, help="Give a stopped review fresh rounds."
+)
+@click.option("--from-pr", is_flag=True, help="Take the findings from its pull request's unresolved threads.")
+@click.option(
+    "--from-authors", type=click.Choice(("owner", "all")), default="owner", help="Whose threads count."
+)
+@click.option("--dry-run", is_flag=True, help="With --from-pr: sort the threads, and change nothing.")
+def rework(
+    name: str | None,
+    id: str | None,
+    at_once: bool,
+    restart: bool,
+    from_pr: bool,
+    from_authors: str,
+    dry_run: bool,
+    **values: Any,
+) -> int:
+    """Have what a review or check found fixed."""
+    name = one_id(name, id)
+    if dry_run and not from_pr:
+        raise click.UsageError("--dry-run goes with --from-pr")
+
+    def routine(workspace: Workspace) -> int:
+        workspace.refresh()
+        task, preface = followed_task(workspace, name), ""
+        if from_pr:
+            from gitstate.runner.pull_requests import rework_from_threads
+
+            run = Run(workspace, settle_terms(workspace))
+            stop_on_signals(run)
+            task, preface = rework_from_threads(run, task, everyone=from_authors == "all", dry_run=dry_run)
+        else:
+            task = order_rework(workspace, task, restart=restart)
+        if at_once and not dry_run:
+            return work(Run(workspace, settle_terms(workspace)), merging.give_to_runner(workspace, [task]))
+        show_task(workspace, task, preface)
+        return 0
+
+    values["land"] = values["land"] or ("pull-request" if from_pr else None)
+    return in_workspace(routine, on_its_target(name, values))
+
+
+@click.command(
+    cls=Command,
+    params=[
+        *id_parameters(),
+        *setting_options((*_VERIFYING, "verify", "squash", "review", "land", "target", *AGENT_SETTINGS)),
+    ],
+)
+@click.option(
+    "--all", "everything", is_flag=True, help="Every task that is ready, verified and reviewed together."
+)
+@click.option("--dry-run", is_flag=True, help="Only show what would be merged, in order.")
+@click.option("--record-only", is_flag=True, help="Record a merge that was made some other way.")
+@click.option("--force", is_flag=True, help="Go round closed gates; the note says which.")
+def merge(
+    name: str | None,
+    id: str | None,
+    everything: bool,
+    dry_run: bool,
+    record_only: bool,
+    force: bool,
+    **values: Any,
+) -> int:
+    """Land a finished task, or all of them."""
+    if everything and (name or id or force or record_only or False in (values["squash"], values["verify"])):
+        raise click.UsageError(
+            "--all takes no task, and none of --force, --record-only, --no-squash and --no-verify"
+        )
+    name = "" if everything else one_id(name, id)
+
+    def routine(workspace: Workspace) -> int:
+        workspace.refresh()
+        tasks = merging.mergeable(workspace) if everything else [followed_task(workspace, name)]
+        if not everything and (tasks[0].state == "completed" or (record_only and not dry_run)):
+            task = tasks[0] if tasks[0].landing else merging.record_only(workspace, tasks[0], force=force)
+            show_task(workspace, task)
+            return 0
+        for task in tasks:
+            merging.check_mergeable(workspace, task, force=force)
+        if dry_run or not tasks:
+            show({"order": [{"id": task.id, "title": task.definition.title} for task in tasks]}, _order)
+            return 0
+        terms = replace(
+            settle_terms(workspace), is_merge=True, force=force, reviews_batches=workspace.settings.review
+        )
+        code = work(Run(workspace, terms), merging.give_to_runner(workspace, tasks))
+        unlanded = (workspace.store.task(task.key) for task in tasks)
+        return code or int(any(task.is_open and not task.awaits_pull_request() for task in unlanded))
+
+    flags = (as_flags(values) if everything else on_its_target(name, values)) | {
+        "jobs": "1",
+        "commit_policy": "slice",
+        "execution_mode": "isolated",
+    }
+    if in_workspace(lambda workspace: workspace.settings.land, flags) == "none":
+        flags["land"] = "local"
+    return in_workspace(routine, flags)
+
+
+def _order(document: Document) -> str:
+    lines = [f"  {line(item['id'])}  {line(item['title'])}" for item in document["order"]]
+    return "\n".join(("Would merge, in this order:", *lines)) if lines else "No task is ready to merge."

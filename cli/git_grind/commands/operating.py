@@ -1,0 +1,68 @@
+"""Checking, steering and stopping runs."""
+
+from typing import Any
+
+import click
+
+from git_grind import rendering
+from git_grind.opening import in_workspace
+from git_grind.output import Command, Document, line, paint, show
+from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on_signals
+from gitstate.actions import steering
+from gitstate.model.events import Steered
+from gitstate.runner.context import Run
+from gitstate.runner.preflight import checks
+from gitstate.runner.terms import settle_terms
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
+
+
+@click.command(cls=Command, params=setting_options((*AGENT_SETTINGS, "land", "target")))
+@click.option("-v", "--verbose", is_flag=True, help="Show the checks that pass too.")
+def doctor(verbose: bool, **values: Any) -> int:
+    """Make the checks that a run starts with, and try the model."""
+    return in_workspace(
+        lambda workspace: examine(Run(workspace, settle_terms(workspace)), verbose), as_flags(values)
+    )
+
+
+def examine(run: Run, verbose: bool) -> int:
+    stop_on_signals(run)
+    results = list(checks(run, thorough=True))
+    is_fine = all(check.result != "fail" for check in results)
+
+    def text(document: Document) -> str:
+        shown = (check for check in results if verbose or check.result != "ok" or check.name == "backend")
+        lines = (
+            f"{paint(f'{x.result:4}', _COLOURS[x.result])}  {x.name + ':':9} {line(x.detail)}" for x in shown
+        )
+        return "\n".join((*lines, "Ready to run." if is_fine else "Not ready to run."))
+
+    show({"ok": is_fine, "checks": [check._asdict() for check in results]}, text)
+    return 0 if is_fine else 1
+
+
+@click.command(cls=Command)
+@click.option("--now", is_flag=True, help="End the sessions too. Their work is saved.")
+def stop(now: bool) -> None:
+    """Have every run stop once its tasks are finished, on every machine."""
+    in_workspace(lambda workspace: steering.steer(workspace, Steered(stop="now" if now else "soon")))
+    message = (
+        "Every run stops now; work is saved."
+        if now
+        else "Every run stops once its tasks under way are finished."
+    )
+    show({"message": message}, rendering.message)
+
+
+@click.command(cls=Command)
+@click.option("--prompt", metavar="TEXT", help="Add this to each later session's prompt.")
+@click.option("--model", metavar="MODEL", help="Use this model for later sessions.")
+@click.option("--pause/--continue", "paused", default=None, help="Start no session until told to continue.")
+@click.option("--clear", is_flag=True, help="Drop all steering.")
+def steer(prompt: str | None, model: str | None, paused: bool | None, clear: bool) -> None:
+    """Change the course of runs, on every machine, until cleared."""
+    order = Steered(prompt or "", model or "", bool(paused)) if clear else Steered(prompt, model, paused)
+    course = in_workspace(lambda workspace: steering.steer(workspace, order))
+    lines = [f"{name}: {line(value)}" for name, value in course._asdict().items() if value]
+    show(course._asdict(), lambda _: "\n".join(lines) or "Runs are not steered.")

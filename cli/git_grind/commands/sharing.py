@@ -1,0 +1,141 @@
+"""Sharing a queue between machines."""
+
+import gc
+import sys
+
+import click
+
+from git_grind import rendering
+from git_grind.opening import in_workspace
+from git_grind.output import Command, Document, line, show, warn
+from gitstate.actions import hooks, sharing
+from gitstate.actions import trust as trusting
+from gitstate.actions.fsck import fsck as check_state
+from gitstate.actions.queries import notices
+from gitstate.actions.repos import register
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.store.remote import Remote
+
+
+@click.command(cls=Command)
+@click.option("--remote", metavar="NAME", help="Share the queue through this remote.")
+@click.option(
+    "--remote-prefix", default="", metavar="PREFIX", help="For a host that accepts only refs/heads/."
+)
+@click.option("--no-hooks", is_flag=True, help="Install no git hooks.")
+def init(remote: str | None, remote_prefix: str, no_hooks: bool) -> None:
+    """Install the git hooks and, with --remote, share the queue."""
+
+    def routine(workspace: Workspace) -> Document:
+        lines = []
+        if remote:
+            opened = sharing.open_remote(workspace, remote, prefix=remote_prefix, attended=_is_attended())
+            lines.append(_sync(workspace, opened))
+            sharing.share_through(workspace, opened)  # Only once the remote is known to take it.
+        lines += [] if no_hooks else hooks.install(workspace)
+        register(workspace)
+        own = workspace.store.keyring.own_fingerprint(create=True)
+        return {
+            "remote": remote,
+            "fingerprint": own,
+            "message": "\n".join((*lines, f"This machine's key: {own}")),
+        }
+
+    show(in_workspace(routine), rendering.message)
+
+
+@click.command(cls=Command)
+@click.option("--from-hook", is_flag=True, hidden=True)
+def sync(from_hook: bool) -> None:
+    """Fetch the shared state, and push ours."""
+    if from_hook:
+        try:
+            in_workspace(lambda workspace: sharing.sync(workspace, sharing.open_remote(workspace)))
+        except GrindError as error:
+            warn(f"git grind's state was not pushed: {error}")
+        return
+    message = in_workspace(
+        lambda workspace: _sync(workspace, sharing.open_remote(workspace, attended=_is_attended()))
+    )
+    show({"message": message}, rendering.message)
+
+
+def _sync(workspace: Workspace, remote: Remote) -> str:
+    gc.enable()
+    pushed = sharing.sync(workspace, remote)
+    for signer in workspace.store.index.signers() if _is_attended() else ():
+        question = f"New key {signer.fingerprint}\nIt says that it is {line(signer.name)}. Its tasks would run here, with a shell. Trust it?"
+        if not signer.trusted and click.confirm(question, err=True):
+            trusting.add(workspace, signer.fingerprint)
+    for notice in notices(workspace):
+        warn(notice)
+    return f"In sync with {remote.name}; {pushed} ref(s) pushed."
+
+
+def _is_attended() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+@click.group()
+def trust() -> None:
+    """Choose whose events are acted on."""
+
+
+@trust.command("list", cls=Command)
+def list_keys() -> None:
+    """Show every key, and whether it is trusted."""
+
+    def routine(workspace: Workspace) -> Document:
+        workspace.store.refresh()
+        return {"keys": trusting.keys(workspace)}
+
+    show(in_workspace(routine), _keys)
+
+
+def _keys(document: Document) -> str:
+    return "\n".join(
+        f"{key['fingerprint']}  {'own' if key['own'] else 'trusted' if key['trusted'] else 'unknown':7}  {line(key['name'])}"
+        for key in document["keys"]
+    )
+
+
+@trust.command(cls=Command)
+@click.argument("fingerprint")
+def add(fingerprint: str) -> None:
+    """Act on a key's events, in every repository on this machine."""
+
+    def routine(workspace: Workspace) -> str:
+        workspace.store.refresh()
+        return trusting.add(workspace, fingerprint)
+
+    show({"message": f"Trusted {in_workspace(routine)}."}, rendering.message)
+
+
+@trust.command(cls=Command)
+@click.argument("fingerprint")
+def remove(fingerprint: str) -> None:
+    """Stop acting on a key's events, past ones included."""
+    show(
+        {
+            "message": f"No longer trusted: {in_workspace(lambda workspace: trusting.remove(workspace, fingerprint))}."
+        },
+        rendering.message,
+    )
+
+
+@click.command(cls=Command)
+def fsck() -> int:
+    """Check signatures, payloads, locks and the index; repair what is derived."""
+    document = in_workspace(check_state)
+    show(document, _findings)
+    return 0 if document["ok"] else 1
+
+
+def _findings(document: Document) -> str:
+    labels = {"problems": "damaged", "repaired": "repaired", "untrusted": "unknown key"}
+    lines = [f"{label}: {line(text)}" for name, label in labels.items() for text in document[name]]
+    verdict = "all good" if document["ok"] else "the damaged ones are ignored"
+    return "\n".join(
+        (*lines, f"Checked {document['events']:,} events in {document['commits']:,} commits; {verdict}.")
+    )

@@ -1,0 +1,116 @@
+"""What the commands that start a runner share: options, signals, the banner and the summary."""
+
+import gc
+import signal
+import threading
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import click
+
+from git_grind import markdown, pager, rendering  # noqa: F401  Loaded now, in case of an upgrade during the run.
+from git_grind.output import Document, line, paint, safe, show, warn
+from git_grind.progress import showing
+from gitstate.actions.queries import notices
+from gitstate.model.task import Task
+from gitstate.model.usage import Usage
+from gitstate.runner.context import Ending, Run
+from gitstate.runner.launch import launch
+from gitstate.runner.resuming import SavedRun
+from gitstate.settings import SETTINGS, count, switch
+
+AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
+_SHOWN = 40
+
+
+def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[click.Parameter]:
+    options: list[click.Parameter] = []
+    for setting in (SETTINGS[name] for name in names):
+        common: dict[str, Any] = {"hidden": setting.name in hidden, "default": None}
+        if setting.parse is switch:
+            options.append(
+                click.Option([f"{setting.flag}/--no-{setting.flag[2:]}"], help=setting.help, **common)
+            )
+            continue
+        flags = ["-j", setting.flag] if setting.name == "jobs" else [setting.flag]
+        kind = "N" if setting.parse is count else setting.parse.__name__.replace("pause", "duration")
+        default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
+        metavar = kind if "|" in kind else kind.upper()
+        options.append(
+            click.Option(
+                flags, metavar=metavar, multiple=setting.name == "tag", help=setting.help + default, **common
+            )
+        )
+    return options
+
+
+def as_flags(values: dict[str, Any]) -> dict[str, str]:
+    given = {name: value for name, value in values.items() if value not in (None, ())}
+    return {
+        name: ",".join(value) if isinstance(value, tuple) else str(value) for name, value in given.items()
+    }
+
+
+def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> int:
+    known = notices(run.workspace)
+
+    def announce(facts: dict[str, str]) -> None:
+        warn(banner(facts), "info")
+        for warning in (*run.terms.warnings, *known):
+            warn(warning)
+
+    stop_on_signals(run)
+    with showing(run):
+        summary = launch(run, named, announce, earlier)
+    for notice in summary["notices"]:
+        if notice not in known:
+            warn(notice)
+    try:
+        show(summary, _summary, paged=False)
+    except OSError:  # The terminal has gone, as after SIGHUP.
+        return int(summary["exit_code"] or 1)
+    return int(summary["exit_code"])
+
+
+def stop_on_signals(run: Run) -> None:
+    def handle(number: int, frame: object) -> None:
+        text = f"Stopped by {signal.Signals(number).name}. Unfinished work is saved."
+        grace = 0 if run.ending else run.settings.shutdown_grace
+        run.end(Ending("interrupted", text, 128 + number), now=not grace)
+        if grace:
+            timer = threading.Timer(grace, run.stop.set)
+            timer.daemon = True
+            timer.start()
+
+    gc.enable()
+    signal.signal(signal.SIGINT, handle)
+    signal.signal(signal.SIGTERM, handle)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, handle)
+
+
+def banner(facts: dict[str, str]) -> str:
+    return "\n".join(("git grind", *(f"  {name:8}{line(value, 300)}" for name, value in facts.items())))
+
+
+def _summary(summary: Document) -> str:
+    landed, waiting, room = summary["landed"], summary["waiting"], max(rendering.width() - 10, 0)
+    lines = ["", paint(safe(summary["message"]), "red" if summary["exit_code"] == 1 else None, bold=True)]
+    earlier = f", and {summary['landed_earlier']} before it was resumed" if summary["landed_earlier"] else ""
+    lines.append(f"Landed on {line(summary['target'])}: {len(landed)}{earlier}")
+    lines += [
+        f"  {paint(item['commit'][:7], 'green')} {line(item['title'], room)}"
+        for item in islice(landed, _SHOWN)
+    ]
+    if len(landed) > _SHOWN:
+        lines.append(f"  ... and {len(landed) - _SHOWN} more")
+    if waiting:
+        blocked = sum(item["state"] == "blocked" for item in waiting)
+        lines += [f"Blocked: {blocked}; waiting: {len(waiting) - blocked}", *rendering.needs(waiting)]
+    usage, unpushed = Usage(**summary["usage"]).describe(), summary["unpushed"]
+    lines.append(f"Time {rendering.span(summary['seconds'])}; {summary['sessions']} session(s); {usage}")
+    lines.append(
+        f"Unpushed: {'everything, since there is no remote' if unpushed is None else f'{unpushed} commit(s)'}"
+    )
+    return "\n".join((*lines, f"Next: {line(summary['next'])}"))

@@ -1,0 +1,38 @@
+"""Telling runs what to do, on any machine: through the log."""
+
+from typing import NamedTuple
+
+from gitstate.actions.guards import require_person
+from gitstate.actions.workspace import Workspace
+from gitstate.model.events import Steered
+
+
+class Course(NamedTuple):
+    prompt: str = ""
+    model: str = ""
+    paused: bool = False
+
+
+def orders(workspace: Workspace) -> list[Steered]:
+    return [event for event in workspace.store.index.applied("", "steered") if isinstance(event, Steered)]
+
+
+def course(given: list[Steered]) -> Course:
+    result = Course()
+    for order in given:
+        result = result._replace(
+            **{name: value for name in Course._fields if (value := getattr(order, name)) is not None}
+        )
+    return result
+
+
+def steer(workspace: Workspace, order: Steered) -> Course:
+    workspace.store.refresh()
+    if order != Steered():
+        require_person(workspace, "steer or stop a run")
+        workspace.store.append([order])
+        if workspace.settings.remote:
+            from gitstate.actions.sharing import open_remote, sync
+
+            sync(workspace, open_remote(workspace))
+    return course(orders(workspace))

@@ -1,0 +1,103 @@
+"""Money, tokens, disk and patience: what a run may use up."""
+
+import shutil
+import threading
+from collections import deque
+
+from gitstate.agents.backend import Failure, Outcome
+from gitstate.model.usage import Usage
+from gitstate.settings import Settings
+
+
+def overspent(usage: Usage, dollars: float, tokens: int, flag: str) -> str:
+    """Which limit is reached, or nothing. `flag` starts the names of the two flags."""
+    if dollars and (usage.cost_usd or 0) >= dollars:
+        return f"the {flag}budget of ${dollars:g} is spent"
+    if tokens and usage.tokens >= tokens:
+        return f"the {flag}token-budget of {tokens:,} is spent"
+    return ""
+
+
+def task_overspent(settings: Settings, usage: Usage) -> str:
+    return overspent(usage, settings.task_budget, settings.task_token_budget, "--task-")
+
+
+def low_disk(settings: Settings, *folders: object) -> str:
+    for folder in folders:
+        if (free := shutil.disk_usage(str(folder)).free >> 20) < settings.min_free_disk:
+            return f"only {free:,} MiB of disk is free at {folder}; {settings.min_free_disk:,} are needed"
+    return ""
+
+
+class Meter:
+    """What a run has spent, the sessions under way included."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._live: dict[int, Usage] = {}
+        self._finished = Usage()
+
+    @property
+    def usage(self) -> Usage:
+        with self._lock:
+            return sum(self._live.values(), self._finished)
+
+    def show(self, slot: int, so_far: Usage) -> None:
+        with self._lock:
+            self._live[slot] = so_far
+
+    def add(self, slot: int, usage: Usage) -> None:
+        with self._lock:
+            self._live.pop(slot, None)
+            self._finished += usage
+
+    def overspent(self) -> str:
+        return overspent(self.usage, self._settings.budget, self._settings.token_budget, "--")
+
+    def allowance(self, task_usage: Usage) -> float | None:
+        """Dollars left for a session. One that reports its cost only at the end gets its slot's share."""
+        settings = self._settings
+        limits = []
+        if settings.budget:
+            limits.append((settings.budget - (self.usage.cost_usd or 0)) / settings.jobs)
+        if settings.task_budget:
+            limits.append(settings.task_budget - (task_usage.cost_usd or 0))
+        return max(min(limits), 0.0001) if limits else None
+
+
+class Momentum:
+    """Notices a run that keeps starting sessions and gets nowhere."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._recent: deque[int] = deque(maxlen=5)
+        self.fast_failures = 0
+        self.fruitless = 0
+
+    def session(self, outcome: Outcome, role: str) -> None:
+        is_fast = outcome.failure == Failure.crashed and outcome.seconds < self._settings.min_session
+        self.fast_failures = self.fast_failures + 1 if is_fast else 0
+        if role != "review":
+            self.fruitless += 1
+            self._recent.append(0)
+
+    def progress(self) -> None:
+        self.fruitless = 0
+        if self._recent:
+            self._recent[-1] += 1
+
+    def backoff(self) -> float:
+        return min(self.fast_failures * self._settings.backoff_base, self._settings.backoff_max) * (
+            self.fast_failures >= 3
+        )
+
+    def stall(self) -> str:
+        settings = self._settings
+        if 0 < settings.max_fast <= self.fast_failures:
+            return f"the agent failed at once {self.fast_failures} times in a row"
+        if 0 < settings.max_zero_ship <= self.fruitless:
+            return f"{self.fruitless} sessions in a row finished nothing"
+        if settings.early_exit_on_stall and len(self._recent) == 5 and sum(self._recent) < 2:
+            return "the last five sessions finished fewer than two tasks"
+        return ""

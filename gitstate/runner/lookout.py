@@ -1,0 +1,54 @@
+"""The thread that watches on a run's behalf: for orders, for new work, and to show that the run lives."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from gitstate.actions.changes import Changes
+from gitstate.agents.process import Stop
+from gitstate.errors import GrindError
+from gitstate.runner.context import Run
+
+_TICK = 0.3
+_FETCH_EVERY = 15.0
+
+
+@contextmanager
+def keeping_watch(run: Run, nudge: Callable[[], None]) -> Iterator[None]:
+    done = Stop()
+    routines = [lambda: _listen(run, nudge, done), *([lambda: _beat(run, done)] if run.claims else [])]
+    threads = [threading.Thread(target=routine, name="lookout") for routine in routines]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+def _listen(run: Run, nudge: Callable[[], None], done: Stop) -> None:
+    changes: Changes | None = None
+    while not done.wait(_TICK):
+        run.steering.listen()
+        if run.has_idle_slots:
+            is_first, changes = changes is None, changes or Changes(run.workspace)
+            if changes.wait(0) or is_first:
+                nudge()
+
+
+def _beat(run: Run, done: Stop) -> None:
+    """Apart from listening, because a remote can be slow."""
+    assert run.claims
+    fetched_at = time.monotonic()
+    while not done.wait(min(run.settings.heartbeat / 4, 1)):
+        with suppress(GrindError):  # The next try is a moment away, and landing is fenced.
+            if run.claims.is_due():
+                run.claims.heartbeat()
+            elif time.monotonic() - fetched_at < _FETCH_EVERY:
+                continue
+            else:
+                run.claims.fetch()
+        fetched_at = time.monotonic()

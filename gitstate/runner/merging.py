@@ -1,0 +1,87 @@
+"""`merge`: the landing train, called by hand."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gitstate.actions.completion import complete, find_landing
+from gitstate.actions.guards import require_person
+from gitstate.actions.lookup import record
+from gitstate.actions.outside import hand_over
+from gitstate.actions.queue import is_queue_file
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.model import events as e
+from gitstate.model import guidance
+from gitstate.model.task import Task
+from gitstate.model.workflow import AT_GATE
+
+
+def mergeable(workspace: Workspace) -> list[Task]:
+    """Every task that is ready to land here. Those that share the fewest files with the others come first."""
+    cards, _ = workspace.store.board.page(["merge"], {}, False, 0, 0)
+    tasks = [
+        task
+        for task, _ in cards
+        if workspace.target_of(task) == workspace.target
+        and not (
+            task.untrusted
+            or task.frozen
+            or task.held
+            or task.awaits_pull_request()
+            or workspace.lease_on(task.key)
+        )
+        and task.change
+        and workspace.repository.resolve(task.change.commit)
+    ]
+    paths = {
+        task.key: {
+            path
+            for path in workspace.repository.changed_paths(task.change.base, task.change.commit)
+            if not is_queue_file(path)
+        }
+        for task in tasks
+        if task.change
+    }
+    sharers = Counter(path for changed in paths.values() for path in changed)
+    return sorted(tasks, key=lambda task: (sum(sharers[path] - 1 for path in paths[task.key]), task.id))
+
+
+def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
+    if force:
+        require_person(workspace, "force a merge")
+    if task.untrusted or (
+        task.state != "merge" and not (force and task.state in AT_GATE and not task.needs_commit())
+    ):
+        offered = guidance.commands(task, workspace.target_of(task))
+        raise GrindError(
+            "\n  ".join(
+                (
+                    f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' * bool(offered)}",
+                    *offered,
+                )
+            )
+        )
+
+
+def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:
+    """For a change that reached the target some other way."""
+    target = workspace.target_of(task)
+    commit = find_landing(workspace, task, target)
+    if not commit and not force:
+        raise GrindError(
+            f"git does not show the change of {task.id} on {target}; add --force to record it all the same"
+        )
+    if not commit:
+        require_person(workspace, "record a merge that git does not show")
+    return complete(workspace, [(task, commit or workspace.repository.tip(target))], target)[0]
+
+
+def give_to_runner(workspace: Workspace, tasks: Sequence[Task]) -> list[Task]:
+    return [
+        hand_over(workspace, task, e.Released())
+        if task.branch and workspace.repository.tip(task.branch)
+        else record(workspace, task, e.Released())
+        if task.claim and not task.claim.by_runner
+        else task
+        for task in tasks
+    ]

@@ -1,0 +1,185 @@
+"""The checks that every run starts with. `doctor` adds a real probe of the model."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gitstate.actions.queries import notices
+from gitstate.agents.backend import Cli, Request
+from gitstate.agents.session import run_session
+from gitstate.errors import GrindError
+from gitstate.git.process import GitError
+from gitstate.git.worktree import Worktree
+from gitstate.runner.agents import Agent
+from gitstate.runner.context import Run
+from gitstate.runner.limits import low_disk
+from gitstate.runner.slots import slot_holders
+from gitstate.store.remote import Unreachable
+
+OLDEST_GIT = (2, 34)
+_SIGNING_PATIENCE = 15
+_UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge"}
+
+
+class Check(NamedTuple):
+    name: str
+    result: Literal["ok", "warn", "fail"]
+    detail: str
+
+
+def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
+    tests: dict[str, Callable[[Run], str]] = {
+        "git": _git,
+        "signing": _signing,
+        "disk": _disk,
+        "remote": _remote,
+    }
+    tests |= {} if run.terms.is_merge else {"backend": _backend}
+    tests |= {"model": _model, "slots": _slots, "queue": _queue} if thorough else {}
+    for name, test in tests.items():
+        try:
+            yield Check(name, "ok", test(run))
+        except GrindError as error:
+            if error.exit_code != 1:
+                raise
+            yield Check(name, "fail", str(error))
+    if thorough:
+        from gitstate.actions.hooks import missing_hooks
+        from gitstate.actions.prompts import stale_prompts
+
+        workspace = run.workspace
+        unverified = (
+            [] if run.terms.verify_command else ["there is no verify command, so changes land unverified"]
+        )
+        warnings = {
+            "settings": [*run.terms.warnings, *unverified],
+            "queue": notices(workspace),
+            "hooks": missing_hooks(workspace),
+            "prompts": stale_prompts(workspace),
+        }
+        yield from (Check(name, "warn", text) for name, texts in warnings.items() for text in texts)
+
+
+def require_passing(run: Run) -> None:
+    for check in checks(run, thorough=False):
+        if check.result == "fail":
+            raise GrindError(check.detail)
+
+
+def agents_of(run: Run) -> list[Agent]:
+    roles = ("implement", "fix", "plan", *["review"] * run.settings.review)
+    return list(
+        dict.fromkeys(
+            agent for role in roles for agent in run.roster.choices(role, None, run.steering.model())
+        )
+    )
+
+
+def _git(run: Run) -> str:
+    repository, checkout = run.repository, run.workspace.queue.checkout
+    version = repository.git.text("version").split()[2]
+    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_GIT:
+        raise GrindError(
+            f"git {version} is too old; git grind needs {'.'.join(map(str, OLDEST_GIT))} or later"
+        )
+    git_dir = Worktree(repository.git_in(checkout)).git_dir if checkout else None
+    for marker, operation in _UNFINISHED.items():
+        if git_dir and (git_dir / marker).exists():
+            raise GrindError(f"a {operation} is unfinished in {checkout}; finish or abort it first")
+    return f"{version}; committing as {repository.identity.name} on {run.terms.target}"
+
+
+def _signing(run: Run) -> str:
+    repository = run.repository
+    run.store.keyring.own_fingerprint(create=True)
+    if repository.config.get("commit.gpgsign", "false").lower() in ("false", "no", "off", "0", ""):
+        return "commits are not signed"
+    git = repository.git.with_environ(SSH_ASKPASS_REQUIRE="never")
+    try:
+        git.run(
+            "commit-tree",
+            "-S",
+            "-m",
+            "signing check",
+            f"{run.terms.start}^{{tree}}",
+            timeout=_SIGNING_PATIENCE,
+        )
+    except GitError as error:
+        raise GrindError(
+            f"commit signing does not work unattended ({error.output}). Unlock the key in its agent for the whole run, or use one with no passphrase"
+        ) from None
+    return "commits are signed, with no prompt"
+
+
+def _disk(run: Run) -> str:
+    folder = run.workspace.folder
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if reason := low_disk(run.settings, folder, run.repository.common_dir):
+        raise GrindError(reason)
+    return f"{shutil.disk_usage(folder).free / 2**30:,.1f} GiB free"
+
+
+def _remote(run: Run) -> str:
+    if run.remote is None:
+        return "the queue is not shared; nothing leaves this machine"
+    for pause in (0.5, 1, 2, 4, None):
+        try:
+            run.fetch()
+            break
+        except Unreachable:
+            if pause is None or run.stop.wait(pause):
+                raise
+    run.target.tip()
+    if run.settings.land == "pull-request":
+        from gitstate.runner.pull_requests import check_gh
+
+        check_gh(run)
+    return f"{run.remote.name} answers"
+
+
+def _backend(run: Run) -> str:
+    return "; ".join(
+        f"{agent.name}, paid by {agent.backend.account(run.repository.environ)}" for agent in agents_of(run)
+    )
+
+
+def _model(run: Run) -> str:
+    """A CLI's `--help` accepts any model and any login, so only a real request tells."""
+    answers = []
+    for agent in agents_of(run):
+        if not isinstance(agent.backend, Cli):
+            answers.append("an agent command is not probed")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            run.repository.git_in(Path(folder)).run("init", "--quiet")
+            request = Request(
+                "review",
+                "Answer with the one word: ok",
+                Path(folder),
+                run.repository.environ,
+                Path(folder, "log"),
+                120,
+                agent.model,
+                True,
+            )
+            outcome = run_session(agent.backend, request, run.stop)
+        if outcome.failure:
+            raise GrindError(f"{agent.name} failed ({outcome.failure.replace('_', ' ')}): {outcome.detail}")
+        answers.append(f"{Agent(agent.backend, outcome.model).name} answered in {outcome.seconds:.1f} s")
+    return "; ".join(answers)
+
+
+def _slots(run: Run) -> str:
+    holders, limit = slot_holders(run), run.settings.max_instances
+    text = "; ".join((f"{len(holders)}/{limit or 'any number'} active", *holders))
+    if 0 < limit <= len(holders):
+        raise GrindError(f"{text}; raise TG_MAX_INSTANCES to have more")
+    return text
+
+
+def _queue(run: Run) -> str:
+    run.workspace.refresh()
+    board = run.store.board
+    return f"{board.page((), {}, False, 1, 0)[1]:,} open, {board.ready_count():,} ready"

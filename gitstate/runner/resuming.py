@@ -1,0 +1,172 @@
+"""A run's own snapshot, from which `run --resume` restores its settings, deadline and counters."""
+
+import json
+import os
+import time
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.files import read_if_present, write_atomically
+from gitstate.git.batch import RefUpdate
+from gitstate.model.task import Task
+from gitstate.model.usage import Usage
+from gitstate.runner.context import Run, Update
+from gitstate.settings import SETTINGS
+from gitstate.store import refs
+from gitstate.store.keys import fingerprint
+
+# Any other setting that a tracked file may not make stays on the machine.
+_TRAVELLING = ("target", "land")
+
+
+class SavedRun(msgspec.Struct, frozen=True):
+    name: str
+    settings: dict[str, str]
+    tasks: tuple[str, ...]
+    deadline: float
+    saved_at: float
+    pulse: str
+    process: str
+    sessions: int = 0
+    landed: int = 0
+    usage: Usage = Usage()
+
+
+def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
+    """The latest run that did not end in order, with the settings that stayed on this machine."""
+    workspace.store.refresh()
+    runs = [saved for _, saved in _saved_runs(workspace) if not _is_running(workspace, saved)]
+    saved = max(
+        runs, key=lambda saved: (saved.name.startswith(workspace.store.place), saved.saved_at), default=None
+    )
+    if saved is None:
+        raise GrindError(
+            "there is no interrupted run to resume; a plain `git grind run` continues any unfinished task"
+        )
+    if saved.deadline <= time.time():
+        raise GrindError(
+            "the interrupted run's deadline has passed; a plain `git grind run` continues its tasks"
+        )
+    kept = read_if_present(workspace.folder / "runs" / saved.name)
+    settings: dict[str, str] = (
+        json.loads(kept)
+        if kept
+        else {name: value for name, value in saved.settings.items() if _travels(name)}
+    )
+    for name, value in flags.items():
+        setting = SETTINGS[name]
+        before = settings.get(name, setting.default)
+        if (kept or _travels(name)) and getattr(workspace.settings, name) != setting.parse(before):
+            raise GrindError(
+                f"{setting.flag} is {value!r}, but the interrupted run had {before!r}; leave it out, or start afresh"
+            )
+    return replace(saved, settings=dict(flags) | settings)
+
+
+class RunSnapshot:
+    def __init__(self, run: Run, named: Sequence[Task], earlier: SavedRun | None) -> None:
+        self._run = run
+        self._name = f"{run.store.place}-{os.urandom(4).hex()}"
+        self._tasks = tuple(task.key for task in named)
+        written = {name: run.settings.lookup(setting) for name, setting in SETTINGS.items()}
+        self._settings = {name: value for name, (value, source) in written.items() if source != "default"} | {
+            "target": run.terms.target
+        }
+        self._saved: tuple[object, ...] = ()
+        if earlier:
+            run.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
+            run.tally.sessions = run.tally.started_sessions = earlier.sessions
+            run.meter.add(-1, earlier.usage)
+
+    def listen(self, update: Update) -> None:
+        run = self._run
+        facts = len(run.tally.landed), run.meter.usage, int(run.deadline)
+        if update.kind in ("state", "landed") and run.slots and facts != self._saved:
+            self._saved = facts
+            self._save()
+
+    def close(self, *, keep: bool) -> None:
+        if self._saved and keep:
+            self._save()
+        elif self._saved:
+            self._remove([self._name])
+
+    def _save(self) -> None:
+        run, store, ref = self._run, self._run.store, refs.RUNS + self._name
+        shared = {name: store.redact(value) for name, value in self._settings.items() if _travels(name)}
+        leases, tally = run.workspace.leases, run.tally
+        landed = tally.landed_earlier + len(tally.landed)
+        saved = SavedRun(
+            self._name,
+            shared,
+            self._tasks,
+            run.deadline,
+            time.time(),
+            leases.pulse,
+            leases.process,
+            tally.sessions,
+            landed,
+            run.meter.usage,
+        )
+        with store.locked():
+            old = store.repository.resolve(ref)
+            if not old:
+                write_atomically(
+                    run.workspace.folder / "runs" / self._name, json.dumps(self._settings).encode()
+                )
+                self._remove(
+                    [
+                        x.name
+                        for at, x in _saved_runs(run.workspace)
+                        if at.startswith(refs.RUNS) and not _is_running(run.workspace, x)
+                    ]
+                )
+            store.move(
+                [
+                    RefUpdate(
+                        ref,
+                        old,
+                        store.objects.write("run", {"run": msgspec.to_builtins(saved)}, [old] if old else []),
+                    )
+                ]
+            )
+
+    def _remove(self, names: list[str]) -> None:
+        store = self._run.store
+        for name in names:
+            if old := store.repository.resolve(refs.RUNS + name):
+                store.move([RefUpdate(refs.RUNS + name, old, "")])
+            (self._run.workspace.folder / "runs" / name).unlink(missing_ok=True)
+
+
+def _travels(name: str) -> bool:
+    return name in SETTINGS and (name in _TRAVELLING or not SETTINGS[name].local)
+
+
+def _saved_runs(workspace: Workspace) -> list[tuple[str, SavedRun]]:
+    store, found = workspace.store, []
+    for ref, id in list(store.refs.items()):
+        name = refs.own_name(ref).removeprefix(refs.RUNS)
+        # Of this clone's own runs, the local ref is the truth.
+        if not refs.own_name(ref).startswith(refs.RUNS) or (
+            ref.startswith(refs.FETCHED) and name.startswith(store.place)
+        ):
+            continue
+        commit = store.objects.read(id)
+        try:
+            saved = msgspec.convert((commit.payload or {}).get("run"), SavedRun)
+        except msgspec.ValidationError:
+            continue
+        if saved.name == name and store.trusts(fingerprint(commit.public_key)):
+            found.append((ref, saved))
+    return found
+
+
+def _is_running(workspace: Workspace, saved: SavedRun) -> bool:
+    """Of a run on another machine that cannot be told at once; its leases keep its tasks safe."""
+    lease = workspace.leases.holder(refs.OWN + saved.pulse)
+    return bool(lease and lease.process == saved.process and workspace.leases.is_local(lease))

@@ -1,0 +1,58 @@
+"""Looking for more work when the queue has none. A sweep is a task like any other, whose change is new entries."""
+
+from gitstate.actions.tasks import add_task
+from gitstate.model.task import Task
+from gitstate.model.values import Definition
+from gitstate.runner.context import Ending, Run
+
+_LABEL = "grind"
+
+
+def is_sweep(task: Task) -> bool:
+    return task.definition.labels.get(_LABEL) == "sweep"
+
+
+class Sweeper:
+    def __init__(self, run: Run, named: bool) -> None:
+        self._run = run
+        settings = run.settings
+        is_audit = not {"audit", "sweep"}.isdisjoint(settings.skill.lower().replace("_", "-").split("-"))
+        self.only_sweeps = not named and (is_audit or settings.tag == "standing-loop")
+        """The standing-loop lane: it feeds the queue, and other runs work it."""
+        self._is_on = self.only_sweeps or (settings.sweep and not named)
+        self._completed_then: int | None = None
+
+    def next(self) -> Task | None:
+        """One sweep, and another only after other work has landed."""
+        run, board = self._run, self._run.store.board
+        if not self._is_on:
+            return None
+        completed = (
+            board.counts().get("completed", 0) - board.page(["completed"], {_LABEL: "sweep"}, True, 1, 0)[1]
+        )
+        if completed == self._completed_then:
+            return None
+        self._completed_then = completed
+        loops = (
+            task
+            for task, _ in board.held(10**9)
+            if task.definition.source and task.definition.source.standing
+        )
+        loop = next(loops, None)
+        if loop is None and self.only_sweeps:
+            run.end(
+                Ending("audit_focus_blocked", "An audit needs a task with the tag standing-loop in TASKS.md.")
+            )
+            return None
+        brief = (
+            f"This standing loop says where to look. Leave its entry as it is.\n\n{loop.definition.description}"
+            if loop
+            else ""
+        )
+        description = f"{run.prompts['sweep']}\n{brief}"
+        tags = tuple(tag.strip() for tag in run.settings.tag.split(",") if tag.strip())
+        return add_task(
+            run.workspace,
+            Definition("Add tasks to the queue", description, None, tags, {_LABEL: "sweep"}),
+            "implement",
+        )
