@@ -1,0 +1,23 @@
+"""Leading an agent that git grind did not start: as MCP tools, or by a skill."""
+
+from importlib.resources import files
+
+import click
+
+from git_grind.output import Command, show
+
+
+@click.command(cls=Command)
+@click.option("--relay-human", is_flag=True, help="Also serve the tools that report a person's verdict.")
+def mcp(relay_human: bool) -> None:
+    """Serve the task commands as MCP tools, over stdio."""
+    from git_grind.mcp import serve
+
+    serve(relay_human=relay_human)
+
+
+@click.command(cls=Command)
+def skill() -> None:
+    """Print a SKILL.md that teaches a coding agent these commands."""
+    text = files("git_grind").joinpath("SKILL.md").read_text("utf-8")
+    show({"skill": text}, lambda _: text.rstrip(), lambda _: text.rstrip())
