@@ -1,0 +1,81 @@
+"""What was installed, and whether it is still there."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from gitstate.actions.workspace import Workspace
+from gitstate.files import read_if_present
+from gitstate.git.repository import Repository
+
+HOOKS = ("post-commit", "post-merge", "post-rewrite", "pre-push")
+SCRIPTS = "git-grind"
+"""The folder, among the hooks, that our scripts are copied to."""
+
+
+class Installation(msgspec.Struct):
+    """Paths are relative to the git directory, so that they hold for a clone that is moved or copied."""
+
+    hooks: dict[str, list[str]] = {}
+    """For each folder, the hooks there that call ours."""
+    made: list[str] = []
+    """Files and folders that did not exist before, and go again if nothing else is in them."""
+    forced: list[str] = []
+    """The project's own files that we were asked to edit."""
+
+
+def record_path(repository: Repository) -> Path:
+    return repository.common_dir / "grind/hooks.json"
+
+
+def read_installation(repository: Repository) -> Installation:
+    try:
+        return msgspec.json.decode(read_if_present(record_path(repository)) or b"{}", type=Installation)
+    except msgspec.DecodeError:
+        return Installation()
+
+
+def portable(repository: Repository, path: Path) -> str:
+    return os.path.relpath(path, repository.common_dir)
+
+
+def hooks_folder(repository: Repository) -> Path:
+    """Where git looks for hooks, worked out without starting it."""
+    configured = repository.config.get("core.hookspath")
+    if configured is None:
+        return (repository.common_dir / "hooks").resolve()
+    top = repository.checkout or repository.common_dir
+    return (top / os.path.expanduser(configured or os.devnull)).resolve()
+
+
+def call_line(hook: str) -> bytes:
+    """All that we add to a hook. It leaves stdin, the arguments, variables and the exit code as they were."""
+    script = f'"${{0%/*}}/{SCRIPTS}/{hook}.sh"'
+    return f'[ ! -f {script} ] || /bin/sh {script} "$@" </dev/null || : # git grind\n'.encode()
+
+
+def calls_ours(path: Path, hook: str) -> bool:
+    return os.access(path, os.X_OK) and call_line(hook) in (read_if_present(path) or b"")
+
+
+def is_called(folder: Path, hook: str) -> bool:
+    path = folder / hook
+    # Pre-commit moves the hook that it finds to this name, and goes on running it.
+    return calls_ours(path, hook) or (
+        calls_ours(folder / f"{hook}.legacy", hook) and b"pre-commit" in (read_if_present(path) or b"")
+    )
+
+
+def missing_hooks(workspace: Workspace) -> list[str]:
+    """The names of the hooks that we installed and that git no longer runs."""
+    repository = workspace.repository
+    installed = read_installation(repository).hooks
+    if not any(installed.values()):
+        return []
+    folder = hooks_folder(repository)
+    return [
+        hook
+        for hook in installed.get(portable(repository, folder), HOOKS)
+        if not (is_called(folder, hook) and (folder / SCRIPTS / f"{hook}.sh").exists())
+    ]
