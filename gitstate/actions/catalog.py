@@ -80,5 +80,7 @@ _ALL = (
         for outcome in ("approved", "rejected")
     ),
     Action("approve", "verdicts.approve", for_people=True),
+    Action("slice complete", "slice_reports.complete"),
+    *(Action(f"slice {name}", f"slices.{name}") for name in ("block", "remove", "skip", "move")),
 )
 ACTIONS = {action.command: action for action in _ALL}

@@ -1,6 +1,7 @@
 """JSON as people hand it in: a file of its own, or a chat's answer with a fenced block."""
 
 import json
+from typing import IO
 
 from gitstate.agents.answers import structured
 from gitstate.errors import GrindError
@@ -39,3 +40,8 @@ def _why_unreadable(text: str) -> str:
     except (RecursionError, ValueError):
         return "is not valid JSON: it is nested too deeply, or has too long a number"
     return "must be strict JSON with nothing around it, or have that in a ```json fence"
+
+
+def read_bounded(file: IO[bytes]) -> bytes:
+    """Enough to tell that it is over the limit."""
+    return file.read(MAX_BYTES + 1)

@@ -26,7 +26,7 @@ PLANNING = "planning"
 
 def plan_events(workspace: Workspace, task: Task, plan: Plan) -> list[e.Event]:
     """What to log for a plan. One that has an error is refused whole."""
-    return _events(workspace, task, plan, plan_findings(workspace, plan, _tip(workspace, task)))
+    return _events(workspace, task, plan, plan_findings(workspace, plan, starting_tip(workspace, task)))
 
 
 def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
@@ -41,7 +41,7 @@ def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
         raise GrindError(f"{task.id} has completed slices; change the rest with: git grind slice -h")
     elif task.untrusted or not (task.state == "idea" or find_row(task, "specified")):
         require(workspace, task, "specified")
-    found = plan_findings(workspace, plan, _tip(workspace, task))
+    found = plan_findings(workspace, plan, starting_tip(workspace, task))
     events = (*entry_edits(workspace, task.key), *answered, *_events(workspace, task, plan, found))
     document = current(workspace, record(workspace, task, *events))
     return document | {"notices": [item.describe() for item in found if item.code != "open_question"]}
@@ -65,16 +65,23 @@ def validate_file(workspace: Workspace, data: bytes) -> Document:
 
 def validate_task(workspace: Workspace, name: str) -> Document:
     """Checks the slices that are still to do, against the work that they will start from."""
-    task = find(workspace, name).task
-    if not task.plan:
-        raise GrindError(f"{task.id} has no plan; make one with: git grind plan {task.id}")
+    task = planned_task(workspace, name)
     records = read_slices(workspace.store, task)
     plan = Plan(task.plan, tuple(item.slice for item in records if item.status == "pending"))
     settled = {item.slice.id for item in records if item.status != "pending"}
     checkpoint = task.slices.checkpoint and workspace.repository.resolve(task.slices.checkpoint.commit)
-    start = checkpoint or (task.branch and workspace.repository.tip(task.branch)) or _tip(workspace, task)
+    start = (
+        checkpoint or (task.branch and workspace.repository.tip(task.branch)) or starting_tip(workspace, task)
+    )
     found = plan_findings(workspace, plan, start, settled) if plan.slices else []
     return {"id": task.id} | _report(plan, found)
+
+
+def planned_task(workspace: Workspace, name: str) -> Task:
+    task = find(workspace, name).task
+    if not task.plan:
+        raise GrindError(f"{task.id} has no plan; make one with: git grind plan {task.id}")
+    return task
 
 
 def plan_findings(
@@ -99,7 +106,9 @@ def _events(workspace: Workspace, task: Task, plan: Plan, found: list[PlanFindin
         raise refusal(errors)
     if not plan.open_questions:
         slices = in_dependency_order(plan.slices).slices
-        specified = e.Specified(plan.text, specification_gates(workspace), slices, _tip(workspace, task))
+        specified = e.Specified(
+            plan.text, specification_gates(workspace), slices, starting_tip(workspace, task)
+        )
         return [e.Promoted(), specified] if task.state == "idea" else [specified]
     # An escalation resumes where it was raised, so it has to be raised in `specify`.
     asked = e.Escalated(PLANNING, f"the plan has open questions:\n{bullets(plan.open_questions)}")
@@ -110,7 +119,7 @@ def _events(workspace: Workspace, task: Task, plan: Plan, found: list[PlanFindin
     return [e.Promoted(), asked]
 
 
-def _tip(workspace: Workspace, task: Task) -> str:
+def starting_tip(workspace: Workspace, task: Task) -> str:
     repository = workspace.repository
     return repository.tip(workspace.target_of(task)) or repository.tip(workspace.start_branch)
 

@@ -11,7 +11,7 @@ _MOST_NAMED = 12
 class Order(NamedTuple):
     slices: tuple[Slice, ...]
     cycles: list[list[str]]
-    """Each lists slices of which every one depends on the next, and the last on the first; a long one is cut."""
+    """In each, every slice depends on the next, and the last on the first. A long one is cut."""
 
 
 def in_dependency_order(slices: Sequence[Slice]) -> Order:

@@ -11,7 +11,8 @@ from msgspec.structs import FieldInfo, replace
 from gitstate.errors import GrindError
 from gitstate.model.slices import Slice
 
-MAX_BYTES = 8 * 1024 * 1024
+MAX_BYTES = 5 * 2**20
+"""Leaves room for the encoding within one log entry."""
 MAX_SLICES = 10_000
 MAX_ITEMS = 10_000
 MAX_FIELD = 16_384

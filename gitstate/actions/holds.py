@@ -1,0 +1,73 @@
+"""Holding tasks back from runners, and the queue as runners see it."""
+
+import time
+from collections.abc import Sequence
+
+from gitstate.actions.envelope import Document, current
+from gitstate.actions.lookup import find, record
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.model import events as e
+from gitstate.model.task import Task
+from gitstate.store import refs
+from gitstate.store.board import Card
+
+GROUPS = ("running", "queued", "stopped", "waiting", "blocked", "finished")
+_RECENT = 3600
+
+
+def queue_add(workspace: Workspace, names: Sequence[str], *, ready: bool) -> list[Document]:
+    tasks = _open_tasks(workspace, names)
+    if not ready and (idea := next((task for task in tasks if task.state == "idea"), None)):
+        raise GrindError(
+            f"{idea.id} is only an idea. Queue it as it is with --ready, or: git grind note plan {idea.id}"
+        )
+    return [_set(workspace, task, held=False) for task in tasks]
+
+
+def queue_stop(workspace: Workspace, names: Sequence[str]) -> list[Document]:
+    return [_set(workspace, task, held=True) for task in _open_tasks(workspace, names)]
+
+
+def queue_status(workspace: Workspace, *, everything: bool) -> Document:
+    """Finished tasks show for an hour, unless `everything`."""
+    running = {key for key, _ in workspace.leases.live(refs.TASK_LOCKS)}
+    groups: Document = {name: [] for name in GROUPS}
+    since = 0 if everything else time.time() - _RECENT
+    for card in workspace.store.board.page((), {}, True, 0, 0)[0]:
+        task = card.task
+        if not task.is_note and (task.is_open or task.updated_at >= since):
+            reason = card.hold if task.is_open else ""
+            row = {
+                "id": task.id,
+                "title": task.definition.title,
+                "state": task.state,
+                "reason": reason or None,
+            }
+            groups["running" if task.key in running else _group(card)].append(row)
+    return groups
+
+
+def _group(card: Card) -> str:
+    if not card.task.is_open:
+        return "finished"
+    if card.task.held:
+        return "stopped"
+    return "blocked" if card.task.block else "waiting" if card.hold else "queued"
+
+
+def _open_tasks(workspace: Workspace, names: Sequence[str]) -> list[Task]:
+    """All are looked up before any is changed."""
+    tasks = {task.key: task for task in (find(workspace, name).task for name in names)}
+    for task in tasks.values():
+        if not task.is_open:
+            raise GrindError(f"{task.id} is {task.state}; to run it again: git grind reopen {task.id}")
+    return list(tasks.values())
+
+
+def _set(workspace: Workspace, task: Task, *, held: bool) -> Document:
+    events: list[e.Event] = [e.Held(held)] if task.held != held else []
+    events += [e.Promoted(ready=True)] if task.state == "idea" and not held else []
+    under_way = held and workspace.lease_on(task.key)
+    preface = "A run is working on it now; to interrupt that: git grind stop --now" if under_way else ""
+    return current(workspace, record(workspace, task, *events) if events else task, preface)
