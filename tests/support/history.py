@@ -165,7 +165,8 @@ class _Story:
 
     def _review(self, change, summary, *findings):
         self._session("review", 200)
-        self.log(e.Reviewed(Review("agent", not findings, self.agent[0], summary, findings, change.id, True)))
+        review = Review("agent", not findings, self.agent[0], summary, findings, change.id, in_session=True)
+        self.log(e.Reviewed(review))
 
     def _session(self, role, typical_seconds, part=""):
         seconds = int(typical_seconds * self.dice.uniform(0.3, 1.7))
