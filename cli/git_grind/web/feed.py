@@ -1,0 +1,68 @@
+"""Keeps the workspace up to date, and tells open pages when it changed."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import AsyncIterator
+
+from gitstate.actions.changes import Changes
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+
+_PATIENCE = 0.6
+_KEEP_ALIVE = 25
+
+
+class Feed:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._changes = Changes(workspace)
+        self._changed = asyncio.Event()
+        self._is_stopping = False
+        self.problem = ""
+        """Why what is shown may be out of date."""
+        self.version = _new_version()
+        workspace.refresh()
+
+    def start(self) -> None:
+        self._following = asyncio.create_task(self._follow())
+
+    async def stop(self) -> None:
+        self._is_stopping = True
+        self._changed.set()
+        await self._following
+
+    async def events(self) -> AsyncIterator[str]:
+        """Server-sent events. The first tells a page whether it missed anything."""
+        while not self._is_stopping:
+            changed = self._changed
+            yield f"retry: 1000\ndata: {self.version}\n\n"
+            try:
+                await asyncio.wait_for(changed.wait(), _KEEP_ALIVE)
+            except TimeoutError:
+                continue
+
+    async def _follow(self) -> None:
+        while not self._is_stopping:
+            if await asyncio.to_thread(self._take_in_a_change):
+                self.version = _new_version()
+                changed, self._changed = self._changed, asyncio.Event()
+                changed.set()
+
+    def _take_in_a_change(self) -> bool:
+        before = self.problem
+        try:
+            if not (before or self._changes.wait(_PATIENCE)):
+                return False
+            self._workspace.refresh()
+        except (GrindError, OSError, sqlite3.Error) as error:
+            self.problem = f"The board cannot be brought up to date: {error}"
+            time.sleep(_PATIENCE)
+            return self.problem != before
+        self.problem = ""
+        return True
+
+
+def _new_version() -> str:
+    return os.urandom(6).hex()

@@ -1,0 +1,66 @@
+"""Listening, and stopping in good order."""
+
+import errno
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from git_grind.web.access import Access, Guard
+from git_grind.web.feed import Feed
+from git_grind.web.pages import application
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+
+DEFAULT_PORT = 8080
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, feed: Feed, on_ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._feed = feed
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._feed.start()
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._feed.stop()  # Open pages would keep the server waiting for ever.
+        await super().shutdown(sockets)
+
+
+def serve(workspace: Workspace, host: str, port: int | None, announce: Callable[[str], None]) -> None:
+    """Until a signal ends it. `announce` is given the address once it answers."""
+    with _listen(host, port) as listener:
+        access = Access(host, *listener.getsockname()[:2])
+        feed = Feed(workspace)
+        config = uvicorn.Config(
+            Guard(application(workspace, feed), access),
+            log_level="error",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=3,
+        )
+        _Server(config, feed, lambda: announce(access.url)).run([listener])
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    chosen = DEFAULT_PORT if port is None else port
+    try:
+        listener = socket.create_server((host, chosen), family=family)
+    except (OSError, TypeError) as error:
+        if port is None and getattr(error, "errno", 0) == errno.EADDRINUSE:
+            return _listen(host, 0)
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise GrindError(
+            f"cannot listen on {host}, port {chosen}: {cause}; try another --host or --port"
+        ) from None
+    # Connections inherit this. Without it, a page's body waits for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,113 @@
+"""Read-only questions about many tasks at once."""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from gitstate.model.events import SessionEnded
+from gitstate.model.values import Definition
+from gitstate.store.board import Card, decode_task
+from gitstate.store.database import Database
+
+Need = Literal["person", "running", "gate", "work", "plan", "waiting", "idea", "completed", "abandoned"]
+
+_LISTED = "(SELECT value FROM json_each(?))"
+_ORDER = "ORDER BY open DESC, rank, folder, position, key"
+_NEED = f"""CASE
+    WHEN NOT open OR state = 'idea' THEN state
+    WHEN key IN {_LISTED} OR hold LIKE 'claimed by %' THEN 'running'
+    WHEN needs_person THEN 'person'
+    WHEN hold != '' THEN 'waiting'
+    WHEN state = 'specify' THEN 'plan'
+    WHEN state = 'implement' OR state LIKE 'fix%' THEN 'work'
+    ELSE 'gate' END"""
+
+
+class Filter(NamedTuple):
+    """Every part that is given must hold."""
+
+    text: str = ""
+    state: str = ""
+    priority: str = ""
+    tag: str = ""
+    label: str = ""
+    """As key=value."""
+
+
+class _Searchable(msgspec.Struct):
+    """The part of a task that a search reads. It decodes in a third of the time."""
+
+    id: str
+    definition: Definition
+
+
+class _Tagged(msgspec.Struct):
+    kind: str
+
+
+_decode_searchable = msgspec.msgpack.Decoder(_Searchable).decode
+_decode_session = msgspec.msgpack.Decoder(SessionEnded).decode
+_decode_tagged = msgspec.msgpack.Decoder(_Tagged).decode
+
+
+def keys_by_need(database: Database, running: Collection[str]) -> dict[Need, list[str]]:
+    """Every task, by what it needs next. Open ones are in the order of work, finished ones latest first."""
+    groups: dict[Need, list[str]] = {}
+    for need, key in database.query(f"SELECT {_NEED}, key FROM board {_ORDER}", _json(running)):
+        groups.setdefault(need, []).append(key)
+    return groups
+
+
+def matching(database: Database, wanted: Filter) -> set[str]:
+    words = wanted.text.casefold().split()
+    rows = database.query("SELECT key, data FROM board WHERE ?1 IN ('', state)", wanted.state)
+    return {key for key, data in rows if _matches(_decode_searchable(data), wanted, words)}
+
+
+def cards(database: Database, keys: Collection[str]) -> list[Card]:
+    rows = database.query(f"SELECT data, hold FROM board WHERE key IN {_LISTED} {_ORDER}", _json(keys))
+    return [Card(decode_task(data), hold) for data, hold in rows]
+
+
+def keys_of(database: Database, ids: Collection[str]) -> dict[str, str]:
+    """The task that each id means: the first open one, else the latest."""
+    rows = database.query(f"SELECT id, key FROM board WHERE id IN {_LISTED} {_ORDER}", _json(ids))
+    return dict(reversed(rows))
+
+
+def dependencies(database: Database) -> list[tuple[str, str]]:
+    """The ids of a task and of an open task that names it as a blocker, in the order of work."""
+    query = "SELECT blocker, id FROM dependencies JOIN board USING (key)"
+    return database.query(f"{query} WHERE blocker IN (SELECT id FROM board) {_ORDER}")
+
+
+def dependants(database: Database, id: str) -> list[str]:
+    return database.column(
+        f"SELECT id FROM dependencies JOIN board USING (key) WHERE blocker = ? {_ORDER}", id
+    )
+
+
+def sessions(database: Database) -> list[SessionEnded]:
+    # Looking for the kind's name in the bytes spares decoding the other events.
+    query = "SELECT data FROM events WHERE instr(data, ?) AND status = 'applied' AND key != ''"
+    found = database.column(query, b"session_ended")
+    return [_decode_session(data) for data in found if _decode_tagged(data).kind == "session_ended"]
+
+
+def _matches(task: _Searchable, wanted: Filter, words: list[str]) -> bool:
+    definition = task.definition
+    labels = [f"{name}={value}" for name, value in definition.labels.items()]
+    text = "\n".join(
+        (task.id, definition.title, definition.description, *definition.tags, *labels)
+    ).casefold()
+    return (
+        wanted.priority in ("", definition.priority)
+        and wanted.tag in ("", *definition.tags)
+        and wanted.label in ("", *labels)
+        and all(word in text for word in words)
+    )
+
+
+def _json(values: Collection[str]) -> str:
+    return msgspec.json.encode(list(values)).decode()
