@@ -183,7 +183,7 @@ def test_details_added_during_the_review_are_worked_and_reviewed_before_it_lands
 def test_claims_and_standing_loops_are_left_alone_and_policies_reach_the_prompt(repo):
     tasks = (
         "# Tasks\n<!-- policy: Never use tabs. -->\n\n- [ ] Theirs (@alice)\n"
-        "- [ ] Audit\n  - **ID**: standing-audit-gap-loop\n  - **Tags**: standing-loop\n- [ ] Do a\n  - **ID**: a\n"
+        "- [ ] Audit\n  - **Tags**: standing-loop\n- [ ] Do a\n  - **ID**: a\n"
     )
     repo.commit({"TASKS.md": tasks})
 
@@ -201,3 +201,10 @@ def test_a_file_that_cannot_be_read_is_never_called_finished(repo, text):
 
     assert summary["reason"] == "queue_unreadable"
     assert summary["notices"][0].startswith("TASKS.md:")
+
+
+def test_many_titles_that_start_alike_get_distinct_ids(repo):
+    lines = (f"- [ ] Add a regression test for the importer, case {number}\n" for number in range(1000))
+    repo.write({"TASKS.md": "".join(lines)})
+
+    assert len({item["task"]["id"] for item in repo.json("list", "--limit=0")["tasks"]}) == 1000
