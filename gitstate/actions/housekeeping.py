@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from gitstate.actions.claims import release
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require_person
 from gitstate.actions.leftover_branches import branches
@@ -10,10 +9,11 @@ from gitstate.actions.leftover_records import finished_entries, old_files, saved
 from gitstate.actions.leftover_slots import slots
 from gitstate.actions.leftovers import Leftover
 from gitstate.actions.lookup import find
-from gitstate.actions.requests import OnTask
+from gitstate.actions.outside import hand_over
 from gitstate.actions.task_worktrees import prepare_worktree as prepare_worktree
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.model.events import Released
 from gitstate.model.task import Task
 
 
@@ -42,8 +42,8 @@ def clean_workspace(workspace: Workspace, name: str, *, dry_run: bool, force: bo
     """With `active`, an open task is first given back to the runners, which saves its work."""
     task = idle_task(workspace, name)
     _check_force(workspace, (force or active) and not dry_run)
-    if active and task.is_open and not dry_run:
-        release(workspace, OnTask(id=task.key))
+    if active and task.is_open and task.branch and workspace.repository.tip(task.branch) and not dry_run:
+        hand_over(workspace, task, Released())
     return _sweep(_of_task(workspace, task, task.key if active else ""), dry_run, force)
 
 

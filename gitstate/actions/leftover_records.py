@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from gitstate.actions.checkout import _rewrite
+from gitstate.actions.checkout import tick_off
 from gitstate.actions.leftovers import Leftover, Status, delete, has_landed
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.batch import RefUpdate
 from gitstate.model.task import Task
 from gitstate.store import refs
-from gitstate.tasksmd import merge
 
 _AGEING = {"logs/*": "logs", "slots/*/aside/*": "set aside", "queue-backups/*": "queue backup"}
 
@@ -31,7 +30,7 @@ def saved_works(workspace: Workspace) -> Iterator[Leftover]:
 
 
 def finished_entries(workspace: Workspace) -> Iterator[Leftover]:
-    """The log keeps their text. A file is edited once for all of them."""
+    """The log keeps their text."""
     checkout = workspace.queue.checkout
     groups: dict[tuple[str, bool], list[Task]] = {}
     for task in workspace.store.board.finished_entries():
@@ -74,13 +73,10 @@ def _drop(workspace: Workspace, task: Task, id: str, forced: bool) -> None:
 def _take_out(workspace: Workspace, path: str, tasks: list[Task], forced: bool) -> None:
     file = Path(str(workspace.queue.checkout), path)
     with workspace.store.locked():
-        after = before = file.read_bytes()
-        for task in tasks:
-            if merge.copies(after, task):  # A block that was edited meanwhile is a new task.
-                after = merge.without_task(path, after, task) or b""
-        if after == before:
+        before = file.read_bytes()
+        tick_off(workspace, tasks)
+        if file.read_bytes() == before:
             raise GrindError("the file cannot be edited by block; see: git grind list")
-        _rewrite(workspace, file, before, after)
 
 
 def _delete(path: Path, forced: bool) -> None:

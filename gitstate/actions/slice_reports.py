@@ -10,7 +10,7 @@ from gitstate.actions.envelope import Document, current
 from gitstate.actions.given_files import read_bounded
 from gitstate.actions.guards import idle_task, require
 from gitstate.actions.lookup import entry_edits
-from gitstate.actions.outside import hand_over, observe
+from gitstate.actions.outside import hand_over
 from gitstate.actions.reports import Implement, _place
 from gitstate.actions.requests import doc
 from gitstate.actions.slices import OnSlice, find_slice
@@ -36,7 +36,7 @@ class Complete(OnSlice, kw_only=True):
 
 
 def complete(workspace: Workspace, request: Complete) -> Document:
-    """Report that the next slice is done, and have it committed if you give a proposal."""
+    """Report that the next slice is done. With a proposal, it is committed too."""
     task = idle_task(workspace, request.id)
     lock = refs.TASK_LOCKS + task.key
     if not workspace.leases.acquire(lock, workspace.repository.identity.name):
@@ -62,8 +62,9 @@ def _complete(workspace: Workspace, task: Task, request: Complete) -> tuple[Task
     _require_earlier_slices(workspace, task, branch)
     placed = replace(task, worktree=worktree, branch=branch)
     preface = _commit(workspace, placed, Path(request.proposal_file)) if request.proposal_file else ""
-    change, _ = observe(workspace, placed)
-    checkpoint = Checkpoint(change.base, change.commit) if change.commit else None
+    head = workspace.repository.tip(branch)
+    base = workspace.repository.merge_base(head, workspace.repository.tip(workspace.target_of(task)))
+    checkpoint = Checkpoint(base, head) if base and base != head else None
     events = (
         *entry_edits(workspace, task.key),
         *([] if task.claim and not task.claim.by_runner else [own_claim(workspace, task)]),

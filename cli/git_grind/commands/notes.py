@@ -136,7 +136,7 @@ def reopen(name: str | None, id: str | None) -> None:
 
 @note.command(cls=NoteCommand, params=id_parameters())
 def plan(name: str | None, id: str | None) -> None:
-    """Make a note a task, to be planned by git grind plan or by the next run."""
+    """Make a note a task, to be planned."""
     _show(on_board(lambda workspace: notes.promote(workspace, one_id(name, id))))
 
 
