@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,12 @@ MACHINE_ENVIRON = dict(os.environ)
 def from_npm(*packages):
     """The folder with the programs of these pinned packages."""
     return _install(packages, "npm", lambda to: ["install", "--prefix", to, *packages]) / "node_modules/.bin"
+
+
+def from_pypi(*packages):
+    """The folder with their programs, in a virtualenv of their own."""
+    script = '"$0" -m venv "$1" && to=$1 && shift && "$to/bin/pip" install --quiet "$@"'
+    return _install(packages, "sh", lambda to: ["-c", script, sys.executable, to, *packages]) / "bin"
 
 
 def from_conda(*packages):
