@@ -1,9 +1,8 @@
 """Leading an agent that git grind did not start: as MCP tools, or by a skill."""
 
-from importlib.resources import files
-
 import click
 
+from git_grind.commands.prompts import skill_text
 from git_grind.output import Command, show
 
 
@@ -19,5 +18,5 @@ def mcp(relay_human: bool) -> None:
 @click.command(cls=Command)
 def skill() -> None:
     """Print a SKILL.md that teaches a coding agent these commands."""
-    text = files("git_grind").joinpath("SKILL.md").read_text("utf-8")
+    text = skill_text()
     show({"skill": text}, lambda _: text.rstrip(), lambda _: text.rstrip())
