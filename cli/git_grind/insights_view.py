@@ -94,7 +94,7 @@ def _sessions(sessions: Document) -> Section:
             ranks = (written(spread[rank]) for rank in ("p50", "p90", "p95"))
             rows.append((label, *ranks, ", ".join(spread["above_p95"][:3])))
     columns = "PER SESSION", ">P50", ">P90", ">P95", "~TASKS ABOVE P95"
-    return Section("Sessions", f"{sessions['count']:,}", columns, rows)
+    return Section("Sessions", f"{sessions['count']:,} in all", columns, rows)
 
 
 def _time(seconds: float | None) -> str:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unicodedata import east_asian_width
 
 import click
 
@@ -22,8 +23,13 @@ def page(text: str) -> None:
         click.echo(text)
 
 
+def cells(text: str) -> int:
+    """Its width on a terminal. Rich knows this better, but takes too long to import for `status`."""
+    return len(text) if text.isascii() else sum(1 + (east_asian_width(c) in "WF") for c in text)
+
+
 def rows_needed(lines: list[str], columns: int) -> int:
-    return sum(max(len(click.unstyle(line)) - 1, 0) // columns + 1 for line in lines)
+    return sum(max(cells(click.unstyle(line)) - 1, 0) // columns + 1 for line in lines)
 
 
 def _overflows(text: str) -> bool:

@@ -29,10 +29,13 @@ SCRIPTS = {
 }
 compdef _git-grind git-grind""",
     "fish": r"""function __git_grind_complete
-    set -l typed (commandline -opc)[2..] (commandline -ct | string collect --allow-empty)
-    set -l answers (git grind completion fish --word=$typed 2>/dev/null)
-    set -q answers[1]; and printf '%s\n' $answers; or __fish_complete_path $typed[-1]
+    set -l typed (commandline -opc)
+    set -l current (commandline -ct)
+    set -e typed[1..(contains -i -- grind $typed; or echo 1)]
+    set -l answers (git grind completion fish --word=$typed --word="$current" 2>/dev/null)
+    set -q answers[1]; and printf '%s\n' $answers; or __fish_complete_path "$current"
 end
+complete -c git -f -n '__fish_seen_subcommand_from grind' -a '(__git_grind_complete)'
 complete -c git-grind -f -a '(__git_grind_complete)'""",
 }
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from git_grind import rendering
 from git_grind.figures import age, money, open_count
 from git_grind.output import Document, line, paint
-from git_grind.pager import rows_needed
+from git_grind.pager import cells, rows_needed
 from gitstate.model.usage import Usage
 
 _FEWEST = 2
+_REASON_LINES = 3
 
 
 class _Item(NamedTuple):
@@ -83,7 +84,8 @@ def _landed(document: Document, now: float) -> _Section:
     summary = f"{count:,}"
     if count:
         cost = "at least " * bool(recent["unpriced"]) + money(recent["cost_usd"])
-        summary += f"; {recent['landed']:,} in the last 24 hours"
+        share = {0: "none", count: "all"}.get(recent["landed"], f"{recent['landed']:,} of them")
+        summary += f", {share} in the last 24 hours"
         summary += f", for {cost}" * (recent["cost_usd"] is not None)
     items = []
     for task in document["landed"]:
@@ -124,9 +126,22 @@ def _lines(section: _Section, columns: int) -> list[str]:
             min(columns, 100) - len(name) - 4 - (len(item.aside) + 2) * bool(item.aside), 8
         )
         aside = item.aside and f"  {paint(item.aside, 'bright_black')}"
-        text = line(item.text, room or 400).ljust(room * bool(aside))
-        lines.append(f"  {paint(name, bold=True)}  {text}{aside}")
+        first, *rest = _wrapped(item, room)
+        padding = " " * (room - cells(first)) * bool(aside)
+        lines.append(f"  {paint(name, bold=True)}  {first}{padding}{aside}")
+        lines += [" " * (len(name) + 4) + text for text in rest]
         lines += [f"    {paint(line(item.command), 'cyan')}"] * bool(item.command)
     if (more := section.total - len(section.items)) > 0:
         lines.append(f"  and {more:,} more: git grind {section.see_all}")
     return lines
+
+
+def _wrapped(item: _Item, room: int) -> list[str]:
+    """What a person has to answer gets more than one line."""
+    text = line(item.text, 400)
+    if not (item.command and 0 < room < len(text)):
+        cuts = (line(text, width) for width in range(room, 0, -1))
+        return [next((cut for cut in cuts if cells(cut) <= room), text)]
+    import textwrap
+
+    return textwrap.wrap(text, room, max_lines=_REASON_LINES, placeholder="…")

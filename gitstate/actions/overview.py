@@ -14,7 +14,7 @@ from gitstate.actions.unshared import unshared
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
-from gitstate.store.statistics import landed_since
+from gitstate.store.statistics import landed_since, landed_tasks
 
 SHOWN = 8
 _DAY = 24 * 3600
@@ -23,15 +23,15 @@ _DAY = 24 * 3600
 def overview(workspace: Workspace) -> Document:
     board = workspace.store.board
     waiting, waiting_count = board.needing_a_person(SHOWN)
-    landed, _ = board.page(["completed"], {}, True, SHOWN, 0)
-    under_way, undone = running(workspace), reverted(workspace)
+    landed = landed_tasks(workspace.store.database, SHOWN)
+    under_way, undone = running(workspace), reverted(workspace) if landed else []
     undone_keys = {task.key for task, _ in undone}
     return {
         "target": workspace.target,
         "counts": board.counts(),
         "ready": ready_count(workspace, under_way),
         "running": under_way,
-        "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task, _ in landed],
+        "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task in landed],
         "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
         "reverted": [
             _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}

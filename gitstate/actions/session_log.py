@@ -64,7 +64,7 @@ def session_log(workspace: Workspace, name: str | None) -> Document:
         "id": task.id,
         "title": task.definition.title,
         "state": task.state,
-        "transcripts": [_Tail(x, task.id).read(to_the_end=True) for x in transcripts(workspace, task.key)],
+        "transcripts": list(_Follower(workspace, task.key, task.id).read(to_the_end=True)),
         "sessions": [_session(event) for event in sessions if isinstance(event, SessionEnded)],
     }
 
@@ -125,7 +125,7 @@ class _Follower:
             if is_over:
                 self._done.add(transcript)
                 del self._tails[transcript]
-            if is_new or piece["steps"]:
+            if piece["steps"] or (is_new and transcript.purpose != "commit"):  # A commit is mostly silent.
                 yield piece
 
 

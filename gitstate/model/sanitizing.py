@@ -41,10 +41,10 @@ class Sanitizer:
         text = _CREDENTIALS.sub(rf"\1\2{MASK}", self._redact(text))
         self.counts["credentials"] += text.count(MASK)
         text = self._replaced("emails", _EMAIL, text, lambda found: MASK)
-        text = self._replaced("full_hashes", _FULL_HASH, text, lambda found: found[1])
         text = self._replaced(
             "phone_numbers", _PHONE, text, lambda found: found[0] if _NO_PHONE.fullmatch(found[0]) else MASK
         )
+        text = self._replaced("full_hashes", _FULL_HASH, text, lambda found: found[1])
         if text and not text.replace(MASK, "").strip():
             return self._omitted()
         if len(text) > FIELD_LIMIT:
