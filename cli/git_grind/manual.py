@@ -59,7 +59,8 @@ def _command(parent: click.Context, group: click.Group, name: str, shared: set[s
 
 
 def _options(ctx: click.Context, parameters: list[click.Parameter]) -> list[str]:
-    return [_entry(*record) for parameter in parameters if (record := parameter.get_help_record(ctx))]
+    options = (parameter for parameter in parameters if isinstance(parameter, click.Option))
+    return [_entry(*record) for option in options if (record := option.get_help_record(ctx))]
 
 
 def _entry(term: str, text: str) -> str:
