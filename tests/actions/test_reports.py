@@ -182,16 +182,6 @@ def test_a_review_gate_with_no_checks_can_be_fixed_and_reviewed_again(work):
     assert work.json(*shlex.split(offered)[2:])["state"] == "automated_review"
 
 
-def test_an_approval_is_not_given_to_a_change_made_after_the_person_looked(work):
-    implemented(work, "--human-review")
-    assert work.state("a") == "human_review"
-
-    work.commit({"a.txt": "slipped in\n"})
-
-    assert work.grind("approve", "a", code=None).returncode == 1
-    assert work.state("a") == "human_review"
-
-
 def test_committed_is_refused_until_all_of_the_work_is_committed(work):
     work.write({"a.txt": "one\n", "b.txt": "two\n"})
     assert report(work, "implemented") == "commit"

@@ -66,7 +66,7 @@ def test_wrong_usage_exits_2_and_names_the_cause(repo, arguments, cause):
 
 def test_nobodys_text_can_command_the_terminal(repo):
     repo.commit({"TASKS.md": f"- [ ] Title {HOSTILE.replace(chr(13), '')}\n  - **ID**: a\n"})
-    id = create(repo, f"--description={HOSTILE}", f"--label=k={HOSTILE}", title=HOSTILE)
+    id = create(repo, "--ready", f"--description={HOSTILE}", f"--label=k={HOSTILE}", title=HOSTILE)
     (repo.scratch / "answer").write_text(json.dumps({"blocked": HOSTILE}))
     run = "run", *repo.agent('cat "$SCRATCH/answer"')
 

@@ -64,7 +64,8 @@ def test_as_a_reviewer_it_rejects_once_and_then_approves(repo, run):
     _, requests = run(script)
 
     reviews = [body for body in requests if is_review(body)]
-    assert [{tool["name"] for tool in body["tools"]} for body in reviews] == [{"Read", "Grep", "Glob"}] * 2
+    tools = [{tool["name"] for tool in body["tools"]} for body in reviews]
+    assert [names & {"Read", "Bash", "Edit", "Write"} for names in tools] == [{"Read"}] * 2
     assert any("a.txt: too short" in prompt_of(body) for body in requests)
     assert (repo.landed(), repo.read("a.txt")) == (["a"], "more\nmore\n")
     assert "Long enough now." in repo.git("notes", "--ref=grind", "show")

@@ -90,9 +90,8 @@ def test_a_task_waits_while_the_user_is_in_the_middle_of_a_merge(repo):
     repo.commit({"file": "theirs\n"})
     repo.git("checkout", "-q", "main")
     tip = repo.commit({"file": "ours\n"})
-    repo.git("merge", "other", code=1)
 
-    repo.run()
+    repo.run(work=f'{WRITE_A_FILE}; ! git -C "$CHECKOUT" merge other')
 
     assert (repo.state("a"), repo.git("rev-parse", "main")) == ("merge", tip)
     assert repo.git("status", "--porcelain") == "AA file"

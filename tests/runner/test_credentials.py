@@ -78,14 +78,14 @@ def test_what_agents_and_checks_print_is_redacted(repo):
 
 
 def test_a_secret_in_a_tasks_own_text_stays_out_of_the_log(repo):
-    repo.write({"TASKS.md": f"- [ ] Use {PASSWORD}\n  - **Details**: with {TOKEN}\n"})
-    repo.grind("create", f"--title={PASSWORD}", f"--description={TOKEN}", f"--label=token={TOKEN}")
+    repo.write({"TASKS.md": f"- [ ] Use {TOKEN}\n  - **Details**: with {PASSWORD}\n"})
+    repo.grind("create", "--ready", f"--title={PASSWORD}", f"--description={TOKEN}", f"--label=token={TOKEN}")
 
-    summary = repo.run(work="touch file")
+    summary = repo.run()
 
     stored = everything_pushable(repo)
-    assert TOKEN in repo.prompt(summary["landed"][0]["id"], "implement")
-    assert [secret for secret in (TOKEN, PASSWORD) if secret in stored] == []
+    assert [PASSWORD in repo.prompt(task["id"], "implement") for task in summary["landed"]] == [True, False]
+    assert [secret for secret in (TOKEN[4:20], PASSWORD) if secret.lower() in stored.lower()] == []
 
 
 def test_transcripts_and_the_signing_key_are_private(repo):

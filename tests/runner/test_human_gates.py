@@ -101,7 +101,7 @@ def test_a_session_cannot_give_a_human_verdict(repo, command):
 def test_a_session_cannot_reset_its_own_counters(repo):
     repo.commit({"TASKS.md": queue("a")})
     reset = "git grind abandoned a --reason=x; git grind reopen a"
-    work = f'[ $(wc -l < "$SCRATCH/sessions") -gt 5 ] || {{ {reset}; }}; exit 1'
+    work = f'[ $(wc -l < "$SCRATCH/sessions") -gt 3 ] || {{ {reset}; }}; exit 1'
 
     summary = repo.run("--max-attempts=2", work=work, code=None)
 

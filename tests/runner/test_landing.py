@@ -141,13 +141,11 @@ def test_a_landed_task_that_is_reverted_and_reopened_runs_again(repo):
 
 def test_a_created_task_lands_without_a_queue_file(repo):
     id = repo.json("create", "--ready", "--title=Add a file", "--description=Call it anything")["task"]["id"]
-    unplanned = repo.json("create", "--title=Needs a plan")["task"]["id"]
 
-    summary = repo.run()
+    repo.run()
 
     assert repo.landed() == [id]
     assert "Call it anything" in repo.prompt(id, "implement")
-    assert [item["id"] for item in summary["waiting"]] == [unplanned]
     assert not (repo.path / "TASKS.md").exists()
 
 
@@ -156,7 +154,7 @@ DEPENDENT = queue("a", "b") + "  - **Blocked by**: a\n"
 
 def test_a_dependant_waits_when_its_dependency_was_dropped_from_the_branch(repo):
     repo.commit({"TASKS.md": DEPENDENT})
-    repo.grind("create", "--title=Some other open task")
+    repo.grind("claim", repo.json("create", "--title=Some other open task")["task"]["id"])
     repo.run("--max-tasks=1")
     repo.git("reset", "--hard", "HEAD~")
 

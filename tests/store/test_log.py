@@ -90,7 +90,7 @@ def test_three_runs_at_once_start_and_land_each_task_once(repo):
 @pytest.mark.parametrize("ref", ["{log}", "refs/notes/grind", "refs/grind/locks/task/{key}"])
 def test_the_lock_file_of_a_killed_writer_is_cleared(repo, ref):
     repo.commit({"TASKS.md": queue("a")})
-    create(repo)
+    repo.grind("claim", create(repo))
     _, key = candidate("a", "", "", 1)
     lock = f".git/{ref.format(log=own_log(repo), key=key)}.lock"
     repo.write({lock: ""})

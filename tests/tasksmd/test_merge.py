@@ -55,7 +55,7 @@ def test_a_similar_open_task_is_not_taken_for_a_block_that_is_gone():
     mine, other = task(file("Fix the parser")), task(file("x", "Fix the parser tests"), 1)
     left = file("Fix the parser tests")
 
-    assert without_task(PATH, left, mine, [other]) == left
+    assert without_task(PATH, left, mine, lambda: [other]) == left
 
 
 def test_the_users_copy_follows_a_landing_and_keeps_their_edits():
