@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gitstate.actions.board_view import BoardView, Row
 from gitstate.actions.envelope import timestamp
 from gitstate.model.events import SessionEnded
-from gitstate.store import search
+from gitstate.store.statistics import histories
 
 MOST_STINTS = 1000
 
@@ -36,15 +36,15 @@ class Timeline(NamedTuple):
 class Past:
     def __init__(self, view: BoardView) -> None:
         self._view = view
-        found = search.sessions(view.workspace.store.database)
+        self._histories = histories(view.workspace.store.database, ["session_ended"])
+        found = (x for _, events in self._histories for x in events if isinstance(x, SessionEnded))
         self._sessions = sorted(filter(_is_plausible, found), key=lambda session: session.at)
 
     def costs(self) -> list[tuple[int, float]]:
         return [(session.at, cost) for session in self._sessions if (cost := session.usage.cost_usd)]
 
     def landings(self) -> list[int]:
-        cards, _ = self._view.workspace.store.board.page(["completed"], {}, True, 0, 0)
-        return [landing.at for card in cards if (landing := card.task.landing) and timestamp(landing.at)]
+        return [x.at for task, _ in self._histories if (x := task.landing) and timestamp(x.at)]
 
     def timeline(self, seconds: int, until: int = 0) -> Timeline:
         """Without `until`, it ends with the latest work, and is no longer than the work has been."""

@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 from gitstate.actions.activity import running
 from gitstate.actions.envelope import Document
 from gitstate.actions.overview import need
+from gitstate.actions.reverts import reverted
 from gitstate.actions.workspace import Workspace
 from gitstate.model import schedule
 from gitstate.model.task import Task
@@ -15,7 +16,6 @@ from gitstate.store.search import Filter, Need
 NEEDS: tuple[Need, ...] = get_args(Need)
 PAGE = 100
 _GLIMPSE = 6
-_URGENT_GLIMPSE = 24
 
 
 class Row(NamedTuple):
@@ -27,6 +27,7 @@ class Row(NamedTuple):
     """What it wants from a person, and the command that answers."""
     work: Document | None
     """Who has it right now."""
+    reverted_by: str
 
 
 class Group(NamedTuple):
@@ -43,6 +44,7 @@ class BoardView:
         self.workspace = workspace
         self._database = workspace.store.database
         self.running = {item["key"]: item for item in running(workspace)}
+        self._reverts = {task.key: commit for task, commit in reverted(workspace)}
         self._keys = search.keys_by_need(self._database, self.running)
         self.totals = {name: len(self._keys.get(name, ())) for name in NEEDS}
 
@@ -52,7 +54,7 @@ class BoardView:
         groups = []
         for name in (name for name in NEEDS if only in ("", name)):
             if keys := [key for key in self._keys.get(name, ()) if found is None or key in found]:
-                size = PAGE if only else _URGENT_GLIMPSE if name in ("person", "running") else _GLIMPSE
+                size = PAGE if only or name == "running" else _GLIMPSE
                 start = min(offset, (len(keys) - 1) // size * size) if only else 0
                 groups.append(Group(name, len(keys), self.rows(keys[start : start + size]), start))
         return groups
@@ -71,4 +73,5 @@ class BoardView:
     def _row(self, card: Card, has_its_id: bool) -> Row:
         task, work = card.task, self.running.get(card.task.key)
         asks = need(self.workspace, task) if schedule.needs_a_person(task) and not work else None
-        return Row(task, card.hold if task.is_open else "", task.id if has_its_id else task.key, asks, work)
+        name, hold = task.id if has_its_id else task.key, card.hold if task.is_open else ""
+        return Row(task, hold, name, asks, work, self._reverts.get(task.key, ""))

@@ -39,7 +39,8 @@ class Changes:
         store, queue, repository = workspace.store, workspace.queue, workspace.repository
         branches = {workspace.target, queue.branch, repository.default_branch}
         branches.update(store.index.open_targets(), store.index.watched())
-        names = ("packed-refs", "reftable/tables.list", *(f"refs/heads/{name}" for name in branches if name))
+        places = (place for branch in branches if branch for place in workspace.places_of(branch))
+        names = ("packed-refs", "reftable/tables.list", *places)
         files = [store.keyring.allowed_signers, *(repository.common_dir / name for name in names)]
         if queue.checkout:
             files += [queue.checkout / path for path in queue.paths]

@@ -1,16 +1,15 @@
-"""Read-only questions about many tasks at once."""
+"""Finding tasks: by what they need next, by their text, and by their dependencies."""
 
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from gitstate.model.events import SessionEnded
 from gitstate.model.values import Definition
 from gitstate.store.board import Card, decode_task
 from gitstate.store.database import Database
 
-Need = Literal["person", "running", "gate", "work", "plan", "waiting", "idea", "completed", "abandoned"]
+Need = Literal["person", "running", "completed", "gate", "work", "plan", "waiting", "idea", "abandoned"]
 
 _LISTED = "(SELECT value FROM json_each(?))"
 _ORDER = "ORDER BY open DESC, rank, folder, position, key"
@@ -36,19 +35,13 @@ class Filter(NamedTuple):
 
 
 class _Searchable(msgspec.Struct):
-    """The part of a task that a search reads. It decodes in a third of the time."""
+    """Only the part of a task that a search reads is decoded."""
 
     id: str
     definition: Definition
 
 
-class _Tagged(msgspec.Struct):
-    kind: str
-
-
 _decode_searchable = msgspec.msgpack.Decoder(_Searchable).decode
-_decode_session = msgspec.msgpack.Decoder(SessionEnded).decode
-_decode_tagged = msgspec.msgpack.Decoder(_Tagged).decode
 
 
 def keys_by_need(database: Database, running: Collection[str]) -> dict[Need, list[str]]:
@@ -77,22 +70,17 @@ def keys_of(database: Database, ids: Collection[str]) -> dict[str, str]:
 
 
 def dependencies(database: Database) -> list[tuple[str, str]]:
-    """The ids of a task and of an open task that names it as a blocker, in the order of work."""
-    query = "SELECT blocker, id FROM dependencies JOIN board USING (key)"
-    return database.query(f"{query} WHERE blocker IN (SELECT id FROM board) {_ORDER}")
+    """The ids of a task and of an open task that comes after it. Those that still hold come first."""
+    holds = "(SELECT max(holds) FROM board AS first WHERE first.id = blocker)"
+    query = f"SELECT blocker, id, {holds} FROM dependencies JOIN board USING (key) {_ORDER}"
+    known = [row for row in database.query(query) if row[2] is not None]
+    return [(blocker, id) for blocker, id, _ in sorted(known, key=lambda row: not row[2])]
 
 
 def dependants(database: Database, id: str) -> list[str]:
     return database.column(
         f"SELECT id FROM dependencies JOIN board USING (key) WHERE blocker = ? {_ORDER}", id
     )
-
-
-def sessions(database: Database) -> list[SessionEnded]:
-    # Looking for the kind's name in the bytes spares decoding the other events.
-    query = "SELECT data FROM events WHERE instr(data, ?) AND status = 'applied' AND key != ''"
-    found = database.column(query, b"session_ended")
-    return [_decode_session(data) for data in found if _decode_tagged(data).kind == "session_ended"]
 
 
 def _matches(task: _Searchable, wanted: Filter, words: list[str]) -> bool:

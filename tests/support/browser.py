@@ -4,7 +4,10 @@ import json
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPMessage
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -50,3 +53,18 @@ class Board:
     def __exit__(self, *exception):
         with self.process:
             self.process.terminate()
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: HTTPMessage
+    text: str
+
+
+def get(url, method="GET", **headers):
+    """One plain request, with no proxy, redirect or cookie."""
+    parts = urlsplit(url)
+    with closing(HTTPConnection(parts.netloc, timeout=60)) as connection:
+        connection.request(method, f"{parts.path}?{parts.query}", headers=headers)
+        response = connection.getresponse()
+        return Answer(response.status, response.headers, response.read().decode())

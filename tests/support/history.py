@@ -16,14 +16,14 @@ from gitstate.model.usage import Usage
 from gitstate.model.values import Change, Claim, Definition, Finding, Gate, Review, Verification
 
 BATCH = 2000
-SLOTS = (("builder", 1), ("builder", 2), ("builder", 3), ("laptop", 1))
+SLOTS = (("builder", 0), ("builder", 1), ("builder", 2), ("laptop", 0))
 AGENTS = (("claude-code", "large"), ("claude-code", "small"), ("codex", "medium"))
 VERBS = ("Fix", "Add", "Speed up", "Test", "Document", "Simplify", "Log", "Validate")
 THINGS = (
     *("retries", "pagination", "rate limits", "timeouts", "caching", "error messages", "token refresh"),
     *("time zones", "CSV export", "webhooks", "Unicode names", "empty input", "permissions"),
 )
-AREAS = ("api", "billing", "search", "importer", "scheduler", "dashboard", "mailer")
+AREAS = ("client", "indexer", "exporter", "importer", "scheduler", "dashboard", "mailer")
 CHECK = "make test"
 GATES = {"verification": Gate(3, command=CHECK), "agent_review": Gate(5)}
 FAILURE = "FAILED tests/test_client.py::test_gives_up - assert 4 == 3\n1 failed, 211 passed"
@@ -45,7 +45,7 @@ LATEST = ("human_review", "completed", "blocked", "completed", "completed", "hum
 UNWORKED = {"implement": 80, "specify": 8, "idea": 12}
 
 
-def fill(path, tasks=10_000, *, seed=0, now=None):
+def fill(path, tasks=10_000, *, seed=0, now=None, batch=BATCH):
     """Logs this many tasks, about ten events each, that end at `now`. Returns their ids, oldest first.
 
     Three in four were worked, on two machines. They share one real change, on the branch `made-up-work`.
@@ -62,8 +62,8 @@ def fill(path, tasks=10_000, *, seed=0, now=None):
         events = sorted((replace(x, at=x.at + shift) for x in story.events), key=lambda event: event.at)
         # The store stamps events with the present, and these happened earlier.
         with mock.patch("gitstate.store.store.replace", lambda event, at: event):
-            for start in range(0, len(events), BATCH):
-                workspace.store.append(events[start : start + BATCH])
+            for start in range(0, len(events), batch):
+                workspace.store.append(events[start : start + batch])
         workspace.refresh()
         return story.ids
 

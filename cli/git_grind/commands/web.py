@@ -26,6 +26,7 @@ def web(host: str, port: int | None) -> None:
     from git_grind.web.server import serve
 
     gc.enable()
+    gc.set_threshold(200_000)  # A chart decodes every session; frequent collections would slow it.
 
     def routine(workspace: Workspace) -> None:
         serve(workspace, host, port, lambda url: show({"url": url}, _text))

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sqlite3
-import time
 from collections.abc import AsyncIterator
 
 from gitstate.actions.changes import Changes
@@ -11,6 +10,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 
 _PATIENCE = 0.6
+_SLOW_REFRESH = 0.15
 _KEEP_ALIVE = 25
 
 
@@ -45,23 +45,32 @@ class Feed:
 
     async def _follow(self) -> None:
         while not self._is_stopping:
-            if await asyncio.to_thread(self._take_in_a_change):
-                self.version = _new_version()
-                changed, self._changed = self._changed, asyncio.Event()
-                changed.set()
+            before = self.problem
+            try:
+                # After a failure it tries again without waiting for a change.
+                if not (await asyncio.to_thread(self._changes.wait, _PATIENCE) or before):
+                    continue
+                await self._refresh()
+                self.problem = ""
+            except (GrindError, OSError, sqlite3.Error) as error:
+                self.problem = f"The board cannot be brought up to date: {error}"
+            if not self.problem or self.problem != before:
+                self._announce()
+            if self.problem:
+                await asyncio.sleep(_PATIENCE)
 
-    def _take_in_a_change(self) -> bool:
-        before = self.problem
-        try:
-            if not (before or self._changes.wait(_PATIENCE)):
-                return False
-            self._workspace.refresh()
-        except (GrindError, OSError, sqlite3.Error) as error:
-            self.problem = f"The board cannot be brought up to date: {error}"
-            time.sleep(_PATIENCE)
-            return self.problem != before
-        self.problem = ""
-        return True
+    async def _refresh(self) -> None:
+        """New events are taken in first. Asking git what else has landed must not delay them."""
+        refreshing = asyncio.create_task(asyncio.to_thread(self._workspace.refresh))
+        await asyncio.wait([refreshing], timeout=_SLOW_REFRESH)
+        if not refreshing.done():
+            self._announce()
+        await refreshing
+
+    def _announce(self) -> None:
+        self.version = _new_version()
+        changed, self._changed = self._changed, asyncio.Event()
+        changed.set()
 
 
 def _new_version() -> str:

@@ -14,8 +14,8 @@ class Size(NamedTuple):
     height: int
 
 
-BOX = Size(196, 46)
-_COLUMN = BOX.width + 44
+BOX = Size(184, 58)
+_COLUMN = BOX.width + 40
 _GAP = 10
 _MARGIN = 3
 
@@ -88,7 +88,7 @@ def _middles(columns: list[list[Place]], before: dict[Place, list[Place]]) -> di
         free = _MARGIN
         for place in (*sorted(wished, key=wished.__getitem__), *(x for x in places if x not in wished)):
             half = BOX.height // 2 if isinstance(place, str) else 0
-            middles[place] = max(free + half, round(wished.get(place, 0)) - BOX.height // 2)
+            middles[place] = max(free + half, round(wished.get(place, 0)) - BOX.height)
             free = middles[place] + half + _GAP
     return middles
 

@@ -1,5 +1,6 @@
 """The routes. A page is made from its address alone, so that every view has a link."""
 
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from urllib.parse import urlencode
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -20,10 +21,12 @@ from gitstate.actions.board_time import Past
 from gitstate.actions.board_view import NEEDS, PAGE, BoardView
 from gitstate.actions.queries import notices
 from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
 from gitstate.store.search import Filter
+from gitstate.store.statistics import landed_since
 
 Context = dict[str, Any]
-_WINDOWS = (3, 12, 48)
+_WINDOWS = (3, 12, 24)
 _DEFAULT_WINDOW = 12
 
 
@@ -62,6 +65,7 @@ def application(workspace: Workspace, feed: Feed) -> Starlette:
                 repository=name,
                 target=workspace.target,
                 totals=view.totals,
+                recent=landed_since(workspace.store.database, int(time.time()) - 24 * 3600),
                 usage=workspace.store.board.total_usage(),
                 notices=[*filter(None, [feed.problem]), *notices(workspace)],
             )
@@ -79,7 +83,12 @@ def application(workspace: Workspace, feed: Feed) -> Starlette:
         "/events": events,
     }
     static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    return Starlette(routes=[*(Route(path, endpoint) for path, endpoint in endpoints.items()), static])
+    routes = [*(Route(path, endpoint) for path, endpoint in endpoints.items()), static]
+    return Starlette(routes=routes, exception_handlers={GrindError: _failure})
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    return PlainTextResponse(f"{error}\n".encode(errors="replace"), 503)
 
 
 def _tasks(view: BoardView, address: Address) -> Context:
