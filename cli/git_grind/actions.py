@@ -29,6 +29,7 @@ def command_for(path: str) -> click.Command | None:
 
 
 _GROUP_HELP = {
+    "slice": "Report on a plan's slices, or change those still to do.",
     "specification": "Report a verdict on a task's plan.",
     "implementation": "Report a verdict on a task's change.",
 }
@@ -55,6 +56,8 @@ def _command(name: str, action: Action) -> click.Command:
     def callback(**values: Any) -> None:
         if "id" in fields:
             values["id"] = one_id(values.pop("name"), values["id"])
+        if "slice" in fields:
+            values["slice"] = values.pop("slice_name") or values["slice"]
         given = {
             field: _value(fields[field], value) for field, value in values.items() if value not in (None, ())
         }
@@ -67,6 +70,8 @@ def _command(name: str, action: Action) -> click.Command:
         _show(action, document)
 
     parameters = id_parameters() if "id" in fields else []
+    if "slice" in fields:
+        parameters.append(click.Argument(["slice_name"], required=False, metavar="[SLICE]"))
     parameters += [_option(field, annotation) for field, annotation in fields.items() if field != "id"]
     return Command(name, params=parameters, callback=callback, help=action.help)
 

@@ -62,7 +62,7 @@ class Grind(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        name = args[0]
+        name = "note" if args[0] == "n" else args[0]  # Short, since an idea has to be quick to jot down.
         matches = (
             [name]
             if self.get_command(ctx, name)

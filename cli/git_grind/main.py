@@ -4,6 +4,21 @@ import gc
 import os
 import sys
 
+# These take little more time than their imports, so git is set going first.
+_QUICK = {
+    "list",
+    "get",
+    "next",
+    "status",
+    "create",
+    "specified",
+    "implemented",
+    "verified",
+    "committed",
+    "merged",
+}
+_QUICK |= {"escalated", "unblocked", "abandoned", "specification", "implementation", "approve"}
+
 
 def main() -> None:
     gc.disable()  # Most commands end within milliseconds. Those that last turn it on again.
@@ -16,7 +31,21 @@ def main() -> None:
     os._exit(code)  # Tearing the interpreter down takes a tenth of a read's time.
 
 
+def _look_ahead() -> None:
+    from contextlib import suppress
+    from pathlib import Path
+
+    from gitstate.actions.workspace import look_ahead
+    from gitstate.errors import GrindError
+
+    with suppress(GrindError, OSError):  # The command meets the same fault, and reports it.
+        look_ahead(Path.cwd())
+
+
 def _run() -> int:
+    if sys.argv[1:2] and sys.argv[1] in _QUICK:
+        _look_ahead()
+
     import sqlite3
 
     import click

@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from git_grind.opening import in_workspace
+from git_grind.kept_workspace import KeptWorkspace
 from git_grind.output import Document
 from gitstate import __version__
 from gitstate.actions.catalog import ACTIONS, Action
@@ -42,6 +42,7 @@ def serve(*, relay_human: bool) -> None:
 
 def _server(actions: list[Action]) -> Server[Any]:
     tools = [_tool(action) for action in actions]
+    kept = KeptWorkspace()
     by_name = {action.tool: action for action in actions}
 
     async def list_tools(
@@ -55,7 +56,7 @@ def _server(actions: list[Action]) -> Server[Any]:
         if call.name not in by_name:
             raise MCPError(types.INVALID_PARAMS, _why_absent(call.name))
         # In a thread, so that a long action holds up neither pings nor other calls.
-        return await asyncio.to_thread(_call, by_name[call.name], call.arguments or {})
+        return await asyncio.to_thread(_call, kept, by_name[call.name], call.arguments or {})
 
     return Server(
         "git-grind",
@@ -90,9 +91,9 @@ def _why_absent(name: str) -> str:
     return f"there is no tool named {name}"
 
 
-def _call(action: Action, arguments: dict[str, Any]) -> types.CallToolResult:
+def _call(kept: KeptWorkspace, action: Action, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
-        text = _encode(_perform(action, arguments))
+        text = _encode(_perform(kept, action, arguments))
     except (GrindError, OSError, sqlite3.Error) as error:
         return types.CallToolResult(content=[types.TextContent(text=_unicode(str(error)))], is_error=True)
     return types.CallToolResult(
@@ -100,13 +101,12 @@ def _call(action: Action, arguments: dict[str, Any]) -> types.CallToolResult:
     )
 
 
-def _perform(action: Action, arguments: dict[str, Any]) -> Document:
+def _perform(kept: KeptWorkspace, action: Action, arguments: dict[str, Any]) -> Document:
     try:
         request = msgspec.convert(arguments, action.request_type)
     except msgspec.ValidationError as error:
         raise UsageError(f"{action.tool}: {error}") from None
-    # Opened for each call, since anything may have changed in between: refs, settings, even the branch.
-    return in_workspace(lambda workspace: action.perform(workspace, request))
+    return kept.use(lambda workspace: action.perform(workspace, request))
 
 
 def _encode(document: Document) -> str:

@@ -11,7 +11,7 @@ from git_grind import output
 from git_grind.output import line
 from git_grind.rendering import span
 from gitstate.runner.context import Run, Update
-from gitstate.runner.slots import TRAIN_OFFSET
+from gitstate.store.refs import TRAIN_OFFSET
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

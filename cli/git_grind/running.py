@@ -107,7 +107,12 @@ def _summary(summary: Document) -> str:
         lines.append(f"  ... and {len(landed) - _SHOWN} more")
     if waiting:
         blocked = sum(item["state"] == "blocked" for item in waiting)
-        lines += [f"Blocked: {blocked}; waiting: {len(waiting) - blocked}", *rendering.needs(waiting)]
+        lines += [
+            "; ".join(
+                f"{name}: {n}" for name, n in (("Blocked", blocked), ("Waiting", len(waiting) - blocked)) if n
+            ),
+            *rendering.needs(waiting),
+        ]
     usage, unpushed = Usage(**summary["usage"]).describe(), summary["unpushed"]
     lines.append(f"Time {rendering.span(summary['seconds'])}; {summary['sessions']} session(s); {usage}")
     lines.append(

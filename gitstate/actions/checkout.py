@@ -6,6 +6,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from gitstate.actions.settle import note_landings
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, write_atomically
@@ -19,6 +20,11 @@ class InTheWay(GrindError):
 
 
 def fast_forward(workspace: Workspace, branch: str, old: str, new: str, landed: Sequence[Task] = ()) -> None:
+    _move(workspace, branch, old, new, landed)
+    note_landings(workspace, f"refs/heads/{branch}", old, new, landed)
+
+
+def _move(workspace: Workspace, branch: str, old: str, new: str, landed: Sequence[Task]) -> None:
     repository = workspace.repository
     checkout = repository.checkout_of(branch)
     if checkout is None:

@@ -17,8 +17,6 @@ from gitstate.model.task import Task
 from gitstate.store import refs
 from gitstate.store.leases import MISSED_HEARTBEATS, Lease
 
-TRAIN_OFFSET = 100
-"""Slots from this number on belong to landing trains."""
 QUEUE_SHOWN = 20
 _POLL_SECONDS = 0.5
 _FETCH_SECONDS = 20
@@ -99,7 +97,7 @@ def _slots(workspace: Workspace, tasks: list[Document]) -> list[Document]:
     rows += [
         _slot(workspace, lease) | {"task": None}
         for _, lease in workspace.leases.live(refs.SLOT_LOCKS)
-        if (lease.writer, lease.slot) not in busy and lease.slot < TRAIN_OFFSET
+        if (lease.writer, lease.slot) not in busy and lease.slot < refs.TRAIN_OFFSET
     ]
     return sorted(rows, key=lambda row: (row["host"], row["clone"], row["slot"]))
 

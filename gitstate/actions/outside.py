@@ -17,7 +17,7 @@ from gitstate.model.task import Task
 from gitstate.model.values import Change
 from gitstate.model.workflow import AT_GATE
 from gitstate.settings import SETTINGS_FOLDER
-from gitstate.store.content import content_id
+from gitstate.store.content import change_id, content_id
 from gitstate.store.work import save_work
 
 
@@ -37,8 +37,10 @@ def observe(workspace: Workspace, task: Task) -> tuple[Change, str]:
         content_id(workspace.store, name, queue_paths) for name in (tree, head, base)
     )
     commit = head if content == committed and (content != original or (paths and head != base)) else ""
-    id = content
-    if before and (before.content == content or _is_rebased(workspace, before, base, tree)):
+    id = change_id(original, content)
+    if before and (
+        (before.content, before.base) == (content, base) or _is_rebased(workspace, before, base, tree)
+    ):
         id = before.id
     edits_settings = any(path.startswith(SETTINGS_FOLDER) for path in paths)
     return Change(id, content, base, commit, edits_settings=edits_settings), tree
@@ -62,13 +64,19 @@ def follow(workspace: Workspace, task: Task) -> Task:
 def hand_over(workspace: Workspace, task: Task, *events: Event) -> Task:
     """Saves the branch's work where a runner will look for it. The branch and its worktree are left alone."""
     change, tree = observe(workspace, task)
+    done = task.slices.checkpoint
+    base = (
+        done.commit
+        if done and workspace.repository.is_ancestor(done.commit, f"refs/heads/{task.branch}")
+        else change.base
+    )
     revised = [Revised(change)] if change != task.change and task.state in AT_GATE else []
     return record(
         workspace,
         task,
         *revised,
         *events,
-        companions=lambda _: [save_work(workspace.store, task.key, change.base, tree, change.commit)],
+        companions=lambda _: [save_work(workspace.store, task.key, base, tree, change.commit)],
     )
 
 

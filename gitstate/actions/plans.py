@@ -47,18 +47,8 @@ def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
     return document | {"notices": [item.describe() for item in found if item.code != "open_question"]}
 
 
-def questions_and_answers(workspace: Workspace, task: Task) -> str:
-    """What earlier planning asked and a person replied, for the next planning session."""
-    parts, asked = [], ""
-    for event in workspace.store.index.applied(task.key, "escalated", "unblocked"):
-        if isinstance(event, e.Unblocked) and asked:
-            parts.append(f"{asked}\nAnswer: {event.reason}")
-        asked = event.reason if isinstance(event, e.Escalated) and event.stage == PLANNING else ""
-    return "\n\n".join(parts)
-
-
 def validate_file(workspace: Workspace, data: bytes) -> Document:
-    tip = workspace.repository.tip(workspace.settings.target or workspace.repository.default_branch)
+    tip = workspace.repository.tip(workspace.default_target)
     plan = read_plan(json_of(data, "the plan"))
     return _report(plan, plan_findings(workspace, plan, tip))
 
@@ -107,7 +97,7 @@ def _events(workspace: Workspace, task: Task, plan: Plan, found: list[PlanFindin
     if not plan.open_questions:
         slices = in_dependency_order(plan.slices).slices
         specified = e.Specified(
-            plan.text, specification_gates(workspace), slices, starting_tip(workspace, task)
+            plan.text, specification_gates(workspace, task), slices, starting_tip(workspace, task)
         )
         return [e.Promoted(), specified] if task.state == "idea" else [specified]
     # An escalation resumes where it was raised, so it has to be raised in `specify`.

@@ -80,4 +80,6 @@ def notices(workspace: Workspace) -> list[str]:
         for signer in store.index.signers()
         if not signer.trusted
     ]
+    if newer := store.index.unreadable_tasks():
+        damaged.insert(0, f"{newer} task(s) were created by a newer git grind; upgrade to see them")
     return [notice.text for notice in workspace.queue.notices()] + finished + damaged[:20] + strangers[:20]

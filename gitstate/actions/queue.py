@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gitstate.tasksmd.identity import Block
 
 FILE_NAME = "TASKS.md"
-PATHSPEC = f":(top,glob)**/{FILE_NAME}"
+LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(top,glob)**/{FILE_NAME}")
 ASIDE = (f":(top,glob,exclude)**/{FILE_NAME}",)
 _BACKEND_FILE = ".tasksmd.json"
 # Other people's packages bring their own queues.
@@ -56,7 +56,7 @@ class Queue:
     def start_listing(self) -> Running:
         if self.checkout:
             git = self._repository.git_in(self.checkout)
-            return git.start("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", PATHSPEC)
+            return git.start(*LISTING)
         return self._repository.git.start(
             "ls-tree", "-rz", "--name-only", "--full-tree", self._tip_or_empty_tree()
         )

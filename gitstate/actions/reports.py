@@ -19,6 +19,7 @@ from gitstate.model import events as e
 from gitstate.model.task import Task
 from gitstate.model.values import Gate, GateName, Gates, Verification
 from gitstate.model.workflow import AT_GATE
+from gitstate.settings import Settings
 
 CHECKS = ("unit", "integration", "end_to_end", "linters")
 Rounds = Annotated[Count | None, doc("Rounds of fixing before the task is blocked.")]
@@ -45,14 +46,14 @@ def specified(workspace: Workspace, request: Specify) -> Document:
     """Report a task's plan, and choose who must review it."""
     task = idle_task(workspace, request.id)
     require(workspace, task, "specified")
-    gates = specification_gates(workspace) | _review_gates(
-        workspace, request, "agent_spec_review", "human_spec_review"
+    gates = specification_gates(workspace, task) | _review_gates(
+        workspace.settings_for(task), request, "agent_spec_review", "human_spec_review"
     )
     return current(workspace, record(workspace, task, e.Specified(request.plan, gates)))
 
 
-def specification_gates(workspace: Workspace) -> Gates:
-    settings = workspace.settings
+def specification_gates(workspace: Workspace, task: Task) -> Gates:
+    settings = workspace.settings_for(task)
     return {"human_spec_review": Gate(settings.max_rework_attempts)} if settings.human_spec_review else {}
 
 
@@ -72,15 +73,15 @@ def implemented(workspace: Workspace, request: Implement) -> Document:
     """Report that the work is done, and choose the checks and reviews that it must pass."""
     task = idle_task(workspace, request.id)
     require(workspace, task, "implemented")
-    settings = workspace.settings
+    settings = workspace.settings_for(task)
     checks = tuple(name.replace("_", "-") for name in CHECKS if getattr(request, name))
     gates: Gates = {"human_review": Gate(settings.max_rework_attempts)} if settings.human_review else {}
-    gates |= _review_gates(workspace, request, "agent_review", "human_review")
+    gates |= _review_gates(settings, request, "agent_review", "human_review")
     if gate := _gate(request, "verification", bool(checks), settings.max_fix_attempts):
         gates["verification"] = replace(
             gate, checks=tuple(dict.fromkeys(task.gate("verification").checks + checks))
         )
-    worktree, branch = _place(workspace, request)
+    worktree, branch = place_of_work(workspace, request)
     change, _ = observe(workspace, replace(task, branch=branch))
     claims = [] if task.claim and not task.claim.by_runner else [own_claim(workspace, task)]
     events = (*entry_edits(workspace, task.key), *claims, e.Implemented(change, gates, worktree, branch))
@@ -162,8 +163,8 @@ def followed_task(workspace: Workspace, name: str) -> Task:
     return task
 
 
-def _review_gates(workspace: Workspace, request: ReviewOptions, agent: GateName, human: GateName) -> Gates:
-    rounds = workspace.settings.max_rework_attempts
+def _review_gates(settings: Settings, request: ReviewOptions, agent: GateName, human: GateName) -> Gates:
+    rounds = settings.max_rework_attempts
     gates = {
         agent: _gate(request, "agent_review", request.agent_review, rounds),
         human: _gate(request, "human_review", request.human_review, rounds),
@@ -188,7 +189,7 @@ def _gate(request: OnTask, prefix: str, required: bool, default_rounds: int) -> 
     return None
 
 
-def _place(workspace: Workspace, request: Implement) -> tuple[str, str]:
+def place_of_work(workspace: Workspace, request: Implement) -> tuple[str, str]:
     repository = workspace.repository
     if not request.worktree:
         branch = request.branch or repository.current_branch

@@ -5,8 +5,8 @@ import re
 import msgspec
 
 from gitstate.actions.workspace import Workspace
-from gitstate.git.history import TASK_TRAILER
 from gitstate.git.process import GitError
+from gitstate.model.messages import TASK_TRAILER
 from gitstate.model.task import Task
 from gitstate.store.statistics import landed_tasks
 

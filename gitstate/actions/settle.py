@@ -1,5 +1,7 @@
 """Catching up with what happened in git while no hook was there to tell us."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from gitstate.model.task import Task
@@ -12,45 +14,59 @@ def settle(workspace: "Workspace") -> bool:
     """Whether anything was logged. Each question is put to git once for each position of the branches."""
     store, repository = workspace.store, workspace.repository
     before = store.index.tips()
-    for branch in {
-        target or workspace.settings.target or repository.default_branch
-        for target in store.index.open_targets()
-    }:
+    for branch in {target or workspace.default_target for target in store.index.open_targets()}:
         read_trailers(workspace, branch)
         for task, commit in store.index.named_in_trailers(workspace.places_of(branch)):
-            if workspace.target_of(task) == branch and _is_news(
-                workspace, task, f"trailer {commit}", task.since
-            ):
+            question = f"trailer {commit}"
+            if workspace.target_of(task) == branch and _is_news(workspace, task, question, task.since):
                 from gitstate.actions.completion import complete_by_trailer
 
                 complete_by_trailer(workspace, task, commit)
-                _remember(workspace, task, f"trailer {commit}", task.since)
-    for task in store.board.started():
-        if task.change and task.is_open:
-            places = (*workspace.places_of(workspace.target_of(task)), f"refs/heads/{task.branch}")
-            tips = " ".join(map(repository.resolve, places))
-            if _is_news(workspace, task, "tips", tips):
-                from gitstate.actions.outside import follow
+                _remember(workspace, task, question, task.since)
 
-                follow(workspace, store.task(task.key))
-                _remember(workspace, task, "tips", tips)
+    @cache
+    def arrivals(branch: str) -> str:
+        return " ".join(str(store.database.get(f"plain {place}")) for place in workspace.places_of(branch))
+
+    for task in store.board.started():
+        tips = f"{arrivals(workspace.target_of(task))} {task.branch and repository.tip(task.branch)}"
+        if _is_news(workspace, task, "tips", tips) and (task := store.task(task.key)).is_open:
+            from gitstate.actions.outside import follow
+
+            follow(workspace, task)
+            _remember(workspace, task, "tips", tips)
     return store.index.tips() != before
 
 
 def read_trailers(workspace: "Workspace", branch: str) -> None:
-    database = workspace.store.database
+    """Also notes when a commit with no trailer arrives: only such a one can bring a task unannounced."""
+    repository, database = workspace.repository, workspace.store.database
     for place in workspace.places_of(branch):
-        tip, seen = workspace.repository.resolve(place), database.get(f"trailers {place}") or ""
+        tip, seen = repository.resolve(place), database.get(f"trailers {place}") or ""
         if tip and tip != seen:
-            from gitstate.git.history import task_trailers
+            from gitstate.git import history
+            from gitstate.model.messages import TASK_TRAILER
 
-            since = (
-                seen if seen and workspace.repository.is_ancestor(seen, tip) else ""
-            )  # Or it was rewritten.
-            trailers = task_trailers(workspace.repository, tip, since)
+            since = seen if seen and repository.is_ancestor(seen, tip) else ""  # Or it was rewritten.
+            trailers = history.trailers(repository, TASK_TRAILER, tip, since)
+            count = int(repository.git.text("rev-list", "--count", f"{since}..{tip}")) if since else -1
             with database.transaction():
                 workspace.store.index.record_trailers(place, trailers, replacing=not since)
                 database.set(f"trailers {place}", tip)
+                if count != len({commit for _, commit in trailers}):
+                    database.set(f"plain {place}", tip)
+
+
+def note_landings(workspace: "Workspace", place: str, old: str, new: str, landed: Sequence[Task]) -> None:
+    """Saves asking git about commits that we have just put there ourselves."""
+    database = workspace.store.database
+    changes = [(task.id, task.change) for task in landed if task.change]
+    if changes and (changes[0][1].base, changes[-1][1].commit) == (old, new):
+        with database.transaction():
+            if database.get(f"trailers {place}") == old:
+                trailers = [(id, change.commit) for id, change in changes]
+                workspace.store.index.record_trailers(place, trailers, replacing=False)
+                database.set(f"trailers {place}", new)
 
 
 def _is_news(workspace: "Workspace", task: Task, question: str, facts: str) -> bool:

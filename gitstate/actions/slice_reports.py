@@ -11,7 +11,7 @@ from gitstate.actions.given_files import read_bounded
 from gitstate.actions.guards import idle_task, require
 from gitstate.actions.lookup import entry_edits
 from gitstate.actions.outside import hand_over
-from gitstate.actions.reports import Implement, _place
+from gitstate.actions.reports import Implement, place_of_work
 from gitstate.actions.requests import doc
 from gitstate.actions.slices import OnSlice, find_slice
 from gitstate.actions.standalone_commit import commit_changes, proposed_message
@@ -19,6 +19,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.worktree import Worktree
 from gitstate.model import events as e
+from gitstate.model.messages import trailers_of
 from gitstate.model.slices import Checkpoint
 from gitstate.model.task import Task
 from gitstate.store import refs
@@ -58,7 +59,7 @@ def _complete(workspace: Workspace, task: Task, request: Complete) -> tuple[Task
     if id != task.next_slice:
         raise GrindError(f"the next slice of {task.id} is {task.next_slice}, not {id}")
     known = task.worktree if task.worktree and Path(task.worktree).is_dir() else ""
-    worktree, branch = _place(workspace, Implement(id=task.id, worktree=request.worktree or known))
+    worktree, branch = place_of_work(workspace, Implement(id=task.id, worktree=request.worktree or known))
     _require_earlier_slices(workspace, task, branch)
     placed = replace(task, worktree=worktree, branch=branch)
     preface = _commit(workspace, placed, Path(request.proposal_file)) if request.proposal_file else ""
@@ -88,7 +89,7 @@ def _require_earlier_slices(workspace: Workspace, task: Task, branch: str) -> No
 
 
 def _commit(workspace: Workspace, task: Task, proposal_file: Path) -> str:
-    repository, trailers = workspace.repository, {"Grind-Plan": task.id, "Grind-Slice": task.next_slice}
+    repository, trailers = workspace.repository, trailers_of(task)
     with proposal_file.open("rb") as file:
         conventional = workspace.settings.commit_style == "conventional"
         message = proposed_message(workspace, read_bounded(file), conventional=conventional)

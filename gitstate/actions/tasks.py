@@ -41,7 +41,7 @@ def add_task(
 ) -> Task:
     key = os.urandom(8).hex()
     id = f"{slug(workspace.store.redact(definition.title))}-{key[:6]}"
-    since = workspace.repository.tip(workspace.settings.target or workspace.repository.default_branch)
+    since = workspace.repository.tip(workspace.default_target)
     return workspace.store.append([e.Created(id, definition, state, since, task=key)])[key]
 
 
@@ -118,6 +118,7 @@ def abandoned(workspace: Workspace, request: Abandon) -> Document:
 
 def delete(workspace: Workspace, request: OnTask) -> Document:
     """Remove a task from every list. Its text stays in the log's history."""
+    require_person(workspace, "delete a task")
     task = record(workspace, idle_task(workspace, request.id), e.Deleted())
     return current(
         workspace, task, "Its text stays in the history of the log, here and wherever that was pushed."
@@ -144,6 +145,7 @@ class Reopen(OnTask, kw_only=True):
 
 def reopen(workspace: Workspace, request: Reopen) -> Document:
     """Start a completed, abandoned or deleted task afresh."""
+    require_person(workspace, "reopen a task")
     store = workspace.store
     namesakes = store.index.tasks_with_id(request.id)
     only_deleted = namesakes and not any(card.task.id == request.id for card in store.board.named(request.id))

@@ -17,6 +17,7 @@ from gitstate.store.slices import read_slices
 
 class Approval(OnTask, kw_only=True):
     comment: Annotated[str, doc("A remark to keep with the approval.")] = ""
+    change: Annotated[str, doc("The change that was looked at; refused if the work has changed since.")] = ""
 
 
 class Findings(OnTask, kw_only=True):
@@ -47,6 +48,8 @@ def verdict(
         else ""
     )
     change = task.change.id if task.change and subject == "implementation" else ""
+    if isinstance(request, Approval) and not change.startswith(request.change):
+        raise GrindError(f"the work has changed since {request.change}; look again: git grind get {task.id}")
     review = Review(reviewer, approved, workspace.repository.identity.name, summary, findings, change)
     event = e.Reviewed(review) if subject == "implementation" else e.SpecificationReviewed(review)
     return current(workspace, record(workspace, task, event))

@@ -1,14 +1,17 @@
 """A repository with its settings and state: what every action is given."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from gitstate.actions.queue import Queue
+from gitstate.actions.queue import LISTING, Queue
 from gitstate.files import state_folder
-from gitstate.git.repository import Repository
+from gitstate.git.batch import ObjectReader
+from gitstate.git.process import Git
+from gitstate.git.repository import LIST_REFS, PROBES, Repository
 from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.settings import Settings
@@ -17,6 +20,11 @@ from gitstate.store.store import Store
 
 if TYPE_CHECKING:
     from gitstate.store.leases import Lease, Leases
+
+
+def look_ahead(folder: Path) -> None:
+    """Starts the git commands that opening and refreshing a workspace will need, to run while Python imports."""
+    Git(folder, os.environ).start_early(*PROBES, (*LIST_REFS, *refs.STATE), LISTING, ObjectReader.arguments)
 
 
 class Workspace:
@@ -58,8 +66,17 @@ class Workspace:
         name = slug((common.parent if common.name == ".git" else common).name)
         return state_folder() / "repos" / f"{name}-{hashlib.sha256(bytes(common)).hexdigest()[:8]}"
 
+    @property
+    def default_target(self) -> str:
+        """For a task that nobody has claimed."""
+        return self.settings.target or self.repository.default_branch
+
     def target_of(self, task: Task) -> str:
-        return task.target or self.settings.target or self.repository.default_branch
+        return task.target or self.default_target
+
+    def settings_for(self, task: Task) -> Settings:
+        """Its gates come from its target, never from the branch that the work is on."""
+        return Settings(self.repository, {}, lambda: self.target_of(task))
 
     def places_of(self, branch: str) -> list[str]:
         """The refs on which a change counts as having reached the branch."""

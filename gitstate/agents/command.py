@@ -19,7 +19,7 @@ class Command(Backend):
         return TextReader()
 
     def account(self, env: Mapping[str, str]) -> str:
-        return "whichever the agent command uses"
+        return "the account that it uses"
 
 
 class TextReader(Reader):

@@ -3,29 +3,29 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gitstate.git.process import Git, decode
 from gitstate.git.repository import Repository
 
-TASK_TRAILER = "Grind-Task"
 _DIFF = ("-r", "-p", "-U1", "--binary", "--no-renames")
 _POSITIONS = re.compile(rb"^(?:@@|index) .*\n", re.MULTILINE)
 
 
-def task_trailers(repository: Repository, tip: str, seen: str) -> list[tuple[str, str]]:
-    """Each task id named by a commit in `seen..tip`, with that commit."""
+def trailers(repository: Repository, name: str, tip: str, seen: str) -> list[tuple[str, str]]:
+    """The value of each trailer of this name in `seen..tip`, with that commit."""
     output = repository.git.run(
         *(
             "rev-list",
             "--ignore-missing",
             "--no-commit-header",
-            f"--grep={TASK_TRAILER}:",
+            f"--grep={name}:",
             "--format=%x00%H%n%B",
         ),
         *(tip, *([f"^{seen}"] if seen else []), "--"),
     )
     # Not only the last paragraph: a squash merge indents the messages that it quotes.
-    pattern = re.compile(rf"^[ \t]*{TASK_TRAILER}: (.*\S)", re.MULTILINE)
+    pattern = re.compile(rf"^[ \t]*{name}: (.*\S)", re.MULTILINE)
     commits = (text.partition("\n") for text in output.decode(errors="replace").split("\0")[1:])
     return [(id, commit) for commit, _, message in commits for id in pattern.findall(message)]
 
@@ -35,7 +35,8 @@ def patch_id(repository: Repository, old: str, new: str, aside: Sequence[str]) -
     return _digest(repository.git.run("diff-tree", *_DIFF, old, new, "--", *aside))
 
 
-def patch_ids(repository: Repository, old: str, new: str, aside: Sequence[str]) -> dict[str, str]:
+@lru_cache(maxsize=8)  # Tasks that wait together ask about the same commits.
+def patch_ids(repository: Repository, old: str, new: str, aside: tuple[str, ...]) -> dict[str, str]:
     """The commits in `old..new` by their patch ids."""
     commits = repository.git.run("rev-list", "--no-merges", f"{old}..{new}", "--")
     output = repository.git.run("diff-tree", "--stdin", *_DIFF, "--", *aside, input=commits)

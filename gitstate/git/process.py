@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -57,6 +58,10 @@ class Running:
         return out
 
 
+_EARLY_SECONDS = 0.2
+_started_early: dict[tuple[Path, tuple[str, ...]], tuple[Running, float]] = {}
+
+
 class Git:
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self.folder = folder
@@ -73,7 +78,16 @@ class Git:
     def with_environ(self, **variables: str) -> "Git":
         return Git(self.folder, self.environ | variables)
 
+    def start_early(self, *commands: tuple[str, ...]) -> None:
+        """The first `start` of each, in this folder and within moments, gets the one that is started here."""
+        for arguments in commands:
+            _started_early[self.folder, arguments] = self.start(*arguments, piped=True), time.monotonic()
+
     def start(self, *arguments: str, piped: bool = False) -> Running:
+        if early := _started_early.pop((self.folder, arguments), None):
+            if time.monotonic() - early[1] < _EARLY_SECONDS:
+                return early[0]
+            early[0].process.communicate()
         try:
             # Its own session, so that Ctrl-C never stops git halfway and nothing can prompt on the terminal.
             process = subprocess.Popen(

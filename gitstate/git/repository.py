@@ -7,8 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.errors import GrindError
+from gitstate.files import read_if_present
 from gitstate.git.batch import ObjectReader, RefWriter
 from gitstate.git.process import Git, GitError, decode, split_paths, unlocated
+
+_PLACES = ("--git-common-dir", "--git-dir", "--is-inside-work-tree", "--show-cdup")
+PROBES = (
+    ("rev-parse", "--show-object-format", "--path-format=absolute", *_PLACES),
+    ("branch", "--show-current"),
+    ("config", "--list", "-z"),
+)
+LIST_REFS = ("for-each-ref", "--format=%(objectname) %(refname)")
 
 
 class Identity(NamedTuple):
@@ -19,12 +28,7 @@ class Identity(NamedTuple):
 class Repository:
     def __init__(self, folder: Path) -> None:
         probe = Git(folder, os.environ)
-        places = probe.start(
-            *("rev-parse", "--show-object-format", "--path-format=absolute"),
-            *("--git-common-dir", "--git-dir", "--is-inside-work-tree", "--show-cdup"),
-        )
-        head = probe.start("branch", "--show-current")
-        config = probe.start("config", "--list", "-z")
+        places, head, config = (probe.start(*arguments) for arguments in PROBES)
         try:
             self.object_format, common_dir, git_dir, inside, *up = decode(places.output()).split("\n")
         except GitError as error:
@@ -33,7 +37,7 @@ class Repository:
             raise GrindError(
                 f"{error.output.removeprefix('fatal: ')}; run git grind in a git repository"
             ) from None
-        self.common_dir = Path(common_dir)
+        self.common_dir, self.git_dir = Path(common_dir), Path(git_dir)
         self.checkout = Path(os.path.normpath(folder / up[0])) if inside == "true" else None
         self.current_branch = decode(head.output()).strip()
         """As it was when the repository was opened; empty on a detached HEAD."""
@@ -85,7 +89,7 @@ class Repository:
         return found.data.partition(b"\n\n")[2].decode(errors="replace") if found else ""
 
     def refs(self, *prefixes: str) -> dict[str, str]:
-        lines = self.git.text("for-each-ref", "--format=%(objectname) %(refname)", *prefixes).split("\n")
+        lines = self.git.text(*LIST_REFS, *prefixes).split("\n")
         return {name: id for id, _, name in (line.partition(" ") for line in lines if line)}
 
     @cached_property
@@ -103,6 +107,11 @@ class Repository:
 
     def checkout_of(self, branch: str) -> Path | None:
         """The working copy that has this branch checked out right now."""
+        # Asked before every landing, and nearly always this one. Under reftable the file names no branch.
+        if self.checkout and read_if_present(self.git_dir / "HEAD") == os.fsencode(
+            f"ref: refs/heads/{branch}\n"
+        ):
+            return self.checkout
         line = self.git.text("for-each-ref", "--format=%(HEAD)%(worktreepath)", f"refs/heads/{branch}")
         if line.startswith("*"):
             return self.checkout

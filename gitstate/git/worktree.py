@@ -34,6 +34,14 @@ class Worktree:
     def git_dir(self) -> Path:
         return Path(self.git.text("rev-parse", "--absolute-git-dir"))
 
+    def has_hooks(self) -> bool:
+        """Whether a commit here may run code that changes files."""
+        folder = self.git.text("rev-parse", "--path-format=absolute", "--git-path", "hooks")
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        return any(not name.endswith(".sample") for name in names) or bool(
+            self.git.attempt("config", "--get-regexp", r"^hook\.")
+        )
+
     def status(self) -> Status:
         records = self.git.run(
             *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),

@@ -30,6 +30,7 @@ def apply(task: Task | None, event: e.Event) -> Task:
             event.at,
             event.since,
             is_note=event.state == "idea",
+            needs_plan=event.state == "specify",
         )
     if task.frozen:
         raise Refused(f"{task.id} is left alone: {task.frozen}")
@@ -55,7 +56,7 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Edited():
             return replace(task, definition=_edited(task.definition, event))
         case e.Promoted():
-            return replace(task, is_note=False)
+            return replace(task, is_note=False, needs_plan=not event.ready)
         case e.Held():
             return replace(task, held=event.on)
         case e.PullRequested():
@@ -72,7 +73,7 @@ def _record(task: Task, event: e.Event) -> Task:
             slices = _with_slices(SliceProgress(plans=task.slices.plans), event.slices)
             # A gate that has objected keeps its cap.
             kept = {name: gate for name, gate in task.own_gates.items() if name in task.failures}
-            task = replace(task, slices=slices, planned_at=event.base)
+            task = replace(task, slices=slices, planned_at=event.base, needs_plan=False)
             return replace(
                 task, plan=event.plan, own_gates=task.own_gates | event.gates | kept, specification_reviews={}
             )
@@ -253,7 +254,7 @@ def _unblocked(task: Task, rounds: int) -> Task:
 
 def _reopened(task: Task, event: e.Reopened) -> Task:
     """A fresh start that keeps what was asked for and what it has cost."""
-    unapproved = task.needs_agent_spec_review() or task.needs_human_spec_review()
+    unapproved = task.needs_plan or task.needs_agent_spec_review() or task.needs_human_spec_review()
     return Task(
         task.key,
         task.id,
@@ -268,6 +269,7 @@ def _reopened(task: Task, event: e.Reopened) -> Task:
         if task.slices.completed
         else replace(task.slices, failure=""),
         is_note=task.is_note,
+        needs_plan=task.needs_plan or bool(task.slices.completed),
         reopened=True,
         usage=task.usage,
         untrusted=task.untrusted,

@@ -57,6 +57,8 @@ def message(task: Task, target: str, hold: str) -> str:
 def _arguments(task: Task, name: str, target: str) -> str:
     if name == "verified":
         return " ".join(f"--{check} <ok|error>" for check in task.gate("verification").checks)
+    if name == "implementation review human approved":
+        return _this_change(task)
     if name == "approve":
         return f"--slice {shlex.quote(next(iter(task.slices.unapproved)))}"
     if name == "slice complete":
@@ -123,6 +125,10 @@ def _step(task: Task, target: str) -> str:
     return _fix(task, place)
 
 
+def _this_change(task: Task) -> str:
+    return f"--change {shlex.quote(task.change.id[:8])}" if task.change else ""
+
+
 def _again(task: Task) -> str:
     return f"To run it again: {command_line(task, 'reopen')}"
 
@@ -163,7 +169,7 @@ def _human_review(task: Task) -> str:
         f"Verification: {'passed' if result and result.passed else 'none'}{' (as reported)' if result and result.reported else ''}",
         review and task.approved_by("agent") and f"Agent review: approved. {review.summary}".rstrip(),
         f"The change: {diff_command(task)}",
-        f"To approve: {command_line(task, 'approve')}",
+        f"To approve: {command_line(task, 'approve', _this_change(task))}",
     ]
     return "\n".join(part for part in parts if isinstance(part, str) and part)
 

@@ -5,6 +5,9 @@ import textwrap
 
 from msgspec import Struct
 
+from gitstate.model.task import Task
+
+TASK_TRAILER, SLICE_TRAILER = "Grind-Task", "Grind-Slice"
 TYPES = ("feat", "fix", "docs", "style", "refactor", "perf", "test", "build", "ci", "chore", "revert")
 MAX_SUMMARY = 72
 _OUR_TRAILER = re.compile(r"(?im)^[ \t]*grind-[\w-]*[ \t]*:.*\n?")
@@ -61,6 +64,13 @@ def from_title(title: str, *, conventional: bool) -> str:
         return line
     summary = line.lower()[:MAX_SUMMARY].rstrip(".!? ") or "complete a task"
     return f"chore: {summary}" + (f"\n\n{_wrapped(line)}" if len(line) > MAX_SUMMARY else "")
+
+
+def trailers_of(task: Task) -> dict[str, str]:
+    """A checkpoint must not read as the whole task."""
+    if task.next_slice:
+        return {"Grind-Plan": task.id, SLICE_TRAILER: task.next_slice}
+    return {TASK_TRAILER: task.id}
 
 
 def with_trailers(message: str, trailers: dict[str, str]) -> str:

@@ -69,6 +69,7 @@ class Task(Value, frozen=True):
     landing: Landing | None = None
     pull_request: PullRequest | None = None
     held: bool = False
+    needs_plan: bool = False
     is_note: bool = False
     """It began as an idea and has not been promoted."""
     abandoned: str = ""

@@ -89,7 +89,7 @@ class Change(Value, frozen=True):
     """A task's work. Content ids name a tree, queue files aside."""
 
     id: str
-    """The content when it was last edited. A clean rebase keeps it, so reviews are bound to it."""
+    """Names the diff as it was last edited. A clean rebase keeps it, so reviews are bound to it."""
     content: str
     """The content now. Verification is bound to it."""
     base: str

@@ -155,7 +155,7 @@ TABLE = (
     Row((*AT_GATE, *FIXING), "restarted", _to("implement")),
     Row(AT_GATE, "work_refused", _blocked_or("fix_verification_failure")),
     Row(AT_GATE, "claimed", ONWARD),
-    Row(tuple(state for state in ACTIVE if state not in AT_GATE), "claimed"),
+    Row(tuple(state for state in OPEN if state not in AT_GATE), "claimed"),
     Row(ACTIVE, "attempt_failed", _blocked_or("stay")),
     Row(ACTIVE, "deferred"),
     Row(("merge",), "edited", ONWARD),

@@ -105,4 +105,5 @@ def _repair(slot: Slot, job: Job, message: str, objection: str) -> Proposal | No
     # Not every agent can be kept from writing.
     slot.worktree.move_head(head)
     slot.worktree.git.run("read-tree", "--reset", "-u", tree)
+    slot.remove_strays(slot.worktree.status())
     return None if outcome.failure else read_work_answer(outcome.answer, prompt).commit

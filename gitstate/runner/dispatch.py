@@ -15,6 +15,7 @@ from gitstate.runner.claims import LeaseLost
 from gitstate.runner.context import Ending, Kind, Run
 from gitstate.runner.eligibility import Eligibility
 from gitstate.runner.job import Job
+from gitstate.runner.recovery import recover
 from gitstate.runner.sweeping import Sweeper, is_sweep
 from gitstate.runner.waiting import Waiting
 from gitstate.store import refs
@@ -153,6 +154,8 @@ class Dispatcher:
 
     def _claim(self, task: Task, slot: int) -> Job | None:
         run, key = self._run, task.key
+        if task.claim and task.claim.by_runner:
+            recover(run)  # Its runner died, perhaps since this one began.
         if not run.workspace.leases.acquire(refs.TASK_LOCKS + key, run.holder, slot):
             return None
         try:

@@ -18,8 +18,9 @@ from gitstate.runner.job import Job
 from gitstate.runner.lookout import keeping_watch
 from gitstate.runner.recovery import recover, tidy
 from gitstate.runner.slot import Slot
-from gitstate.runner.slots import TRAIN_OFFSET, hold_slot, take_slots
+from gitstate.runner.slots import hold_slot, take_slots
 from gitstate.runner.steps import can_go_on, drive
+from gitstate.store.refs import TRAIN_OFFSET
 
 
 def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lambda: None) -> None:

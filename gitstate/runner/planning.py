@@ -1,6 +1,6 @@
 """Read-only sessions that write a task's plan, and review one."""
 
-from gitstate.actions.plans import plan_events, questions_and_answers
+from gitstate.actions.plans import plan_events
 from gitstate.agents.answers import structured
 from gitstate.agents.prompt import quoted, section
 from gitstate.errors import GrindError
@@ -26,7 +26,7 @@ def try_to_plan(slot: Slot, job: Job) -> str:
         objections(review) for review in task.specification_reviews.values() if not review.approved
     )
     situation = (
-        section("Questions that a person has answered", quoted(questions_and_answers(run.workspace, task))),
+        section("Questions that a person has answered", quoted("\n\n".join(task.answers))),
         section("Why the last plan was rejected", quoted(rejected)),
         section("Why the last answer could not be used", quoted(task.last_failure)),
     )

@@ -31,7 +31,9 @@ def banner(run: Run) -> dict[str, str]:
         + _LANDING[settings.land]
         + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
         "agent": _agent(run, "implement"),
-        "setup": setup or "none",
+        "setup": settings.setup
+        or (setup if len(setup) <= 60 else "the project's dependencies, in each slot's own environment")
+        or "none",
         "verify": terms.verify_command
         or (unverified if settings.verify else "off, so changes land unverified"),
         "review": " and ".join(

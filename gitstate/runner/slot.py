@@ -13,7 +13,7 @@ import msgspec
 from gitstate.actions.staging import stageable
 from gitstate.agents.process import run_process, shell, tail
 from gitstate.errors import GrindError
-from gitstate.files import read_if_present
+from gitstate.files import read_if_present, stamp
 from gitstate.git.process import NO_HOOKS, Git, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
@@ -76,6 +76,8 @@ class Slot:
         except (ValueError, msgspec.ValidationError):
             self.memory = Memory()
         self._is_open = False
+        self._clean_at = ""
+        self._hooks: tuple[tuple[int, ...] | None, bool] = None, True
 
     def remember(self, **changes: object) -> None:
         self.memory = self.memory.changed(**changes)
@@ -96,6 +98,7 @@ class Slot:
 
     def reset(self, commit: str) -> Status:
         """Makes the worktree that commit exactly, apart from ignored files and dependencies."""
+        self._clean_at = ""
         if not self._is_open:
             self._open(commit)
         status = self.worktree.status()
@@ -103,9 +106,23 @@ class Slot:
             self.worktree.quit_operations()
             self.worktree.check_out(commit)
             status = self.worktree.status()
-        private = self.private
-        self.worktree.remove(p for p in status.untracked if p not in private and not is_cache(p))
+        self.remove_strays(status)
         return status
+
+    def remove_strays(self, status: Status) -> None:
+        private = self.private
+        self.worktree.remove(path for path in status.untracked if path not in private and not is_cache(path))
+
+    def committed(self, commit: str) -> None:
+        """Everything in the worktree went into this commit. Unless hooks ran, git need not be asked again."""
+        hooks = stamp(self.run.repository.common_dir / "hooks")
+        if self._hooks[0] != hooks or self.run.config_files.have_changed():
+            self._hooks = hooks, "core.hookspath" in self.run.repository.config or self.worktree.has_hooks()
+        self._clean_at = "" if self._hooks[1] else commit
+
+    def go_to(self, commit: str) -> None:
+        if self._clean_at != commit:
+            self.reset(commit)
 
     def set_up(self, task: Task) -> bool:
         """Brings the included files and the dependencies up to date. True if that took a command."""
@@ -140,6 +157,7 @@ class Slot:
 
     def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
         """Runs the project's own code, with a time limit. Returns its seconds and, only if it failed, why."""
+        self._clean_at = ""
         log, limit = self.log_path(task, purpose), self.run.settings.verify_timeout
         env = self.environ | self.variables(task)
         exit = run_process(

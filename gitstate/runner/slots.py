@@ -9,9 +9,8 @@ from gitstate.runner.in_place import InPlaceSlot
 from gitstate.runner.recovery import slot_lock, tidy
 from gitstate.runner.slot import Slot
 from gitstate.store import refs
+from gitstate.store.refs import TRAIN_OFFSET
 
-# A landing worktree is numbered clear of the slots, since checks choose their ports by that number.
-TRAIN_OFFSET = 100
 MAX_JOBS = 64
 
 

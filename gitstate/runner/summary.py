@@ -87,7 +87,7 @@ def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
     if reason := run.momentum.stall():
         return Ending("stalled", f"The run has stalled: {reason}.", 1)
     if remaining:
-        return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) wait.")
+        return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) are left.")
     if named:
         return Ending("queue_empty", "The named tasks are finished.")
     if any(notice.fatal for notice in run.workspace.queue.notices()):

@@ -3,14 +3,13 @@
 from msgspec.structs import replace
 
 from gitstate.actions.queue import is_queue_file
-from gitstate.git.history import TASK_TRAILER
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import messages
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.slot import Slot
 from gitstate.settings import SETTINGS_FOLDER
-from gitstate.store.content import content_id
+from gitstate.store.content import change_id, content_id
 from gitstate.store.work import SavedWork
 from gitstate.tasksmd import merge
 
@@ -20,11 +19,12 @@ COMMIT = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=
 
 def describe(job: Job, base: str, tree: str, commit: str, if_empty: str, adds_tasks: bool = False) -> Change:
     """The change from `base` to `tree`, newly edited."""
-    resolve, now = job.run.repository.resolve, content(job, tree)
-    is_empty = now == content(job, base) and not adds_tasks
+    resolve, before, now = job.run.repository.resolve, content(job, base), content(job, tree)
+    is_empty = now == before and not adds_tasks
     edits_settings = resolve(f"{tree}:{SETTINGS_FOLDER}") != resolve(f"{base}:{SETTINGS_FOLDER}")
     # Added tasks are part of what is reviewed, though not of what is verified.
-    return Change(tree if adds_tasks else now, now, base, commit, if_empty * is_empty, edits_settings)
+    id = change_id(before, tree if adds_tasks else now)
+    return Change(id, now, base, commit, if_empty * is_empty, edits_settings)
 
 
 def load(slot: Slot, job: Job, work: SavedWork, onto: str, *, is_last: bool = True) -> list[str]:
@@ -113,7 +113,7 @@ def as_saved(job: Job) -> SavedWork:
 def is_fit_to_land(job: Job) -> bool:
     """Whether it has the commits, the trailer and the message that it is to land with."""
     message, review = job.run.repository.message(job.change.commit), job.task.reviews.get("agent")
-    if f"\n{TASK_TRAILER}: {job.task.id}\n" not in message:
+    if f"\n{messages.TASK_TRAILER}: {job.task.id}\n" not in message:
         return False
     if not job.run.settings.squash:
         return True
@@ -131,20 +131,13 @@ def squash_message(job: Job) -> str:
     if review and review.message and job.task.approved_by("agent") and not job.is_reworded:
         return review.message
     earlier = repository.message(change.commit) if change and _is_one_commit(job) else ""
-    if earlier and "\nGrind-Slice: " not in earlier:
+    if earlier and f"\n{messages.SLICE_TRAILER}: " not in earlier:
         return earlier
     return messages.from_title(job.task.definition.title, conventional=job.run.terms.conventional)
 
 
 def with_trailers(job: Job, message: str) -> str:
-    task = job.task
-    # A checkpoint must not read as the whole task.
-    trailers = (
-        {"Grind-Plan": task.id, "Grind-Slice": task.next_slice}
-        if task.next_slice
-        else {TASK_TRAILER: task.id}
-    )
-    return messages.with_trailers(job.run.store.redact(message), trailers)
+    return messages.with_trailers(job.run.store.redact(message), messages.trailers_of(job.task))
 
 
 def content(job: Job, tree: str) -> str:

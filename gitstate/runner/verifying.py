@@ -70,7 +70,7 @@ def judge(slot: Slot, job: Job, result: Verification) -> None:
 
 
 def _execute(slot: Slot, job: Job, commit: str, argv: list[str]) -> tuple[float, str]:
-    slot.reset(commit)
+    slot.go_to(commit)
     try:
         if slot.set_up(job.task):
             slot.reset(commit)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gitstate.model import schedule
-from gitstate.model.task import Task
+from gitstate.model.task import FINISHED, Task
 from gitstate.model.usage import Usage
 from gitstate.model.values import Definition, State
 from gitstate.store.database import Database
@@ -16,8 +16,8 @@ from gitstate.store.database import Database
 decode_task = msgspec.msgpack.Decoder(Task).decode
 encode = msgspec.msgpack.Encoder().encode
 _decode_definition = msgspec.msgpack.Decoder(Definition).decode
-_ORDER = "ORDER BY open DESC, rank, folder, position, key"
-_LISTED = "(SELECT value FROM json_each(?))"
+ORDER = "ORDER BY open DESC, rank, folder, position, key"
+LISTED = "(SELECT value FROM json_each(?))"
 
 
 class Card(NamedTuple):
@@ -43,31 +43,35 @@ class Board:
 
     def named(self, name: str) -> list[Card]:
         """Those with this id or key, else those whose id starts so; open ones, then the latest, first."""
-        return self._cards(f"WHERE id = ?1 OR key = ?1 {_ORDER}", name) or self._cards(
-            f"WHERE id > ?1 AND id < ?1 || char(1114111) {_ORDER} LIMIT 50", name
+        return self._cards(f"WHERE id = ?1 OR key = ?1 {ORDER}", name) or self._cards(
+            f"WHERE id > ?1 AND id < ?1 || char(1114111) {ORDER} LIMIT 50", name
         )
 
     def page(
         self, states: Collection[str], labels: Mapping[str, str], finished: bool, limit: int, offset: int
     ) -> tuple[list[Card], int]:
-        conditions = [f"state IN {_LISTED}" if states else "1" if finished else "open = 1"]
-        values: list[object] = [_json(states)] if states else []
+        conditions = [f"state IN {LISTED}" if states else "1" if finished else "open = 1"]
+        if states and set(states) <= set(
+            FINISHED
+        ):  # Lets the page come straight from the index of the order.
+            conditions = [f"open = 0 AND +{conditions[0]}"]
+        values: list[object] = [as_json(states)] if states else []
         for label in labels.items():
             conditions.append("EXISTS (SELECT 1 FROM json_each(labels) AS l WHERE l.key = ? AND l.value = ?)")
             values += label
         where = f"WHERE {' AND '.join(conditions)}"
-        cards = self._cards(f"{where} {_ORDER} LIMIT ? OFFSET ?", *values, limit or -1, offset)
+        cards = self._cards(f"{where} {ORDER} LIMIT ? OFFSET ?", *values, limit or -1, offset)
         return cards, self._db.value(f"SELECT count(*) FROM board {where}", *values)
 
     def ready(self) -> Iterator[Task]:
         """Best first. Decoded in growing pages, because the first is nearly always taken."""
         offset, size = 0, 8
-        while cards := self._cards(f"WHERE open = 1 AND hold = '' {_ORDER} LIMIT ? OFFSET ?", size, offset):
+        while cards := self._cards(f"WHERE open = 1 AND hold = '' {ORDER} LIMIT ? OFFSET ?", size, offset):
             yield from (card.task for card in cards)
             offset, size = offset + size, size * 4
 
     def held(self, limit: int) -> list[Card]:
-        return self._cards(f"WHERE open = 1 AND hold != '' {_ORDER} LIMIT ?", limit)
+        return self._cards(f"WHERE open = 1 AND hold != '' {ORDER} LIMIT ?", limit)
 
     def started(self) -> list[Task]:
         """Open tasks whose work could have reached the target."""
@@ -112,8 +116,8 @@ class Board:
     def blockers(self, task: Task) -> dict[str, State]:
         if not task.definition.blocked_by:
             return {}
-        query = f"SELECT id, state FROM board WHERE holds AND id IN {_LISTED} ORDER BY id, open"
-        return dict(self._db.query(query, _json(task.definition.blocked_by)))
+        query = f"SELECT id, state FROM board WHERE holds AND id IN {LISTED} ORDER BY id, open"
+        return dict(self._db.query(query, as_json(task.definition.blocked_by)))
 
     def replace_entries(self, entries: Sequence[QueuedEntry], finished: Sequence[Task]) -> None:
         rows = {
@@ -136,10 +140,10 @@ class Board:
         """Writes these tasks' rows again, then the rank and hold of every task that they affect."""
         if not keys:
             return
-        listed = _json(keys)
+        listed = as_json(keys)
         related = self._related(listed)
-        self._db.query(f"DELETE FROM board WHERE key IN {_LISTED}", listed)
-        self._db.query(f"DELETE FROM dependencies WHERE key IN {_LISTED}", listed)
+        self._db.query(f"DELETE FROM board WHERE key IN {LISTED}", listed)
+        self._db.query(f"DELETE FROM dependencies WHERE key IN {LISTED}", listed)
         sources = self._db.query(
             "SELECT k.value, t.data, t.position, e.id, e.data, e.position FROM json_each(?) AS k"
             " LEFT JOIN tasks AS t ON t.key = k.value LEFT JOIN entries AS e ON e.key = k.value",
@@ -157,8 +161,8 @@ class Board:
     def _related(self, listed: str) -> set[str]:
         """Both ends of every dependency that these tasks are part of."""
         pairs = self._db.query(
-            f"SELECT d.key, b.key FROM dependencies AS d JOIN board AS b ON b.id = d.blocker WHERE d.key IN {_LISTED}"
-            f" UNION SELECT d.key, b.key FROM board AS b JOIN dependencies AS d ON b.id = d.blocker WHERE b.key IN {_LISTED}",
+            f"SELECT d.key, b.key FROM dependencies AS d JOIN board AS b ON b.id = d.blocker WHERE d.key IN {LISTED}"
+            f" UNION SELECT d.key, b.key FROM board AS b JOIN dependencies AS d ON b.id = d.blocker WHERE b.key IN {LISTED}",
             listed,
             listed,
         )
@@ -166,7 +170,7 @@ class Board:
 
     def _reschedule(self, keys: Collection[str]) -> None:
         query = "SELECT data, (SELECT count(*) FROM dependencies WHERE blocker = id) FROM board"
-        rows = self._db.query(f"{query} WHERE +open AND key IN {_LISTED}", _json(keys)) if keys else []
+        rows = self._db.query(f"{query} WHERE +open AND key IN {LISTED}", as_json(keys)) if keys else []
         tasks = [(decode_task(data), unblocks) for data, unblocks in rows]
         self._db.many(
             "UPDATE board SET rank = ?, hold = ? WHERE key = ?",
@@ -218,5 +222,5 @@ def _row(task: Task, position: int) -> tuple[object, ...]:
     )
 
 
-def _json(values: Collection[str]) -> str:
+def as_json(values: Collection[str]) -> str:
     return msgspec.json.encode(list(values)).decode()

@@ -22,3 +22,8 @@ def content_id(store: Store, tree: str, queue_paths: Iterable[str]) -> str:
             if (prefix + name).decode(errors="surrogateescape") not in skipped:
                 digest.update(b"%s%s\0%o %s\n" % (prefix, name, mode, id))
     return digest.hexdigest()[:32]
+
+
+def change_id(before: str, after: str) -> str:
+    """Of both contents: the same result from another start is another diff, and needs another review."""
+    return hashlib.sha256(f"{before} {after}".encode()).hexdigest()[:32]

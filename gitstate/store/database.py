@@ -46,17 +46,17 @@ _INDEXES = (
 
 class Database:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
+        self.path = folder / FILE_NAME
         self._lock = threading.RLock()
         try:
             folder.mkdir(exist_ok=True)
             try:
-                self._connection = _connect(self._path)
+                self._connection = _connect(self.path)
             except sqlite3.DatabaseError as error:
                 if isinstance(error, sqlite3.OperationalError):
                     raise
                 self.discard()
-                self._connection = _connect(self._path)
+                self._connection = _connect(self.path)
         except (OSError, sqlite3.OperationalError):  # A repository that we cannot write to can still be read.
             self._connection = _connect(":memory:")
 
@@ -65,7 +65,7 @@ class Database:
 
     def discard(self) -> None:
         for suffix in ("", "-wal", "-shm"):
-            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:

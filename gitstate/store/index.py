@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
-from gitstate.model.events import Created, Edited, Event, Verified
+from gitstate.model.events import Created, Event, Verified
 from gitstate.model.fold import Logged, Position, Status, advance, fold
 from gitstate.model.task import Task
 from gitstate.model.usage import Usage
 from gitstate.model.values import Source
 from gitstate.store import codec
-from gitstate.store.board import Board, decode_task, encode
+from gitstate.store.board import Board, as_json, decode_task, encode
 from gitstate.store.database import Database
 from gitstate.store.keys import fingerprint
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from gitstate.store.objects import StateCommit
 
 _MAX_CLOCK = 2**62
+_MAX_STRANGERS_CLOCK = 2**40  # So that there is always room to write after one.
+MISSING = "is missing"
 _UNREADABLE = {"kind": ""}
 
 
@@ -92,7 +94,7 @@ class Index:
 
     def finished_with_marks(self, marks: Collection[str]) -> list[Task]:
         condition = "NOT open AND mark IN (SELECT value FROM json_each(?)) ORDER BY position"
-        return self._tasks(condition, msgspec.json.encode(list(marks)).decode())
+        return self._tasks(condition, as_json(marks))
 
     def has_finished_entry_in(self, path: str) -> bool:
         latest = self._tasks("NOT open AND mark != '' ORDER BY position DESC LIMIT 1000")
@@ -100,7 +102,7 @@ class Index:
 
     def known_keys(self, keys: Collection[str]) -> set[str]:
         query = "SELECT key FROM tasks WHERE key IN (SELECT value FROM json_each(?))"
-        return set(self._db.column(query, msgspec.json.encode(list(keys)).decode()))
+        return set(self._db.column(query, as_json(keys)))
 
     def history(self, key: str) -> list[HistoryItem]:
         rows = self._db.query(
@@ -136,8 +138,15 @@ class Index:
         tasks = self._tasks("NOT open AND rowid > ?", after)
         return [task for task in tasks if task.landing], self._db.value("SELECT max(rowid) FROM tasks") or 0
 
-    def clock(self, commit: str) -> int:
-        return int(self._db.value("SELECT clock FROM commits WHERE id = ?", commit) or 0)
+    def latest_clock(self, commits: Collection[str], keys: Collection[str]) -> int:
+        """Of these commits and these tasks' events, which may lie in a log that cannot be a parent."""
+        of_commits = (self._db.value("SELECT clock FROM commits WHERE id = ?", id) for id in commits)
+        query = "SELECT clock FROM events WHERE key = ? AND status = 'applied' ORDER BY clock DESC LIMIT 1"
+        return max(filter(None, (*of_commits, *(self._db.value(query, key) for key in keys))), default=0)
+
+    def unreadable_tasks(self) -> int:
+        """Those that a newer version created."""
+        return int(self._db.value("SELECT count(*) FROM meta WHERE name > 'newer ' AND name < 'newer!'"))
 
     def catch_up(
         self,
@@ -151,7 +160,11 @@ class Index:
             reached = {*tips.values(), *(parent for commit in commits.values() for parent in commit.parents)}
             # A log that was rewound or removed, or a change of trust, takes events away: start again.
             left = set(self.tips().values()) - reached
-            if (left and not reaches(tips.values(), left)) or self.trust_changed(trusts):
+            if (
+                (left and not reaches(tips.values(), left))
+                or self.trust_changed(trusts)
+                or self.has_regained(read)
+            ):
                 self._db.clear()
                 self.watched_changed = True
                 commits = self._walk(tips.values(), read)
@@ -162,6 +175,12 @@ class Index:
                 self._add_events(key, events)
             self._board.update(new)
             self._db.set("tips", encode(tips))
+
+    def has_regained(self, read: Callable[[str], "StateCommit"]) -> bool:
+        """Whether a commit that was missing is there now."""
+        return any(
+            read(id).problem != MISSING for id, problem in self.damaged().items() if problem == MISSING
+        )
 
     def trust_changed(self, trusts: Callable[[str], bool]) -> bool:
         return any(trusts(signer.fingerprint) != signer.trusted for signer in self.signers())
@@ -191,6 +210,7 @@ class Index:
             return
         signer = fingerprint(commit.public_key)
         trusted = trusts(signer)
+        clock = clock if trusted else min(clock, _MAX_STRANGERS_CLOCK)
         name = f"{commit.author} on {str(payload.get('host', '?'))[:100]}"
         self._db.query(
             "INSERT OR IGNORE INTO signers VALUES (?, ?, ?, ?)", signer, commit.public_key, name, trusted
@@ -256,7 +276,11 @@ class Index:
             ((status, key, at.clock, at.commit, at.index) for at, status in statuses.items()),
         )
         if task is None:
+            if any(logged.event is None for logged in events):
+                self._db.set(f"newer {key}", "")
             return
+        if before is None:
+            self._db.query("DELETE FROM meta WHERE name = ?", f"newer {key}")
         position = "(SELECT min(clock) FROM events WHERE key = ?1)"
         self._db.query(
             f"REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, {position}, ?6)",
@@ -276,13 +300,14 @@ class Index:
             self._db.query("DELETE FROM spending WHERE key = ?", key)
             if task.usage != Usage():
                 self._db.query("INSERT INTO spending VALUES (?, ?, ?, ?, ?)", key, *astuple(task.usage))
-        if task.definition.source and (
-            not before
-            or before.is_open != task.is_open
-            or not task.is_open
-            or any(isinstance(x.event, Edited | Created) for x in events)
-        ):
+        if task.definition.source and self._affects_blocks(before, task):
             self._db.set("queue", None)  # Which block is which task has to be worked out again.
+
+    def _affects_blocks(self, before: Task | None, task: Task) -> bool:
+        if before is None:  # An entry that enters the log as it stands is still the same task.
+            entry = self._board.entry(task.key)
+            return not (task.is_open and entry and mark(entry.source) == mark(task.definition.source))
+        return not (before.is_open and task.is_open and before.definition.source == task.definition.source)
 
     def _tasks(self, condition: str, *values: object) -> list[Task]:
         return [

@@ -5,6 +5,7 @@ import os
 import time
 import zlib
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgpack
@@ -17,10 +18,12 @@ from dulwich.objects import Commit, ObjectID, ShaFile, Tree
 from gitstate.errors import GrindError
 from gitstate.git.repository import Repository
 from gitstate.store.codec import FORMAT_VERSION
+from gitstate.store.index import MISSING
 from gitstate.store.keys import Keyring
-from gitstate.store.signing import sign, signer
+from gitstate.store.signing import public_key, sign, signer
 
 MAX_COMMIT_BYTES = 8 * 2**20
+_MAX_AUTHOR = 200
 _TRAILER = b"\nGrind-Data: "
 
 
@@ -38,6 +41,7 @@ class Objects:
     def __init__(self, repository: Repository, keyring: Keyring) -> None:
         self._repository = repository
         self._keyring = keyring
+        self._just_written = "", StateCommit()
         self.format = get_object_format(repository.object_format)
         self._store = DiskObjectStore(
             repository.common_dir / "objects",
@@ -48,6 +52,10 @@ class Objects:
 
     def close(self) -> None:
         self._store.close()
+
+    @cached_property
+    def _empty_tree(self) -> str:
+        return self.add(Tree())
 
     def add(self, item: ShaFile) -> str:
         """The caller holds the store's lock, so an object's lock file can only be a dead writer's."""
@@ -84,15 +92,24 @@ class Objects:
         self, subject: str, payload: dict[str, Any], parents: Sequence[str] = (), tree: str = ""
     ) -> str:
         line = "".join(c if c.isprintable() else " " for c in subject[:100])
-        data = base64.b64encode(msgpack.packb({"v": FORMAT_VERSION, **payload}))
+        packed = msgpack.packb({"v": FORMAT_VERSION, **payload})
+        data = base64.b64encode(packed)
         if len(data) > MAX_COMMIT_BYTES - 2**16:
             raise GrindError(
                 f"that is more than the {MAX_COMMIT_BYTES >> 20} MiB that one log entry can hold"
             )
-        return self.commit(line.encode() + b"\n" + _TRAILER + data + b"\n", tree or self.add(Tree()), parents)
+        id = self.commit(line.encode() + b"\n" + _TRAILER + data + b"\n", tree or self._empty_tree, parents)
+        author = "{} <{}>".format(*self._repository.identity)[:_MAX_AUTHOR]
+        self._just_written = (
+            id,
+            StateCommit(tuple(parents), author, public_key(self._keyring.seed), msgpack.unpackb(packed)),
+        )
+        return id
 
     def read(self, id: str) -> StateCommit:
         """Never raises: a damaged commit must spoil nothing else."""
+        if (written := self._just_written)[0] == id:
+            return written[1]
         try:
             type_number, raw = self._store.get_raw(ObjectID(id.encode()))
             if type_number != Commit.type_num:
@@ -100,9 +117,9 @@ class Objects:
             commit = ShaFile.from_raw_string(type_number, raw, object_format=self.format)
             assert isinstance(commit, Commit)
             parents = tuple(parent.decode() for parent in commit.parents)
-            author, message = commit.author.decode(errors="replace")[:200], commit.message or b""
+            author, message = commit.author.decode(errors="replace")[:_MAX_AUTHOR], commit.message or b""
         except KeyError:
-            return StateCommit(problem="is missing")
+            return StateCommit(problem=MISSING)
         except (
             FileFormatException,
             ChecksumMismatch,
@@ -114,8 +131,8 @@ class Objects:
             return StateCommit(problem="cannot be parsed")
         if len(raw) > MAX_COMMIT_BYTES:
             return StateCommit(parents, problem=f"is larger than {MAX_COMMIT_BYTES >> 20} MiB")
-        public_key = signer(commit.gpgsig or b"", commit.raw_without_sig())
-        if public_key is None:
+        key = signer(commit.gpgsig or b"", commit.raw_without_sig())
+        if key is None:
             return StateCommit(parents, problem="has no good signature")
         try:
             payload = msgpack.unpackb(
@@ -125,7 +142,7 @@ class Objects:
             payload = None
         if not isinstance(payload, dict) or type(payload.get("v")) is not int:
             return StateCommit(parents, problem="has no readable data")
-        return StateCommit(parents, author, public_key, payload)
+        return StateCommit(parents, author, key, payload)
 
 
 def _shared_permissions(setting: str) -> SharedPerm | None:

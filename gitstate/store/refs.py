@@ -19,7 +19,11 @@ TASK_LOCKS = f"{OWN}locks/task/"
 SLOT_LOCKS = f"{OWN}locks/slot/"
 WORK = f"{OWN}work/"
 KEPT = "refs/grind-kept/log/"
+# A landing worktree is numbered clear of the slots, since checks choose their ports by that number.
+TRAIN_OFFSET = 100
 NOTES = "refs/notes/grind"
+
+STATE = OWN, FETCHED, KEPT
 
 _LOG = re.compile(rf"(?:(?:{OWN}|{FETCHED}.+/)log/|{KEPT})[^/]+")
 _FETCHED = re.compile(rf"^{FETCHED}.+?/(?=(?:log|locks|work|runs)/)")

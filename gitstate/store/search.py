@@ -6,16 +6,14 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from gitstate.model.values import Definition
-from gitstate.store.board import Card, decode_task
+from gitstate.store.board import LISTED, ORDER, Card, as_json, decode_task
 from gitstate.store.database import Database
 
 Need = Literal["person", "running", "completed", "gate", "work", "plan", "waiting", "idea", "abandoned"]
 
-_LISTED = "(SELECT value FROM json_each(?))"
-_ORDER = "ORDER BY open DESC, rank, folder, position, key"
 _NEED = f"""CASE
     WHEN NOT open OR state = 'idea' THEN state
-    WHEN key IN {_LISTED} OR hold LIKE 'claimed by %' THEN 'running'
+    WHEN key IN {LISTED} OR hold LIKE 'claimed by %' THEN 'running'
     WHEN needs_person THEN 'person'
     WHEN hold != '' THEN 'waiting'
     WHEN state = 'specify' THEN 'plan'
@@ -47,7 +45,7 @@ _decode_searchable = msgspec.msgpack.Decoder(_Searchable).decode
 def keys_by_need(database: Database, running: Collection[str]) -> dict[Need, list[str]]:
     """Every task, by what it needs next. Open ones are in the order of work, finished ones latest first."""
     groups: dict[Need, list[str]] = {}
-    for need, key in database.query(f"SELECT {_NEED}, key FROM board {_ORDER}", _json(running)):
+    for need, key in database.query(f"SELECT {_NEED}, key FROM board {ORDER}", as_json(running)):
         groups.setdefault(need, []).append(key)
     return groups
 
@@ -59,27 +57,27 @@ def matching(database: Database, wanted: Filter) -> set[str]:
 
 
 def cards(database: Database, keys: Collection[str]) -> list[Card]:
-    rows = database.query(f"SELECT data, hold FROM board WHERE key IN {_LISTED} {_ORDER}", _json(keys))
+    rows = database.query(f"SELECT data, hold FROM board WHERE key IN {LISTED} {ORDER}", as_json(keys))
     return [Card(decode_task(data), hold) for data, hold in rows]
 
 
 def keys_of(database: Database, ids: Collection[str]) -> dict[str, str]:
     """The task that each id means: the first open one, else the latest."""
-    rows = database.query(f"SELECT id, key FROM board WHERE id IN {_LISTED} {_ORDER}", _json(ids))
+    rows = database.query(f"SELECT id, key FROM board WHERE id IN {LISTED} {ORDER}", as_json(ids))
     return dict(reversed(rows))
 
 
 def dependencies(database: Database) -> list[tuple[str, str]]:
     """The ids of a task and of an open task that comes after it. Those that still hold come first."""
     holds = "(SELECT max(holds) FROM board AS first WHERE first.id = blocker)"
-    query = f"SELECT blocker, id, {holds} FROM dependencies JOIN board USING (key) {_ORDER}"
+    query = f"SELECT blocker, id, {holds} FROM dependencies JOIN board USING (key) {ORDER}"
     known = [row for row in database.query(query) if row[2] is not None]
     return [(blocker, id) for blocker, id, _ in sorted(known, key=lambda row: not row[2])]
 
 
 def dependants(database: Database, id: str) -> list[str]:
     return database.column(
-        f"SELECT id FROM dependencies JOIN board USING (key) WHERE blocker = ? {_ORDER}", id
+        f"SELECT id FROM dependencies JOIN board USING (key) WHERE blocker = ? {ORDER}", id
     )
 
 
@@ -95,7 +93,3 @@ def _matches(task: _Searchable, wanted: Filter, words: list[str]) -> bool:
         and wanted.label in ("", *labels)
         and all(word in text for word in words)
     )
-
-
-def _json(values: Collection[str]) -> str:
-    return msgspec.json.encode(list(values)).decode()

@@ -35,6 +35,7 @@ def _envelope(public: bytes, signature: bytes) -> bytes:
     )
 
 
+@lru_cache(maxsize=4)
 def public_key(seed: bytes) -> bytes:
     return _private_key(seed).public_key().public_bytes_raw()
 

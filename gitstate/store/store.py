@@ -109,11 +109,14 @@ class Store:
         """Takes in whatever moved the refs, plain git included."""
         with self._thread_lock:
             self._trusted.clear()
-            self.refs = self.repository.refs(refs.OWN, refs.FETCHED, refs.KEPT)
-            if refs.log_tips(self.refs) != self.index.tips() or self.index.trust_changed(self.trusts):
+            self.refs = self.repository.refs(*refs.STATE)
+            is_current = refs.log_tips(self.refs) == self.index.tips() and not self.index.trust_changed(
+                self.trusts
+            )
+            if not is_current or self.index.has_regained(lambda id: self.objects.read(id)):
                 with self.locked():
                     # A writer may have got in between.
-                    self.refs = self.repository.refs(refs.OWN, refs.FETCHED, refs.KEPT)
+                    self.refs = self.repository.refs(*refs.STATE)
                     self._catch_up(refs.log_tips(self.refs))
 
     def task(self, key: str) -> Task:
@@ -140,11 +143,9 @@ class Store:
         with self.locked():
             refs.move(self.repository, updates)
             self.has_written = True
-            for name, _, new in updates:
-                if new:
-                    self.refs[name] = new
-                else:
-                    self.refs.pop(name, None)
+            # A new dictionary, since other threads may be reading the old one.
+            moved = self.refs | {name: new for name, _, new in updates}
+            self.refs = {name: id for name, id in moved.items() if id}
 
     def _append(self, encoded: list[dict[str, Any]], companions: Companions | None) -> dict[str, Task]:
         tasks: dict[str, Task] = {}
@@ -157,7 +158,7 @@ class Store:
         tips, log = self.index.tips(), refs.LOGS + self.writer
         old, heads = tips.get(log, ""), self.index.heads()
         parents = [*([old] if old else []), *(head for head in heads if head != old)]
-        clock = max((self.index.clock(old), *heads.values())) + 1
+        clock = self.index.latest_clock(parents, tasks) + 1
         subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {', '.join(x['kind'] for x in encoded[:8]) or 'logs joined'}"
         payload = {"clock": clock, "host": os.uname().nodename, "events": encoded}
         new = self.objects.write(subject, payload, parents)

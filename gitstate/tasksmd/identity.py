@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import cast
+from typing import Any
 
 from gitstate.model.names import slug
 from gitstate.model.redaction import Redactor
 from gitstate.model.task import Task
-from gitstate.model.values import Definition, Priority, Source
+from gitstate.model.values import Definition, Source
 from gitstate.tasksmd.entries import Entry, QueueFile
 
 Block = tuple[str | None, Definition]
@@ -33,37 +33,35 @@ def as_block(task: Task) -> Block:
 def read_blocks(path: str, file: QueueFile, hold: str = "") -> list[tuple[Entry, Block]]:
     entries = [entry for entry in file.entries if entry.status == "open"]
     titles = ["", *(entry.title_digest for entry in entries), ""]
-    bodies = Counter(entry.body_digest for entry in entries)
-    blocks = []
-    for number, entry in enumerate(entries):
-        source = Source(
-            path,
-            entry.digest,
-            entry.title_digest,
-            entry.body_digest,
-            body_is_unique=bool(entry.body_digest) and bodies[entry.body_digest] == 1,
-            neighbours=(titles[number], titles[number + 2]),
-            has_id=entry.id is not None,
-            headings=entry.headings,
-            policies=entry.policies,
-            files=entry.files,
-            claimed_by=entry.claimed_by or "",
-            hold=hold or entry.hold,
-            standing=entry.standing,
-            backend=entry.fields.get("backend", ""),
-            model=entry.fields.get("model", ""),
-        )
-        priority = cast(Priority | None, entry.priority)
-        blocks.append(
-            (
-                entry,
-                (
-                    entry.id,
-                    Definition(entry.title, entry.block, priority, entry.tags, {}, entry.blocked_by, source),
-                ),
-            )
-        )
-    return blocks
+    bodies = Counter([entry.body_digest for entry in entries])
+    return [
+        (entry, (entry.id, _definition(path, entry, (before, after), bodies[entry.body_digest] == 1, hold)))
+        for entry, before, after in zip(entries, titles, titles[2:], strict=False)
+    ]
+
+
+def _definition(
+    path: str, entry: Entry, neighbours: tuple[str, str], is_unique: bool, hold: str
+) -> Definition:
+    source = Source(
+        path,
+        entry.digest,
+        entry.title_digest,
+        entry.body_digest,
+        is_unique and entry.body_digest != "",
+        neighbours,
+        entry.id is not None,
+        entry.headings,
+        entry.policies,
+        entry.files,
+        entry.claimed_by or "",
+        hold or entry.hold,
+        entry.standing,
+        entry.fields.get("backend", ""),
+        entry.fields.get("model", ""),
+    )
+    priority: Any = entry.priority
+    return Definition(entry.title, entry.block, priority, entry.tags, {}, entry.blocked_by, source)
 
 
 def match(
@@ -127,7 +125,10 @@ def candidate(id: str | None, path: str, title: str, occurrence: int) -> tuple[s
     if id:
         return id, _hash(f"{id}\0{occurrence}")[:16]
     digest = _hash(f"{path}\0{title}")
-    derived = f"{slug(_redact(title))}-{digest[:4]}" + (f"-{occurrence}" if occurrence > 1 else "")
+    words = slug(_redact(title))
+    # Words that hold the whole title tell tasks apart by themselves.
+    is_whole = title.isascii() and len(title) <= len(words) + 2
+    derived = f"{words}-{digest[: 4 if is_whole else 8]}" + (f"-{occurrence}" if occurrence > 1 else "")
     return derived, _hash(f"{digest}\0{occurrence}")[:16]
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from typing import Any
 
 import click
@@ -11,7 +12,7 @@ import click
 from git_grind import rendering
 from git_grind.commands.operating import examine
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, safe, show
+from git_grind.output import Command, Document, line, safe, show, warn
 from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
 from gitstate.actions.verdicts import order_rework
@@ -23,12 +24,14 @@ from gitstate.runner.preview import preview
 from gitstate.runner.resuming import resumable
 from gitstate.runner.terms import settle_terms
 from gitstate.settings import SETTINGS
+from gitstate.store import refs
 
 # Every setting is a flag. These are left out of the help, and listed by `git grind config`.
 _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_timeout max_instances plan_backend
     plan_model fix_backend fix_model human_spec_review snapshot_interval min_free_disk cool empty_queue_wait
     min_session max_fast max_zero_ship early_exit_on_stall backoff_base backoff_max net_wait net_max_wait
-    net_check_url shutdown_grace status_file log task_token_budget"""
+    net_check_url shutdown_grace status_file log task_token_budget net_retries net_retry_delay session_grace
+    devin_path"""
 
 
 @click.command(cls=Command, params=setting_options(SETTINGS, _SELDOM.split()))
@@ -89,11 +92,24 @@ def _detach(context: Run) -> int:
         child = subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
         )
+    # Until it holds a slot it could miss a `stop`, or fail unseen.
+    while child.poll() is None and not _holds_a_slot(context.workspace, child.pid):
+        time.sleep(0.05)
+    if child.returncode:
+        warn(path.read_text(errors="replace").strip().removeprefix("error: "), "error")
+        return child.returncode
     message = (
         f"Running as process {child.pid}. Output: {path}\nWatch it: git grind monitor\nEnd it: git grind stop"
     )
     show({"pid": child.pid, "output": str(path), "message": message}, rendering.message)
     return 0
+
+
+def _holds_a_slot(workspace: Workspace, pid: int) -> bool:
+    workspace.store.refresh()
+    return any(
+        lease.pid == pid for _, lease in workspace.leases.live(refs.SLOT_LOCKS + workspace.store.place)
+    )
 
 
 def _preview(document: Document) -> str:

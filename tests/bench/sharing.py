@@ -1,0 +1,93 @@
+"""Several clones and one remote, on this machine."""
+
+import time
+
+from gitstate.actions import sharing
+from gitstate.actions.workspace import Workspace
+from gitstate.model.events import Created
+from gitstate.model.values import Definition
+from tests.bench.harness import WORK, entries, grind, median, new_repo, once, python_start
+from tests.support import history
+
+
+def _remote(repo):
+    remote = repo.clone(repo.path.with_suffix(".git"), "--bare")
+    repo.git("remote", "add", "origin", str(remote.path))
+    return remote
+
+
+def clones(table):
+    remote = _remote(new_repo({"TASKS.md": entries(64)}))
+    team = [remote.clone(remote.scratch / str(number)) for number in range(8)]
+    for clone in team:
+        clone.grind("init", "--remote", "origin", "--no-hooks")
+    hook = remote.path / "hooks/post-receive"
+    hook.write_text("#!/bin/sh\necho >> pushes\n")
+    hook.chmod(0o755)
+    agent = f"echo $GRIND_TASK >> {remote.scratch}/started; sleep 2; {WORK}"
+    start = time.perf_counter()
+    runs = [
+        clone.start("run", "--land", "push", "--no-review", "--verify-command", ":", "--agent-command", agent)
+        for clone in team
+    ]
+    assert [run.wait() for run in runs] == [0] * 8
+    seconds = time.perf_counter() - start
+    assert (
+        sorted((remote.scratch / "started").read_text().split())
+        == sorted(remote.landed())
+        == sorted(f"t{n}" for n in range(64))
+    )
+    table.row("8 clones, 64 tasks of 2 s", seconds, seconds / 16, 1.5, "the ideal time")
+    pushes = (len(remote.read("pushes")) - len(team)) / 64
+    table.row("  accepted pushes per task, each run's last sync aside", f"{pushes:.2f}", pushes, 2, "")
+
+
+def sync(table):
+    for tasks in (10, 10_000):
+        repo = new_repo()
+        _remote(repo)
+        history.fill(repo.path, tasks)
+        repo.grind("init", "--remote", "origin", "--no-hooks")
+
+        def plain(repo=repo):
+            repo.git("commit", "--quiet", "--allow-empty", "-m", "One more")
+            return once(["sh", "-c", "git fetch -q && git push -q origin main"], repo.path)
+
+        def ours(repo=repo):
+            """In this process, which leaves the start-up aside."""
+            repo.grind("create", "--title", "One more")
+            start = time.perf_counter()
+            with Workspace(repo.path) as workspace:
+                sharing.sync(workspace, sharing.open_remote(workspace))
+            return time.perf_counter() - start
+
+        baseline, seconds = median(plain), median(ours)
+        table.row(f"sync of one event, {tasks:,} tasks", seconds, seconds / baseline, 2, "fetch plus push")
+
+
+def first_index(table):
+    """As a run writes them: a few events to a commit."""
+    repo = new_repo()
+    history.fill(repo.path, batch=2)
+    repo.git("-c", "gc.autoDetach=false", "gc", "--quiet")
+    clone = repo.clone(repo.scratch / "clone", "--no-local")
+    fetch = once(
+        ["git", "fetch", "--quiet", "origin", "+refs/grind/*:refs/grind-remote/origin/*"], clone.path
+    )
+    seconds = grind(clone, "list")
+    table.row(
+        "First index of 100,000 events", seconds, seconds / fetch, 5, f"their first fetch ({fetch:.1f} s)"
+    )
+
+
+def many_logs(table):
+    repo = new_repo()
+    for number in range(200):
+        with Workspace(repo.path) as workspace:
+            workspace.store.writer = f"{number:016x}"
+            workspace.refresh()
+            workspace.store.append(
+                [Created(f"t{number}", Definition("A task"), "implement", task=f"{number:x}")]
+            )
+    python, seconds = python_start(), median(lambda: grind(repo, "list"))
+    table.row("list, with 200 clones' logs", seconds, seconds / python, 6, "python -c pass")
