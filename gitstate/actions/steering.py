@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gitstate.actions.guards import require_person
 from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
 from gitstate.model.events import Steered
 
 
@@ -34,5 +35,10 @@ def steer(workspace: Workspace, order: Steered) -> Course:
         if workspace.settings.remote:
             from gitstate.actions.sharing import open_remote, sync
 
-            sync(workspace, open_remote(workspace))
+            try:
+                sync(workspace, open_remote(workspace))
+            except GrindError as cause:
+                raise GrindError(
+                    f"{cause}\nOnly runs in this clone have the order; send it on with: git grind sync"
+                ) from None
     return course(orders(workspace))

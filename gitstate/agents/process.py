@@ -96,8 +96,12 @@ def run_process(
     stdin: bytes = b"",
     owner: str = "",
     listener: Listener | None = None,
+    grace: float = 0,
 ) -> Exit:
-    """Replaces `output` with the program's stdout and stderr. `owner` is the name to `reap` it by."""
+    """Replaces `output` with the program's stdout and stderr. `owner` is the name to `reap` it by.
+
+    With a `grace`, a program that has to be ended first gets SIGINT and that many seconds.
+    """
     started = time.monotonic()
     marker = new_marker()
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -127,6 +131,9 @@ def run_process(
             threading.Thread(target=_announce_exit, args=(child, exited), daemon=True).start()
             pump = _Pump(child, log, listener, stop, exited)
             ended = pump.run(started + timeout)
+            if ended != "exited" and grace:
+                child.send_signal(signal.SIGINT)
+                pump.linger(time.monotonic() + grace)
         finally:
             end_family(child.pid, marker, started)
         pump.drain()
@@ -161,13 +168,8 @@ class _Pump:
         stop: Stop,
         exited: Stop,
     ) -> None:
-        self._pid, self._log, self._listener, self._stop, self._exited = (
-            child.pid,
-            log,
-            listener,
-            stop,
-            exited,
-        )
+        self._pid, self._log, self._listener = child.pid, log, listener
+        self._stop, self._exited = stop, exited
         self._is_stdout = {
             pipe.fileno(): pipe is child.stdout for pipe in (child.stdout, child.stderr) if pipe
         }
@@ -185,10 +187,14 @@ class _Pump:
                 return "timeout"
             if (patience := self._listener.patience(self._pid) if self._listener else left) <= 0:
                 return "dismissed"
-            for key, _ in self._selector.select(min(left, patience, _LONGEST_POLL)):
-                if key.fd in self._is_stdout and not self._copy(key.fd):
-                    self._selector.unregister(key.fd)
+            self._poll(min(left, patience))
         return "exited"
+
+    def linger(self, deadline: float) -> None:
+        """Goes on copying, so that a full pipe cannot hold back the program's last words."""
+        self._selector.unregister(self._stop.fileno())
+        while not self._exited.is_set() and (left := deadline - time.monotonic()) > 0:
+            self._poll(left)
 
     def drain(self) -> None:
         """Takes what the pipes hold, and no more: a writer that we may not end could go on for ever."""
@@ -197,6 +203,11 @@ class _Pump:
                 for _ in range(_PIPE_CAPACITY // _CHUNK):
                     if not self._copy(pipe):
                         break
+
+    def _poll(self, seconds: float) -> None:
+        for key, _ in self._selector.select(min(seconds, _LONGEST_POLL)):
+            if key.fd in self._is_stdout and not self._copy(key.fd):
+                self._selector.unregister(key.fd)
 
     def _copy(self, pipe: int) -> bool:
         if chunk := os.read(pipe, _CHUNK):

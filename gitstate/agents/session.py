@@ -3,7 +3,7 @@
 import math
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gitstate.agents.backend import (
@@ -29,6 +29,9 @@ from gitstate.errors import GrindError, UsageError
 
 CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
 BACKEND_NAMES = (*CLIS, Command.name)
+CAUSELESS = (Command.name, Devin.name)
+"""They have no events, so any failure reads as a crash."""
+COSTLESS = (*CAUSELESS, Codex.name, Gemini.name)
 LINGER_SECONDS = 5.0
 """How long a CLI may take to exit after its result."""
 _ACTIVITY_LIMIT = 120
@@ -36,8 +39,10 @@ _ACTIVITY_LIMIT = 120
 Watch = Callable[[Progress], bool]
 
 
-def find_backend(name: str, agent_command: str, path: str) -> Backend:
-    """With no name: the agent command if there is one, else the first CLI installed on `path`."""
+def find_backend(
+    name: str, agent_command: str, path: str, programs: Mapping[str, str] | None = None
+) -> Backend:
+    """With no name: the agent command if there is one, else the first CLI in `programs` or on `path`."""
     if name == Command.name or (agent_command and not name):
         if not agent_command:
             raise GrindError("the command backend has no command; give one with --agent-command CMD")
@@ -45,16 +50,19 @@ def find_backend(name: str, agent_command: str, path: str) -> Backend:
     if name and name not in CLIS:
         raise UsageError(f"unknown backend {name!r}; choose from {', '.join(BACKEND_NAMES)}")
     wanted = [CLIS[name]] if name else list(CLIS.values())
-    for cli in wanted:
-        if executable := shutil.which(cli.program, path=path):
+    sought = {cli: (programs or {}).get(cli.name) or cli.program for cli in wanted}
+    for cli, program in sought.items():
+        if executable := shutil.which(program, path=path):
             return cli(str(Path(executable).absolute()))
     raise GrindError(
-        f"no coding agent found on PATH (looked for {', '.join(cli.program for cli in wanted)}); "
+        f"no coding agent found on PATH (looked for {', '.join(sought.values())}); "
         f"install one ({wanted[0].install}), or name any program with --agent-command CMD"
     )
 
 
-def run_session(backend: Backend, request: Request, stop: Stop, watch: Watch | None = None) -> Outcome:
+def run_session(
+    backend: Backend, request: Request, stop: Stop, watch: Watch | None = None, grace: float = 0
+) -> Outcome:
     """`watch` runs in this thread. False ends the session, unless the agent has already given its result."""
     launch, reader = backend.launch(request), backend.reader()
     session = _Session(request, reader, watch)
@@ -68,6 +76,8 @@ def run_session(backend: Backend, request: Request, stop: Stop, watch: Watch | N
         stdin=request.prompt.encode(errors="replace"),
         owner=request.owner,
         listener=session,
+        # Claude Code says what a session cost if it is interrupted, and not if it is terminated.
+        grace=grace if isinstance(backend, ClaudeCode) else 0,
     )
     if exit.ended == "exited":
         reader.close(exit.code)
@@ -117,7 +127,7 @@ class _Session:
         return min(self._exit_by, self._recover_by, self._last_sign_of_life + idle_timeout) - now
 
     def judge(self, exit: Exit) -> tuple[Failure | None, str]:
-        # What a CLI says in reply to our SIGTERM does not count.
+        # What a CLI says in reply to our signal does not count.
         finished, failure, detail = self._read_standing() if exit.ended == "exited" else self._standing
         if self._is_over_budget:
             return Failure.budget, "the session reached its spending limit"

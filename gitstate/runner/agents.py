@@ -1,12 +1,11 @@
 """Choosing the backend and model for a session, and keeping track of those that cannot serve."""
 
-import math
 import os
 import time
 from typing import NamedTuple
 
 from gitstate.actions.workspace import Workspace
-from gitstate.agents.backend import Backend
+from gitstate.agents.backend import Backend, Failure, Outcome
 from gitstate.agents.session import find_backend
 from gitstate.model.values import Source
 
@@ -21,12 +20,27 @@ class Agent(NamedTuple):
     def name(self) -> str:
         return f"{self.backend.name} ({self.model})" if self.model else self.backend.name
 
+    def describe_failure(self, outcome: Outcome) -> str:
+        return f"{self.name} cannot work ({str(outcome.failure).replace('_', ' ')}): {outcome.detail}"
+
+
+class Trouble(NamedTuple):
+    failure: Failure
+    text: str
+    until: float
+    """When it is worth another try."""
+    since: float = 0
+    """When it began, for one whose end nobody knows."""
+    tries: int = 0
+    wasted: float = 0
+    """Seconds that the last try took to get nowhere."""
+
 
 class Roster:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._backends: dict[str, Backend] = {}
-        self._benched: dict[tuple[str, str | None], float] = {}
+        self._benched: dict[tuple[str, str | None], Trouble] = {}
 
     def choices(self, role: str, source: Source | None = None, steered_model: str = "") -> list[Agent]:
         """The first choice, then the fallbacks. A model is never carried over to another backend."""
@@ -43,22 +57,27 @@ class Roster:
         fallbacks = (text.strip().partition(":") for text in settings.fallback.split(",") if text.strip())
         return list(dict.fromkeys((agent, *(self._agent(name, model) for name, _, model in fallbacks))))
 
-    def bench(self, agent: Agent, until: float = math.inf, *, model_only: bool = False) -> None:
+    def bench(self, agent: Agent, trouble: Trouble) -> None:
         """For every slot, so that none has to find out for itself."""
-        self._benched[agent.backend.name, agent.model if model_only else None] = until
+        self._benched[agent.backend.name, agent.model if trouble.failure == Failure.model else None] = trouble
 
-    def free_at(self, agent: Agent) -> float:
-        return max(self._benched.get((agent.backend.name, model), 0) for model in (None, agent.model))
+    def trouble(self, agent: Agent) -> Trouble | None:
+        """The latest, which may have passed, unless the agent has served since."""
+        name = agent.backend.name
+        return self._benched.get((name, agent.model)) or self._benched.get((name, None))
 
     def is_free(self, agent: Agent) -> bool:
-        return self.free_at(agent) <= time.time()
+        trouble = self.trouble(agent)
+        return trouble is None or trouble.until <= time.time()
+
+    def reinstate(self, agent: Agent) -> bool:
+        """Whether it was in trouble. A session that began before a limit was hit does not lift it."""
+        return self.is_free(agent) and self._benched.pop((agent.backend.name, None), None) is not None
 
     def _agent(self, name: str, model: str) -> Agent:
         settings, environ = self._workspace.settings, self._workspace.repository.environ
         if name not in self._backends:
-            folders = filter(
-                None, (os.path.dirname(environ.get("TG_DEVIN_PATH", "")), environ.get("PATH", os.defpath))
-            )
-            backend = find_backend(name, settings.agent_command, os.pathsep.join(folders))
+            path = environ.get("PATH", os.defpath)
+            backend = find_backend(name, settings.agent_command, path, {"devin": settings.devin_path})
             self._backends[name] = self._backends.setdefault(backend.name, backend)
         return Agent(self._backends[name], settings.model_named(model))

@@ -6,10 +6,11 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from gitstate.agents.process import Stop, run_process, shell
 from gitstate.runner.context import Run, Update
+from gitstate.runner.status_file import one_line
 
 _PATIENCE = 30
 
@@ -19,21 +20,23 @@ def awake() -> Iterator[None]:
     # Each lasts as long as `cat`, which ends when our end of its pipe closes, however we end.
     commands = (
         ["caffeinate", "-i"],
-        ["systemd-inhibit", "--no-ask-password", "--what=idle:sleep", "--why=git grind run"],
+        ["systemd-inhibit", "--what=idle:sleep", "--why=git grind run"],
     )
-    command = next((command for command in commands if shutil.which(command[0])), None)
-    if command is None:
-        yield
-        return
     quiet = subprocess.DEVNULL
-    process = subprocess.Popen(
-        [*command, "cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    )
-    try:
+    with ExitStack() as stack:
+        for command in commands:
+            with suppress(OSError):
+                process = subprocess.Popen(
+                    [*command, "cat"],
+                    stdin=subprocess.PIPE,
+                    stdout=quiet,
+                    stderr=quiet,
+                    start_new_session=True,
+                )
+                stack.enter_context(process)
+                stack.callback(process.terminate)
+                break
         yield
-    finally:
-        process.terminate()
-        process.communicate()
 
 
 class Notifier:
@@ -56,9 +59,7 @@ class Notifier:
 
     def _notify(self, event: str, text: str, reason: str = "") -> None:
         run, settings = self._run, self._run.settings
-        message = " ".join("".join(c if c.isprintable() else " " for c in run.store.redact(text)).split())[
-            :500
-        ]
+        message = one_line(run, text)[:500]
         commands = [shell(settings.notify_command)] if settings.notify_command else []
         if settings.notify and shutil.which("osascript"):
             script = (

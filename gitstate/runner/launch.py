@@ -2,23 +2,25 @@
 
 import pkgutil
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 
 import gitstate
 from gitstate.actions.envelope import Document
 from gitstate.actions.repos import register
+from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.desktop import Notifier, awake
 from gitstate.runner.loop import grind
-from gitstate.runner.preflight import require_passing
+from gitstate.runner.preflight import require_passing, unenforced_budget
 from gitstate.runner.preview import banner
-from gitstate.runner.resuming import RunSnapshot, SavedRun
+from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
 from gitstate.runner.status_file import RunLog, StatusFile
 from gitstate.runner.summary import summarise
 
 _PACK_EVERY = 200
+_REASONS_THAT_ARE_PHASES = ("queue_empty", "all_tasks_blocked", "deadline_expired", "audit_focus_blocked")
 
 
 def launch(
@@ -28,25 +30,30 @@ def launch(
     earlier: SavedRun | None = None,
 ) -> Document:
     """Returns the summary. `announce` is given the banner once the run is known to be able to start."""
+    if earlier:
+        restore(run, earlier)
     status = StatusFile(run)
     run.listeners.append(status.listen)
     try:
         run.enter("preflight")
         require_passing(run)
-        summary = _work(run, named, announce, earlier)
+        run.steering.forget_earlier_stops()
+        summary = _work(run, named, announce)
     except BaseException:
         run.enter("failed")
         raise
     status.reason = summary["reason"]
+    if status.reason in _REASONS_THAT_ARE_PHASES:
+        run.enter(status.reason)
     run.enter("failed" if summary["exit_code"] == 1 else "complete")
     return summary
 
 
-def _work(
-    run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], None], earlier: SavedRun | None
-) -> Document:
+def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], None]) -> Document:
     with ExitStack() as stack:
-        log, notifier = stack.enter_context(closing(RunLog(run))), Notifier(run)
+        log = stack.enter_context(closing(RunLog(run)))
+        if not run.terms.is_merge:
+            _load_everything()
         facts = banner(run) | {"log": str(log.path)}
         log.write("; ".join(f"{name}: {value}" for name, value in facts.items()))
         announce(facts)
@@ -56,25 +63,36 @@ def _work(
         if run.terms.is_merge:
             grind(run, named)
             return summarise(run, named)
-        _load_everything()
-        snapshot = RunSnapshot(run, named, earlier)
-        run.listeners += [
-            notifier.listen,
-            snapshot.listen,
-            lambda update: _pack_now_and_then(run, update.kind),
-        ]
-        with awake():
-            grind(
-                run, named, finally_do=lambda: snapshot.close(keep=bool(run.ending and run.ending.exit_code))
-            )
-        run.listeners.remove(snapshot.listen)
-        summary = summarise(run, named)
-        log.write(
-            f"{summary['reason']}: {len(summary['landed'])} landed, {summary['remaining']} left. {summary['message']}"
-        )
-        notifier.ended(summary["reason"], f"{len(summary['landed'])} landed. {summary['message']}")
+        notifier = Notifier(run)
+        run.listeners.append(notifier.listen)
+
+        def report(reason: str, text: str) -> None:
+            log.write(f"{reason}: {text}")
+            notifier.ended(reason, text)
+
+        try:
+            summary = _work_unattended(run, named)
+        except Exception as error:
+            with suppress(GrindError, OSError):  # The first error is the one to show.
+                report("failed", str(error))
+            raise
+        counts = f"{len(summary['landed'])} landed, {summary['remaining']} left"
+        report(summary["reason"], f"{counts}. {summary['message']}")
         _pack(run)
         return summary
+
+
+def _work_unattended(run: Run, named: Sequence[Task]) -> Document:
+    for warning in unenforced_budget(run):
+        run.tell("note", warning)
+    snapshot = RunSnapshot(run, named)
+    run.listeners += [snapshot.listen, lambda update: _pack_now_and_then(run, update.kind)]
+    try:
+        with awake():
+            grind(run, named, lambda: snapshot.close(keep=bool(run.ending and run.ending.exit_code)))
+    finally:
+        run.listeners.remove(snapshot.listen)
+    return summarise(run, named)
 
 
 def _load_everything() -> None:
@@ -90,6 +108,6 @@ def _pack_now_and_then(run: Run, kind: str) -> None:
 
 
 def _pack(run: Run) -> None:
-    """Our own commits skip git's upkeep, to be quick. Git decides whether any is due, and does it detached."""
+    """Our own commits skip git's upkeep, to be quick. Git decides if any is due, and does it detached."""
     if run.tally.touched and run.repository.config.get("maintenance.auto") != "false":
         run.repository.git.attempt("maintenance", "run", "--auto", "--quiet")

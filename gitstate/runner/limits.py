@@ -1,8 +1,10 @@
 """Money, tokens, disk and patience: what a run may use up."""
 
+import math
 import shutil
 import threading
 from collections import deque
+from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome
 from gitstate.model.usage import Usage
@@ -22,9 +24,9 @@ def task_overspent(settings: Settings, usage: Usage) -> str:
     return overspent(usage, settings.task_budget, settings.task_token_budget, "--task-")
 
 
-def low_disk(settings: Settings, *folders: object) -> str:
-    for folder in folders:
-        if (free := shutil.disk_usage(str(folder)).free >> 20) < settings.min_free_disk:
+def low_disk(settings: Settings, *folders: Path) -> str:
+    for folder in filter(Path.exists, folders):
+        if (free := shutil.disk_usage(folder).free >> 20) < settings.min_free_disk:
             return f"only {free:,} MiB of disk is free at {folder}; {settings.min_free_disk:,} are needed"
     return ""
 
@@ -34,8 +36,9 @@ class Meter:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._live: dict[int, Usage] = {}
+        self._promised: dict[int, float] = {}
         self._finished = Usage()
 
     @property
@@ -50,20 +53,32 @@ class Meter:
     def add(self, slot: int, usage: Usage) -> None:
         with self._lock:
             self._live.pop(slot, None)
+            self._promised.pop(slot, None)
             self._finished += usage
 
     def overspent(self) -> str:
         return overspent(self.usage, self._settings.budget, self._settings.token_budget, "--")
 
-    def allowance(self, task_usage: Usage) -> float | None:
-        """Dollars left for a session. One that reports its cost only at the end gets its slot's share."""
-        settings = self._settings
-        limits = []
-        if settings.budget:
-            limits.append((settings.budget - (self.usage.cost_usd or 0)) / settings.jobs)
+    def promise(self, slot: int, task_usage: Usage) -> float:
+        """Dollars for a session, set aside because some agents report their cost only at the end.
+
+        Zero while all that is left is promised to other slots.
+        """
+        settings, dollars = self._settings, math.inf
         if settings.task_budget:
-            limits.append(settings.task_budget - (task_usage.cost_usd or 0))
-        return max(min(limits), 0.0001) if limits else None
+            dollars = settings.task_budget - (task_usage.cost_usd or 0)
+        if not settings.budget:
+            return dollars
+        with self._lock:
+            unspent = (
+                max(amount - (self._live.get(other, Usage()).cost_usd or 0), 0)
+                for other, amount in self._promised.items()
+            )
+            free = settings.budget - (self.usage.cost_usd or 0) - sum(unspent)
+            if free <= 0:
+                return 0
+            self._promised[slot] = min(dollars, free / max(settings.jobs - len(self._promised), 1))
+            return self._promised[slot]
 
 
 class Momentum:
@@ -88,9 +103,8 @@ class Momentum:
             self._recent[-1] += 1
 
     def backoff(self) -> float:
-        return min(self.fast_failures * self._settings.backoff_base, self._settings.backoff_max) * (
-            self.fast_failures >= 3
-        )
+        pause = min(self.fast_failures * self._settings.backoff_base, self._settings.backoff_max)
+        return pause if self.fast_failures >= 3 else 0
 
     def stall(self) -> str:
         settings = self._settings

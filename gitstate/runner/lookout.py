@@ -1,5 +1,6 @@
 """The thread that watches on a run's behalf: for orders, for new work, and to show that the run lives."""
 
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -32,11 +33,12 @@ def keeping_watch(run: Run, nudge: Callable[[], None]) -> Iterator[None]:
 def _listen(run: Run, nudge: Callable[[], None], done: Stop) -> None:
     changes: Changes | None = None
     while not done.wait(_TICK):
-        run.steering.listen()
-        if run.has_idle_slots:
-            is_first, changes = changes is None, changes or Changes(run.workspace)
-            if changes.wait(0) or is_first:
-                nudge()
+        with suppress(GrindError, OSError, sqlite3.OperationalError):  # One bad look must not leave it deaf.
+            run.steering.listen()
+            if run.has_idle_slots:
+                is_first, changes = changes is None, changes or Changes(run.workspace)
+                if changes.wait(0) or is_first:
+                    nudge()
 
 
 def _beat(run: Run, done: Stop) -> None:

@@ -4,80 +4,129 @@ import math
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from gitstate.agents.backend import Failure, Outcome
-from gitstate.runner.agents import Agent
+from gitstate.agents.session import CAUSELESS
+from gitstate.runner.agents import Agent, Trouble
 from gitstate.runner.context import Ending, Interrupted, Run
 
 _LASTING = (Failure.login, Failure.no_credit, Failure.unavailable, Failure.model)
 _UNKNOWN_RESET = 900
 
 
+class CannotServe(Exception):
+    """No agent of those asked for is worth waiting for."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+def diagnose(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
+    """An agent that cannot say why it failed is excused if the network is down."""
+    if outcome.failure == Failure.crashed and agent.backend.name in CAUSELESS and is_offline(run):
+        return replace(outcome, failure=Failure.network)
+    return outcome
+
+
 def note_failure(run: Run, agent: Agent, outcome: Outcome) -> None:
-    failure, now, settings = outcome.failure, time.time(), run.settings
+    failure, now = outcome.failure, time.time()
     assert failure
-    run.outage.cause = Ending(
-        str(failure), f"{agent.name} cannot work ({failure.replace('_', ' ')}): {outcome.detail}", 1
-    )
-    if failure in _LASTING:
-        run.roster.bench(agent, model_only=failure == Failure.model)
-    elif outcome.resets_at and outcome.resets_at > now:
-        run.roster.bench(agent, outcome.resets_at + 1)
-    else:
-        run.outage.tries += 1
-        run.outage.since = run.outage.since or now
-        pause = min(
-            2.0 ** min(run.outage.tries, 12),
-            settings.net_wait if failure == Failure.network else max(settings.backoff_max, 1),
+    trouble = Trouble(failure, agent.describe_failure(outcome), math.inf)
+    if outcome.resets_at and outcome.resets_at > now:
+        trouble = trouble._replace(until=outcome.resets_at + 1)
+    elif failure not in _LASTING:
+        earlier = run.roster.trouble(agent) or trouble
+        trouble = trouble._replace(
+            until=now + _pause(run, failure, earlier.tries + 1),
+            since=earlier.since or now,
+            tries=earlier.tries + 1,
+            wasted=0 if outcome.usage.tokens else outcome.seconds,
         )
-        run.roster.bench(
-            agent,
-            now + (min(_UNKNOWN_RESET, 30 * settings.net_wait) if failure == Failure.usage_limit else pause),
-        )
-    run.tell("note", run.outage.cause.text)
+    run.roster.bench(agent, trouble)
+    run.tell("note", trouble.text)
 
 
-def note_success(run: Run) -> None:
-    if run.outage.since:
-        run.enter("network_restored")
-    run.outage.since = run.outage.tries = 0
+def note_success(run: Run, agent: Agent) -> None:
+    if run.roster.reinstate(agent):
+        run.enter("network_restored", f"{agent.name} works again")
 
 
 def available(run: Run, choices: Sequence[Agent]) -> Agent:
     """The first that can serve, once one can."""
     while not run.ending:
-        if agent := next(filter(run.roster.is_free, choices), None):
-            return agent
-        free_at, cause = min(map(run.roster.free_at, choices)), run.outage.cause
-        assert cause
-        if free_at == math.inf or _has_lasted(run):
-            run.end(cause)
-        elif not run.outage.since and free_at > run.deadline:
-            text = f"{cause.text}\nThe limit lifts at {_clock(free_at)}, after this run's deadline."
-            run.end(Ending(cause.reason, text))
-        else:
-            run.enter("waiting_for_network", f"waiting until {_clock(free_at)} to try again")
-            run.wait(free_at - time.time())
-            while cause.reason == Failure.network and not (run.ending or _has_lasted(run) or _is_online(run)):
-                run.wait(run.settings.net_wait)
+        troubles = []
+        for agent in choices:
+            trouble = run.roster.trouble(agent)
+            if trouble is None or trouble.until <= time.time():
+                return agent
+            troubles.append(trouble)
+        troubles.sort(key=lambda trouble: trouble.until)
+        endings = [_reason_to_give_up(run, trouble) for trouble in troubles]
+        if endings[0] and all(endings):
+            raise CannotServe(endings[0])
+        _wait_out(run, troubles[endings.index(None)])
     raise Interrupted
 
 
-def _has_lasted(run: Run) -> bool:
-    return bool(run.outage.since) and time.time() - run.outage.since >= run.settings.net_max_wait
-
-
-def _is_online(run: Run) -> bool:
+def is_offline(run: Run) -> bool:
     """No address is ever probed but the one that the user named."""
-    if not run.settings.net_check_url:
-        return True
-    from urllib.error import HTTPError
-    from urllib.request import urlopen
+    settings = run.settings
+    for number in range(max(settings.net_retries, 1)):
+        if not settings.net_check_url or _answers(settings.net_check_url):
+            return False
+        if number + 1 < settings.net_retries and run.stop.wait(settings.net_retry_delay):
+            break
+    return True
 
+
+def _pause(run: Run, failure: Failure, tries: int) -> float:
+    settings = run.settings
+    if failure == Failure.usage_limit:
+        return min(_UNKNOWN_RESET, 30 * settings.net_wait)
+    longest = settings.net_wait if failure == Failure.network else max(settings.backoff_max, 1)
+    return min(2.0 ** min(tries, 12), longest)
+
+
+def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
+    if trouble.until == math.inf or _patience(run, trouble) <= 0:
+        return Ending(str(trouble.failure), trouble.text, 1)
+    if not trouble.since and trouble.until > run.deadline:
+        text = f"{trouble.text}\nThe limit lifts at {_clock(trouble.until)}, after this run's deadline."
+        return Ending(str(trouble.failure), text)
+    return None
+
+
+def _wait_out(run: Run, trouble: Trouble) -> None:
+    pause = min(trouble.until - time.time(), _patience(run, trouble))
+    run.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
+    run.enter("waiting_for_network", f"waiting until {_clock(trouble.until)} to try again")
+    run.wait(pause)
+    while trouble.failure == Failure.network and not run.ending and _patience(run, trouble) > 0:
+        began = time.time()
+        if not is_offline(run):
+            break
+        pause = min(run.settings.net_wait, _patience(run, trouble))
+        run.extend(pause + time.time() - began)
+        run.enter("waiting_for_network")
+        run.wait(pause)
+
+
+def _patience(run: Run, trouble: Trouble) -> float:
+    return trouble.since + run.settings.net_max_wait - time.time() if trouble.since else math.inf
+
+
+def _answers(url: str) -> bool:
+    from http.client import HTTPException
+    from urllib import request
+
+    # With no handler for errors and redirects, any reply counts and none leads to another address.
+    opener = request.OpenerDirector()
+    for handler in request.ProxyHandler, request.HTTPHandler, request.HTTPSHandler, request.UnknownHandler:
+        opener.add_handler(handler())
     try:
-        urlopen(run.settings.net_check_url, timeout=10).close()
-    except HTTPError as answer:
-        answer.close()
-    except (OSError, ValueError):
+        opener.open(url, timeout=10).close()
+    except (OSError, ValueError, HTTPException):
         return False
     return True
 

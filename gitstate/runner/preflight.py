@@ -3,18 +3,20 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
 from gitstate.agents.backend import Cli, Request
-from gitstate.agents.session import run_session
+from gitstate.agents.session import COSTLESS, run_session
 from gitstate.errors import GrindError
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agents import Agent
 from gitstate.runner.context import Run
 from gitstate.runner.limits import low_disk
+from gitstate.runner.outages import is_offline
 from gitstate.runner.slots import slot_holders
 from gitstate.store.remote import Unreachable
 
@@ -37,7 +39,9 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "remote": _remote,
     }
     tests |= {} if run.terms.is_merge else {"backend": _backend}
-    tests |= {"model": _model, "slots": _slots, "queue": _queue} if thorough else {}
+    tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
+    tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
+    tests |= {"model": _model, "queue": _queue} if thorough else {}
     for name, test in tests.items():
         try:
             yield Check(name, "ok", test(run))
@@ -54,7 +58,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
             [] if run.terms.verify_command else ["there is no verify command, so changes land unverified"]
         )
         warnings = {
-            "settings": [*run.terms.warnings, *unverified],
+            "settings": [*run.terms.warnings, *unverified, *unenforced_budget(run)],
             "queue": notices(workspace),
             "hooks": missing_hooks(workspace),
             "prompts": stale_prompts(workspace),
@@ -66,6 +70,17 @@ def require_passing(run: Run) -> None:
     for check in checks(run, thorough=False):
         if check.result == "fail":
             raise GrindError(check.detail)
+
+
+def unenforced_budget(run: Run) -> list[str]:
+    settings = run.settings
+    if not (settings.budget or settings.task_budget) or settings.token_budget or settings.task_token_budget:
+        return []
+    with suppress(GrindError):  # The check of the backend reports it.
+        names = dict.fromkeys(agent.backend.name for agent in agents_of(run))
+        text = "the {} backend reports no cost, so a budget in dollars does not limit it; see --token-budget"
+        return [text.format(name) for name in names if name in COSTLESS]
+    return []
 
 
 def agents_of(run: Run) -> list[Agent]:
@@ -108,7 +123,8 @@ def _signing(run: Run) -> str:
         )
     except GitError as error:
         raise GrindError(
-            f"commit signing does not work unattended ({error.output}). Unlock the key in its agent for the whole run, or use one with no passphrase"
+            f"commit signing does not work unattended ({error.output}). "
+            "Unlock the key in its agent for the whole run, or use one with no passphrase"
         ) from None
     return "commits are signed, with no prompt"
 
@@ -139,6 +155,12 @@ def _remote(run: Run) -> str:
     return f"{run.remote.name} answers"
 
 
+def _network(run: Run) -> str:
+    if is_offline(run):
+        raise GrindError(f"{run.settings.net_check_url} does not answer")
+    return f"{run.settings.net_check_url} answers"
+
+
 def _backend(run: Run) -> str:
     return "; ".join(
         f"{agent.name}, paid by {agent.backend.account(run.repository.environ)}" for agent in agents_of(run)
@@ -166,7 +188,7 @@ def _model(run: Run) -> str:
             )
             outcome = run_session(agent.backend, request, run.stop)
         if outcome.failure:
-            raise GrindError(f"{agent.name} failed ({outcome.failure.replace('_', ' ')}): {outcome.detail}")
+            raise GrindError(agent.describe_failure(outcome))
         answers.append(f"{Agent(agent.backend, outcome.model).name} answered in {outcome.seconds:.1f} s")
     return "; ".join(answers)
 

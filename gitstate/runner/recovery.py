@@ -1,8 +1,10 @@
 """Saving work that only a worktree holds, also after the run that made it was killed."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from gitstate.agents.process import reap
 from gitstate.errors import GrindError
@@ -15,10 +17,14 @@ from gitstate.runner.slot import Slot
 from gitstate.store import refs
 from gitstate.store.work import save_work, saved_work
 
+# One snapshot of a worktree at a time, or a slow one could be saved over a newer.
+_saving: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
 
 def moment(task: Task) -> str:
     """Changes when the task moves on, so that stale edits are never saved over newer work."""
-    return f"{task.since} {task.change and task.change.content} {sorted(task.failures.items())} {task.next_slice}"
+    content = task.change and task.change.content
+    return f"{task.since} {content} {sorted(task.failures.items())} {task.next_slice}"
 
 
 @contextmanager
@@ -51,7 +57,8 @@ def save_in_progress(slot: Slot) -> None:
     store, memory = slot.run.store, slot.memory
     if not _is_current(slot):
         return
-    with suppress(GitError, FileNotFoundError):  # The worktree is gone; the last snapshot stands.
+    # If the worktree is gone, the last snapshot stands.
+    with _saving[slot.folder], suppress(GitError, FileNotFoundError):
         tree = slot.snapshot()
         with store.locked():
             saved = saved_work(store, memory.task)
@@ -63,20 +70,18 @@ def save_in_progress(slot: Slot) -> None:
 def _is_current(slot: Slot) -> bool:
     task = slot.run.store.index.task(slot.memory.task)
     # Edits on top of finished work, as when resolving conflicts, are not a state to come back to.
-    is_at_work = task and (task.block.resume if task.block else task.state) in (
-        "implement",
-        "abandoned",
-        *FIXES,
-    )
-    return bool(task and is_at_work and moment(task) == slot.memory.moment)
+    state = task and (task.block.resume if task.block else task.state)
+    return bool(task and state in ("implement", "abandoned", *FIXES) and moment(task) == slot.memory.moment)
 
 
 def recover(run: Run) -> None:
     """Ends what dead runs left running, and saves what they left unsaved."""
     leases = run.workspace.leases
+    # Either sign can be missing: `fsck` removes locks, and people remove folders.
+    names = [marker.parent.name for marker in (run.workspace.folder / "slots").glob("*/busy")]
+    names += [lock.name.rpartition("/")[2] for lock in leases.dead() if lock.name.startswith(refs.SLOT_LOCKS)]
     leases.clear_dead()
-    for marker in sorted((run.workspace.folder / "slots").glob("*/busy")):
-        number = int(marker.parent.name)
+    for number in sorted({int(name) for name in names if name.isdecimal()}):
         lock = slot_lock(run, number)
         if leases.acquire(lock, run.holder, number):
             slot = Slot(run, number)
@@ -86,7 +91,7 @@ def recover(run: Run) -> None:
                 if not run.repository.resolve(refs.TASK_LOCKS + slot.memory.task):
                     save_in_progress(slot)
             tidy(slot)
-            marker.unlink(missing_ok=True)
+            (slot.folder / "busy").unlink(missing_ok=True)
             leases.release(lock)
 
 

@@ -21,6 +21,10 @@ from gitstate.store.keys import fingerprint
 
 # Any other setting that a tracked file may not make stays on the machine.
 _TRAVELLING = ("target", "land")
+# Saved even when unset, so that another shell's variables cannot turn a resumed run.
+_DIRECTION = ("backend", "agent_command", "model", "skill", "prompt")
+# They say who is told, not what is done, so a resumed run may change them.
+_REPORTING = ("status_file", "log", "notify", "notify_command")
 
 
 class SavedRun(msgspec.Struct, frozen=True):
@@ -40,9 +44,8 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
     """The latest run that did not end in order, with the settings that stayed on this machine."""
     workspace.store.refresh()
     runs = [saved for _, saved in _saved_runs(workspace) if not _is_running(workspace, saved)]
-    saved = max(
-        runs, key=lambda saved: (saved.name.startswith(workspace.store.place), saved.saved_at), default=None
-    )
+    place = workspace.store.place
+    saved = max(runs, key=lambda saved: (saved.name.startswith(place), saved.saved_at), default=None)
     if saved is None:
         raise GrindError(
             "there is no interrupted run to resume; a plain `git grind run` continues any unfinished task"
@@ -60,33 +63,49 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
     for name, value in flags.items():
         setting = SETTINGS[name]
         before = settings.get(name, setting.default)
-        if (kept or _travels(name)) and getattr(workspace.settings, name) != setting.parse(before):
+        if name in _REPORTING or not (kept or _travels(name)):
+            continue
+        if getattr(workspace.settings, name) != setting.parse(before):
             raise GrindError(
-                f"{setting.flag} is {value!r}, but the interrupted run had {before!r}; leave it out, or start afresh"
+                f"{setting.flag} is {value!r}, but the interrupted run had {before!r}; "
+                "leave it out, or start afresh"
             )
+    for name in _REPORTING:
+        if workspace.settings.lookup(SETTINGS[name])[1] != "default":
+            settings.pop(name, None)
     return replace(saved, settings=dict(flags) | settings)
 
 
+def restore(run: Run, earlier: SavedRun) -> None:
+    run.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
+    run.tally.sessions = run.tally.started_sessions = earlier.sessions
+    run.meter.add(-1, earlier.usage)
+
+
 class RunSnapshot:
-    def __init__(self, run: Run, named: Sequence[Task], earlier: SavedRun | None) -> None:
+    def __init__(self, run: Run, named: Sequence[Task]) -> None:
         self._run = run
         self._name = f"{run.store.place}-{os.urandom(4).hex()}"
         self._tasks = tuple(task.key for task in named)
         written = {name: run.settings.lookup(setting) for name, setting in SETTINGS.items()}
-        self._settings = {name: value for name, (value, source) in written.items() if source != "default"} | {
-            "target": run.terms.target
+        self._settings = {
+            name: value
+            for name, (value, source) in written.items()
+            if source != "default" or name in _DIRECTION
         }
+        self._settings["target"] = run.terms.target
         self._saved: tuple[object, ...] = ()
-        if earlier:
-            run.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
-            run.tally.sessions = run.tally.started_sessions = earlier.sessions
-            run.meter.add(-1, earlier.usage)
+        self._saved_at = 0.0
 
     def listen(self, update: Update) -> None:
         run = self._run
-        facts = len(run.tally.landed), run.meter.usage, int(run.deadline)
-        if update.kind in ("state", "landed") and run.slots and facts != self._saved:
-            self._saved = facts
+        # To the minute, since a long wait moves the deadline all the time.
+        facts = len(run.tally.landed), run.meter.usage, run.deadline // 60
+        is_due = update.kind in ("state", "landed") or (
+            update.kind == "activity" and time.monotonic() >= self._saved_at + run.settings.snapshot_interval
+        )
+        if is_due and run.slots and facts != self._saved:
+            self._saved, self._saved_at = facts, time.monotonic()
             self._save()
 
     def close(self, *, keep: bool) -> None:
@@ -115,25 +134,12 @@ class RunSnapshot:
         with store.locked():
             old = store.repository.resolve(ref)
             if not old:
-                write_atomically(
-                    run.workspace.folder / "runs" / self._name, json.dumps(self._settings).encode()
-                )
-                self._remove(
-                    [
-                        x.name
-                        for at, x in _saved_runs(run.workspace)
-                        if at.startswith(refs.RUNS) and not _is_running(run.workspace, x)
-                    ]
-                )
-            store.move(
-                [
-                    RefUpdate(
-                        ref,
-                        old,
-                        store.objects.write("run", {"run": msgspec.to_builtins(saved)}, [old] if old else []),
-                    )
-                ]
-            )
+                local_copy = run.workspace.folder / "runs" / self._name
+                write_atomically(local_copy, json.dumps(self._settings).encode())
+                others = (other for at, other in _saved_runs(run.workspace) if at.startswith(refs.RUNS))
+                self._remove([other.name for other in others if not _is_running(run.workspace, other)])
+            new = store.objects.write("run", {"run": msgspec.to_builtins(saved)}, [old] if old else [])
+            store.move([RefUpdate(ref, old, new)])
 
     def _remove(self, names: list[str]) -> None:
         store = self._run.store

@@ -1,5 +1,6 @@
 """Holding an agent session for a task, for as many tries as a provider's troubles take."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +27,10 @@ _PHASES = {
     "sweep": "looking for work",
 }
 _CONTINUATIONS = 3
-_CARRY_ON = "\nAn earlier session on this was interrupted. Its edits are in the worktree: see `git status`, and continue from them.\n"
+CARRY_ON = (
+    "An earlier session was interrupted. Its edits are in the worktree: "
+    "see `git status`, and continue from them."
+)
 
 
 def session_limit(job: Job) -> float:
@@ -46,45 +50,69 @@ def hold_session(
     """Raises `Interrupted` for anything that is not the task's fault."""
     run, overflows, addition = job.run, 0, ""
     while True:
-        _check_limits(slot, job)
-        agent = outages.available(run, _choices(job, role))
-        outcome = _run(slot, job, agent, role, prompt + addition, read_only, readable)
+        _check_limits(slot, job, may_land=read_only and role != "plan")
+        agent = _choose(job, role)
+        dollars = run.meter.promise(slot.number, job.task.usage)
+        if not dollars:
+            run.stop.wait(0.2)
+            continue
+        limit = session_limit(job)
+        request = Request(
+            role,
+            prompt + addition,
+            slot.path,
+            slot.environ | slot.variables(job.task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
+            slot.log_path(job.task, role),
+            limit,
+            agent.model,
+            read_only,
+            run.settings.dangerously_skip_permissions,
+            run.settings.idle_timeout,
+            slot.owner,
+            readable,
+            dollars if dollars < math.inf else None,
+        )
+        outcome = _run(slot, job, agent, request)
         failure = outcome.failure
         if failure and failure.is_providers:
             outages.note_failure(run, agent, outcome)
         elif failure == Failure.budget:
-            _check_limits(slot, job, is_spent=True)
-        elif failure == Failure.stopped or (failure == Failure.timeout and run.time_left() <= 0):
+            # It may have used only its slot's share. With no cost to show, another try could go on for ever.
+            _check_limits(slot, job, may_land=True, is_spent=not outcome.usage.cost_usd)
+        elif failure == Failure.stopped:
             raise Interrupted
+        elif failure == Failure.timeout and limit < run.settings.max_session:
+            pass  # The run's deadline ended it, and another slot's wait may have moved that since.
         elif failure == Failure.context_overflow and overflows < _CONTINUATIONS:
             overflows += 1
             run.tell("note", "the context is full; going on in a fresh session", slot.number, job.task.id)
         else:
-            outages.note_success(run)
+            outages.note_success(run, agent)
             run.momentum.session(outcome, role)
             return outcome
         before_waiting()
-        addition = "" if read_only else _CARRY_ON
+        addition = "" if read_only or CARRY_ON in prompt else f"\n{CARRY_ON}\n"
 
 
-def _choices(job: Job, role: str) -> list[Agent]:
-    run, source = job.run, job.definition.source
-    usual = run.roster.choices(role, None, run.steering.model())
+def _choose(job: Job, role: str) -> Agent:
+    run, steered = job.run, job.run.steering.model()
+    usual = run.roster.choices(role, None, steered)
     try:
-        choices = run.roster.choices(role, source, run.steering.model())
+        choices = run.roster.choices(role, job.definition.source, steered)
     except GrindError as error:
         raise _defer(job, f"its **Backend** cannot be used: {error}") from None
-    # One task's own choice of agent must not end the run for the others.
-    if (
-        choices != usual
-        and run.outage.cause
-        and all(run.roster.free_at(agent) == float("inf") for agent in choices)
-    ):
-        raise _defer(job, run.outage.cause.text)
-    return choices
+    try:
+        return outages.available(run, choices)
+    except outages.CannotServe as cause:
+        # One task's own choice of agent must not end the run for the others.
+        if choices != usual and any(map(run.roster.is_free, usual)):
+            raise _defer(job, cause.ending.text) from None
+        run.end(cause.ending)
+        raise Interrupted from None
 
 
-def _check_limits(slot: Slot, job: Job, *, is_spent: bool = False) -> None:
+def _check_limits(slot: Slot, job: Job, *, may_land: bool, is_spent: bool = False) -> None:
+    """`may_land`: the last session's work is still on its way, so it is too soon to call it fruitless."""
     run = job.run
     if reason := task_overspent(run.settings, job.task.usage):
         raise _defer(job, f"{reason}; its work is kept")
@@ -92,7 +120,7 @@ def _check_limits(slot: Slot, job: Job, *, is_spent: bool = False) -> None:
         run.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
     elif reason := low_disk(run.settings, slot.folder, run.repository.common_dir):
         run.end(Ending("low_disk", f"Stopped: {reason}.", 1))
-    elif reason := run.momentum.stall():
+    elif not may_land and (reason := run.momentum.stall()):
         run.end(Ending("stalled", f"The run has stalled: {reason}.", 1))
     elif pause := run.momentum.backoff():
         run.enter("cooldown", f"backing off for {pause:g} s after {run.momentum.fast_failures} fast failures")
@@ -107,29 +135,12 @@ def _defer(job: Job, reason: str) -> Interrupted:
     return Interrupted()
 
 
-def _run(
-    slot: Slot, job: Job, agent: Agent, role: str, prompt: str, read_only: bool, readable: tuple[Path, ...]
-) -> Outcome:
-    run, task, settings = job.run, job.task, job.run.settings
-    request = Request(
-        role,
-        prompt,
-        slot.path,
-        slot.environ | slot.variables(task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
-        slot.log_path(task, role),
-        session_limit(job),
-        agent.model,
-        read_only,
-        settings.dangerously_skip_permissions,
-        settings.idle_timeout,
-        slot.owner,
-        readable,
-        run.meter.allowance(task.usage),
-    )
+def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
+    run, task, settings, role = job.run, job.task, job.run.settings, request.role
 
     def watch(progress: Progress) -> bool:
-        run.tell("activity", progress.activity, slot.number, task.id)
         run.meter.show(slot.number, progress.usage)
+        run.tell("activity", progress.activity, slot.number, task.id)
         return not (run.meter.overspent() or task_overspent(settings, task.usage + progress.usage))
 
     part = f" {task.next_slice}" if task.next_slice and role in ("implement", "fix") else ""
@@ -137,7 +148,8 @@ def _run(
     run.tally.started_sessions += 1
     run.enter("running_sweep" if role == "sweep" else "running_session")
     tip = run.target.local_tip()
-    outcome = run_session(agent.backend, request, run.stop, watch)
+    outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace)
+    outcome = outages.diagnose(run, agent, outcome)
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
     run.meter.add(slot.number, outcome.usage)
     run.count_session(outcome)

@@ -7,6 +7,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+from msgspec.structs import replace
+
+from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import Failure, Outcome
 from gitstate.errors import GrindError
 from gitstate.files import write_atomically
@@ -15,70 +19,97 @@ from gitstate.runner.context import Run, Update
 _TIME = "%Y-%m-%dT%H:%M:%S%z"
 
 
-class StatusFile:
+class _Session(msgspec.Struct):
+    number: int = 0
+    result: str = "none"
+    exit_code: int | None = None
+    shipped: int = 0
+    duration_seconds: int = 0
+    completed_at: str = ""
+
+
+class _Status(msgspec.Struct):
     """Has taskgrind's fields, phases and results."""
 
+    repo: str
+    pid: int
+    backend: str
+    skill: str
+    model: str
+    slot: int = 0
+    session: int = 0
+    remaining_minutes: int = 0
+    current_phase: str = "failed"
+    terminal_reason: str | None = None
+    updated_at: str = ""
+    last_session: _Session = msgspec.field(default_factory=_Session)
+
+
+class StatusFile:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._lock = threading.Lock()
-        self._session = {
-            "number": 0,
-            "result": "none",
-            "exit_code": None,
-            "shipped": 0,
-            "duration_seconds": 0,
-            "completed_at": "",
-        }
+        self._session = _Session()
         self._last: Outcome | None = None
         self._landed_before = 0
         self.reason: str | None = None
         try:
-            self._write()
+            self._update()
         except OSError as error:
-            raise GrindError(
-                f"cannot write the status file {run.settings.status_file}: {error.strerror}"
-            ) from None
+            path = run.settings.status_file
+            raise GrindError(f"cannot write the status file {path}: {error.strerror}") from None
 
     def listen(self, update: Update) -> None:
         if update.kind in ("state", "landed"):
             with self._lock, suppress(OSError):
-                self._write()
+                self._update()
 
-    def _write(self) -> None:
+    def _update(self) -> None:
         run, tally = self._run, self._run.tally
         if not run.settings.status_file:
             return
         if (outcome := tally.last_session) and outcome is not self._last:
             self._last, self._landed_before = outcome, len(tally.landed)
-            self._session = {
-                "number": tally.sessions,
-                "result": _result(outcome.failure),
-                "exit_code": outcome.exit_code,
-                "duration_seconds": round(outcome.seconds),
-                "completed_at": time.strftime(_TIME),
-            }
-        try:
-            agent = run.roster.choices("implement", None, run.steering.model())[0]
-            backend, model = agent.backend.name, agent.model
-        except GrindError:
-            backend, model = run.settings.backend, run.settings.model
-        status = {
-            "repo": str(run.repository.checkout or run.repository.common_dir),
-            "pid": os.getpid(),
+            result, seconds = _result(outcome.failure), round(outcome.seconds)
+            self._session = _Session(
+                tally.sessions, result, outcome.exit_code, 0, seconds, time.strftime(_TIME)
+            )
+        facts: dict[str, object] = {
             "slot": min(run.slots, default=0),
-            "backend": backend,
-            "skill": run.settings.skill,
-            "model": model,
             "session": tally.started_sessions,
             "remaining_minutes": max(int(run.deadline - time.time()) // 60, 0),
             "current_phase": run.phase,
             "terminal_reason": self.reason,
-            "updated_at": time.strftime(_TIME),
-            "last_session": self._session | {"shipped": len(tally.landed) - self._landed_before},
+            "last_session": replace(self._session, shipped=len(tally.landed) - self._landed_before),
         }
-        write_atomically(
-            Path(run.settings.status_file).absolute(), json.dumps(status, indent=2).encode(), mode=0o644
-        )
+        with suppress(GrindError):  # Preflight reports it.
+            choices = run.roster.choices("implement", None, run.steering.model())
+            agent = next(filter(run.roster.is_free, choices), choices[0])
+            facts |= {"backend": agent.backend.name, "model": agent.model}
+        _write(run.workspace, facts)
+
+
+def report_refusal(workspace: Workspace) -> None:
+    """For a run that failed before it began, so that a supervisor does not go by the one before."""
+    if workspace.settings.status_file:
+        with suppress(OSError):
+            _write(workspace, {})
+
+
+def _write(workspace: Workspace, facts: dict[str, object]) -> None:
+    settings, repository = workspace.settings, workspace.repository
+    path = Path(os.path.realpath(os.path.expanduser(settings.status_file)))
+    if path.exists() and not path.is_file():  # Replacing /dev/null, say, would break the machine.
+        raise OSError(0, "it is not a plain file")
+    repo = str(repository.checkout or repository.common_dir)
+    status = _Status(repo, os.getpid(), settings.backend, settings.skill, settings.model)
+    document = msgspec.to_builtins(replace(status, updated_at=time.strftime(_TIME), **facts))
+    write_atomically(path, json.dumps(document, indent=2).encode(), mode=0o644)
+
+
+def one_line(run: Run, text: str) -> str:
+    """Fit for a log or a notice: no credential, and nothing that commands a terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in run.store.redact(text)).split())
 
 
 def _result(failure: Failure | None) -> str:
@@ -92,8 +123,8 @@ def _result(failure: Failure | None) -> str:
 class RunLog:
     def __init__(self, run: Run) -> None:
         name = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.log"
-        self.path = Path(run.settings.log or run.workspace.folder / "logs" / "runs" / name)
-        self._redact = run.store.redact
+        self.path = Path(os.path.expanduser(run.settings.log) or run.workspace.folder / "logs/runs" / name)
+        self._run = run
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -105,9 +136,8 @@ class RunLog:
             self.write(f"{update.kind} {update.task}: {update.text}" if update.task else update.text)
 
     def write(self, text: str) -> None:
-        line = "".join(c if c.isprintable() else " " for c in self._redact(text))
         with suppress(OSError):
-            os.write(self._descriptor, f"{time.strftime(_TIME)} {line}\n".encode())
+            os.write(self._descriptor, f"{time.strftime(_TIME)} {one_line(self._run, text)}\n".encode())
 
     def close(self) -> None:
         os.close(self._descriptor)

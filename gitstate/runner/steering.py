@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from gitstate.actions.steering import course, orders
 from gitstate.files import stamp
+from gitstate.model.events import Steered
 
 if TYPE_CHECKING:
     from gitstate.runner.context import Run
@@ -16,15 +17,20 @@ class Steering:
     def __init__(self, run: "Run") -> None:
         self._run = run
         given = orders(run.workspace)
-        self._old_stops = Counter((order.at, order.stop) for order in given if order.stop)
+        self._old_stops = _stops(given)
         self._course = course(given)
         self._warned: set[tuple[int, ...]] = set()
+
+    def forget_earlier_stops(self) -> None:
+        """The first fetch brings stops that were meant for runs before this one."""
+        if self._run.remote:
+            began = int(self._run.started)
+            self._old_stops |= _stops([order for order in orders(self._run.workspace) if order.at < began])
 
     def listen(self) -> None:
         given = orders(self._run.workspace)
         self._course = course(given)
-        stops = Counter((order.at, order.stop) for order in given if order.stop) - self._old_stops
-        if stops:
+        if stops := _stops(given) - self._old_stops:
             self._run.stop_on_request(now=any(how == "now" for _, how in stops))
 
     @property
@@ -51,13 +57,20 @@ class Steering:
         checkout = self._run.repository.checkout
         if not checkout or not (checkout / name).is_file():
             return ""
-        with (checkout / name).open("rb") as file:
-            data = file.read(_FILE_LIMITS[name] + 1)
-        if len(data) <= _FILE_LIMITS[name]:
-            return data.decode("utf-8-sig", errors="replace").replace("\0", "").strip()
+        try:
+            with (checkout / name).open("rb") as file:
+                data = file.read(_FILE_LIMITS[name] + 1)
+        except OSError as error:
+            fault = f"cannot be read ({error.strerror})"
+        else:
+            if len(data) <= _FILE_LIMITS[name]:
+                return data.decode("utf-8-sig", errors="replace").replace("\0", "").strip()
+            fault = f"is too large (over {_FILE_LIMITS[name]:,} bytes)"
         if (version := stamp(checkout / name)) not in self._warned:
             self._warned.add(version)
-            self._run.tell(
-                "note", f"{name} is too large (over {_FILE_LIMITS[name]:,} bytes), so it is skipped"
-            )
+            self._run.tell("note", f"{name} {fault}, so it is skipped")
         return ""
+
+
+def _stops(given: list[Steered]) -> Counter[tuple[int, str]]:
+    return Counter((order.at, order.stop) for order in given if order.stop)

@@ -1,4 +1,4 @@
-"""Looking for more work when the queue has none. A sweep is a task like any other, whose change is new entries."""
+"""Looking for more work when the queue has none. A sweep is a task whose change is new entries."""
 
 from gitstate.actions.tasks import add_task
 from gitstate.model.task import Task
@@ -25,7 +25,7 @@ class Sweeper:
     def next(self) -> Task | None:
         """One sweep, and another only after other work has landed."""
         run, board = self._run, self._run.store.board
-        if not self._is_on:
+        if not self._is_on or 0 < run.settings.max_tasks <= len(run.tally.touched):
             return None
         completed = (
             board.counts().get("completed", 0) - board.page(["completed"], {_LABEL: "sweep"}, True, 1, 0)[1]
@@ -44,12 +44,10 @@ class Sweeper:
                 Ending("audit_focus_blocked", "An audit needs a task with the tag standing-loop in TASKS.md.")
             )
             return None
-        brief = (
-            f"This standing loop says where to look. Leave its entry as it is.\n\n{loop.definition.description}"
-            if loop
-            else ""
-        )
-        description = f"{run.prompts['sweep']}\n{brief}"
+        description = run.prompts["sweep"]
+        if loop:
+            description += "\nThis standing loop says where to look. Leave its entry as it is.\n\n"
+            description += loop.definition.description
         tags = tuple(tag.strip() for tag in run.settings.tag.split(",") if tag.strip())
         return add_task(
             run.workspace,
