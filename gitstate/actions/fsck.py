@@ -2,9 +2,9 @@
 
 from gitstate.actions.completion import restore_notes
 from gitstate.actions.envelope import Document
+from gitstate.actions.sharing import drop_landed_work
 from gitstate.actions.workspace import Workspace
 from gitstate.store import refs
-from gitstate.store.work import drop_work
 
 
 def fsck(workspace: Workspace) -> Document:
@@ -23,15 +23,12 @@ def fsck(workspace: Workspace) -> Document:
         workspace.refresh()
         problems = [f"log commit {id} {problem}" for id, problem in store.index.damaged().items()]
         for ref, id in list(store.refs.items()):
-            name = refs.own_name(ref)
-            if name.startswith((refs.LOCKS, refs.WORK, refs.RUNS)) and (
-                problem := store.objects.read(id).problem
-            ):
+            if problem := _problem(workspace, refs.own_name(ref), id):
                 problems.append(f"{ref} {problem}")
-            task = store.index.task(ref.removeprefix(refs.WORK)) if ref.startswith(refs.WORK) else None
-            if task and task.state == "completed":
-                store.move(drop_work(store, task.key))
-                repaired.append(f"removed the saved work of {task.id}, which has landed")
+        repaired += [
+            f"removed the saved work of {store.task(key).id}, which has landed"
+            for key in drop_landed_work(workspace)
+        ]
         notes = workspace.repository.resolve(refs.NOTES)
         if restore_notes(workspace, everything=True) != notes:
             repaired.append("wrote missing notes again")
@@ -43,3 +40,10 @@ def fsck(workspace: Workspace) -> Document:
         "repaired": repaired,
         "untrusted": [signer.fingerprint for signer in store.index.signers() if not signer.trusted],
     }
+
+
+def _problem(workspace: Workspace, ref: str, id: str) -> str:
+    if not ref.startswith((refs.LOCKS, refs.WORK, refs.RUNS)):
+        return ""
+    is_no_lease = ref.startswith(refs.LOCKS) and workspace.leases.read(id) is None
+    return workspace.store.objects.read(id).problem or "is not a lease" * is_no_lease

@@ -11,10 +11,12 @@ from gitstate.errors import GrindError
 from gitstate.files import write_atomically
 from gitstate.git.batch import RefUpdate
 from gitstate.store import refs
-from gitstate.store.remote import Push, Rejected, Remote
+from gitstate.store.remote import Push, Raced, Rejected, Remote
+from gitstate.store.work import drop_work
 
 # Logs that another contains are pruned beyond this many, so that short-lived clones leave no refs behind.
 _MOST_LOGS = 16
+_MOST_TRIES = 12
 
 
 def open_remote(workspace: Workspace, name: str = "", *, prefix: str = "", attended: bool = False) -> Remote:
@@ -30,6 +32,14 @@ def open_remote(workspace: Workspace, name: str = "", *, prefix: str = "", atten
     )
 
 
+def find_remote(workspace: Workspace, name: str, prefix: str, *, attended: bool) -> Remote:
+    """Unless it is given a prefix, a new clone joins the others under theirs."""
+    remote = open_remote(workspace, name, prefix=prefix, attended=attended)
+    if prefix or remote.prefix != refs.OWN:
+        return remote
+    return open_remote(workspace, name, prefix=remote.prefix_in_use(), attended=attended)
+
+
 def share_through(workspace: Workspace, remote: Remote) -> None:
     """From here on a plain `git fetch` brings state. It never goes into a ref that we write."""
     git, key = workspace.repository.git, f"remote.{remote.name}.fetch"
@@ -43,42 +53,40 @@ def share_through(workspace: Workspace, remote: Remote) -> None:
 
 def sync(workspace: Workspace, remote: Remote, also: Callable[[], list[Push]] = list) -> int:
     """Fetches, then pushes what the remote lacks. Returns the number of refs pushed."""
-    for tries_left in reversed(range(6)):
-        remote.fetch(notes=True)
+    workspace.store.refresh()
+    _keep_heads(workspace)
+    remote.fetch(notes=True)
+    refusals = 0
+    for tries in range(1, _MOST_TRIES + 1):
         _keep_heads(workspace)
+        drop_landed_work(workspace)
         before = remote.all_seen(refs.OWN)
-        pushes = outgoing(workspace, remote) + _lost_logs(workspace, remote) + _notes(workspace, remote)
-        pushes = list(
-            {push.name: push for push in (*pushes, *_contained_logs(workspace, remote), *also())}.values()
-        )
+        # In this order, the log that is pushed holds every log that is pruned.
+        pushes = _contained_logs(workspace, remote) + also() + outgoing(workspace, remote)
+        pushes += _lost_logs(workspace, remote) + _notes(workspace, remote)
         try:
             if pushes:
                 remote.push(pushes)
-            return len(pushes)
+            return len({push.name for push in pushes})
         except Rejected as cause:
-            time.sleep(random.uniform(0.02, 0.3))
+            time.sleep(random.uniform(0.02, 0.1 * tries))
             remote.fetch(notes=True)
-            if not tries_left or (tries_left < 5 and remote.all_seen(refs.OWN) == before):
+            refusals += not isinstance(cause, Raced) and remote.all_seen(refs.OWN) == before
+            if tries == _MOST_TRIES or refusals > 1:
                 raise remote.refusal(cause) from None
     raise AssertionError
 
 
 def outgoing(workspace: Workspace, remote: Remote) -> list[Push]:
-    """What goes along with any push of state: our log, and the removal of what we have finished with."""
-    store, leases = workspace.store, workspace.leases
-    pushes = []
-    for ref, id in remote.all_seen(refs.LOCKS).items():
-        if (lease := leases.read(id)) and leases.is_own_leftover(lease):
-            pushes.append(remote.setting(ref, ""))
-    # Read after the locks, so that it has every event that those covered.
-    if (tip := _healed_log(workspace, remote)) not in ("", remote.seen(refs.LOGS + store.writer)):
-        is_there = not remote.seen(refs.LOGS + store.writer) and store.repository.reaches(
-            remote.all_seen(refs.LOGS).values(), [tip]
-        )
-        pushes += [] if is_there else [Push(remote.setting(refs.LOGS + store.writer, tip).name, tip)]
-    for ref in remote.all_seen(refs.WORK):
-        if (task := store.index.task(ref.removeprefix(refs.WORK))) and task.state == "completed":
-            pushes.append(remote.setting(ref, ""))
+    """What goes along with any push of state: our log, and the removal of what is finished with."""
+    store = workspace.store
+    pushes = [
+        remote.setting(ref, "", id)
+        for ref, id in remote.all_seen(refs.LOCKS).items()
+        if _is_spent(workspace, remote, ref, id)
+    ]
+    pushes += log_push(workspace, remote)  # After the locks, so that it has every event that they covered.
+    pushes += [remote.setting(ref, "") for ref in remote.all_seen(refs.WORK) if _has_landed(workspace, ref)]
     own_runs = refs.RUNS + store.place
     for ref in {*remote.all_seen(own_runs), *(ref for ref in list(store.refs) if ref.startswith(own_runs))}:
         if store.refs.get(ref, "") != remote.seen(ref):
@@ -86,8 +94,47 @@ def outgoing(workspace: Workspace, remote: Remote) -> list[Push]:
     return pushes
 
 
+def log_push(workspace: Workspace, remote: Remote) -> list[Push]:
+    store, tip = workspace.store, _healed_log(workspace, remote)
+    log = refs.LOGS + store.writer
+    if tip in ("", remote.seen(log)):
+        return []
+    if not remote.seen(log) and store.repository.reaches(remote.all_seen(refs.LOGS).values(), [tip]):
+        return []  # It was pruned, and has nothing new.
+    return [remote.setting(log, tip)._replace(expected=None)]
+
+
+def drop_landed_work(workspace: Workspace) -> list[str]:
+    """As of a task that another clone took over and landed. Returns the tasks' keys."""
+    store = workspace.store
+    with store.locked():
+        landed = [ref for ref in store.refs if ref.startswith(refs.WORK) and _has_landed(workspace, ref)]
+        keys = [ref.removeprefix(refs.WORK) for ref in landed]
+        if updates := [update for key in keys for update in drop_work(store, key)]:
+            store.move(updates)
+    return keys
+
+
+def _has_landed(workspace: Workspace, work_ref: str) -> bool:
+    task = workspace.store.index.task(work_ref.removeprefix(refs.WORK))
+    return bool(task and task.state == "completed" and not task.untrusted)
+
+
+def _is_spent(workspace: Workspace, remote: Remote, lock: str, id: str) -> bool:
+    """Ours and let go of, or a dead clone's that no takeover will ever replace."""
+    leases = workspace.leases
+    lease = leases.read(id)
+    if lease is None or lease.writer == workspace.store.place:
+        return bool(lease and leases.is_own_leftover(lease))
+    if lock.startswith(refs.TASK_LOCKS):
+        task = workspace.store.index.task(lock.removeprefix(refs.TASK_LOCKS))
+        if task is None or task.is_open:
+            return False
+    return leases.expires_in(remote.copy_of(lock)) <= 0
+
+
 def _healed_log(workspace: Workspace, remote: Remote) -> str:
-    """A copied clone or a restored backup forks a log. Returns our tip, once the remote's copy is below it."""
+    """A copied clone or a restored backup forks a log. Returns our tip, once the remote's is below it."""
     store, repository = workspace.store, workspace.repository
     log = refs.LOGS + store.writer
     own, theirs = store.refs.get(log, ""), remote.seen(log)
@@ -138,16 +185,21 @@ def _lost_logs(workspace: Workspace, remote: Remote) -> list[Push]:
 def _contained_logs(workspace: Workspace, remote: Remote) -> list[Push]:
     store, logs = workspace.store, remote.all_seen(refs.LOGS)
     own = refs.LOGS + store.writer
-    if len(logs) <= _MOST_LOGS or own not in store.refs:
+    tip = store.refs.get(own)
+    if len(logs) <= _MOST_LOGS or not tip:
         return []
-    merged = store.repository.git.text(
-        "for-each-ref", "--format=%(refname)", f"--merged={own}", f"{remote.fetched}log/"
-    )
-    return [remote.setting(ref, "") for name in merged.split() if (ref := refs.own_name(name)) != own]
+    merged = store.repository.refs(f"--merged={tip}", remote.copy_of(refs.LOGS))
+    # Not an equal one: it may be the only copy of ours there, and its writer may be pruning ours.
+    return [
+        remote.setting(ref, "", id)
+        for name, id in merged.items()
+        if (ref := refs.own_name(name)) != own and id != tip
+    ]
 
 
 def _notes(workspace: Workspace, remote: Remote) -> list[Push]:
     """Notes are derived from the log, so two versions are joined by writing them again."""
-    theirs = workspace.store.refs.get(f"{remote.fetched}notes", "")
-    ours = restore_notes(workspace, theirs)
+    theirs = workspace.store.refs.get(remote.fetched_notes, "")
+    is_commit = theirs and workspace.repository.resolve(f"{theirs}^{{commit}}") == theirs
+    ours = restore_notes(workspace, theirs if is_commit else "")
     return [Push(remote.notes, ours, theirs)] if ours and ours != theirs else []

@@ -29,7 +29,7 @@ def add(workspace: Workspace, name: str) -> str:
     require_person(workspace, "trust a key")
     seen = {signer.fingerprint: signer.public_key for signer in workspace.store.index.signers()}
     given = public_keys_in(name.encode(errors="replace"))
-    print = next(iter(given), _full(name))
+    print = next(iter(given), "") or _full(name)
     workspace.store.keyring.trust(print, (seen | given).get(print, b""))
     workspace.refresh()
     return print

@@ -17,7 +17,7 @@ from gitstate.model.workflow import AT_GATE
 
 
 def mergeable(workspace: Workspace) -> list[Task]:
-    """Every task that is ready to land here. Those that share the fewest files with the others come first."""
+    """Every task that is ready to land here. Those that share the fewest files come first."""
     cards, _ = workspace.store.board.page(["merge"], {}, False, 0, 0)
     tasks = [
         task
@@ -53,14 +53,8 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
         task.state != "merge" and not (force and task.state in AT_GATE and not task.needs_commit())
     ):
         offered = guidance.commands(task, workspace.target_of(task))
-        raise GrindError(
-            "\n  ".join(
-                (
-                    f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' * bool(offered)}",
-                    *offered,
-                )
-            )
-        )
+        refusal = f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' * bool(offered)}"
+        raise GrindError("\n  ".join((refusal, *offered)))
 
 
 def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:

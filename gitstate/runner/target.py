@@ -1,17 +1,19 @@
 """The branch that work starts from and lands on: here, or on a remote."""
 
 import random
-import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from gitstate.actions.checkout import InTheWay, fast_forward
+from gitstate.actions.completion import complete_by_trailer
+from gitstate.actions.settle import read_trailers
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
-from gitstate.store.remote import Push, Rejected, Remote, Unreachable
+from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
 
-_RACE = re.compile(r"cannot lock|failed to (?:update|lock)|incorrect old value|atomic transaction failed")
+_MOST_REFUSALS = 8
+_LONGEST_BACKOFF = 5.0
 
 
 class Refusal(GrindError):
@@ -37,17 +39,30 @@ class LocalTarget:
             raise GrindError(f"the target branch {self.branch} is gone")
         return tip
 
-    def publish(self, old: str, new: str, tasks: Sequence[Task], fence: Callable[[], list[Push]]) -> bool:
+    def publish(self, old: str, new: str, tasks: Sequence[Task], fence: Sequence[Push]) -> bool:
         """False when the branch has moved on from `old`. Raises `InTheWay` when it cannot move at all."""
-        if self.tip() != old:
-            return False
-        try:
-            fast_forward(self.workspace, self.branch, old, new, tasks)
-        except InTheWay:
+        with self.workspace.store.locked():  # As in `follow`: git refuses a second merge in one checkout.
             if self.tip() != old:
                 return False
-            raise
+            try:
+                fast_forward(self.workspace, self.branch, old, new, tasks)
+            except InTheWay:
+                if self.tip() != old:
+                    return False
+                raise
         return True
+
+    def notice_landing(self, key: str) -> None:
+        """Completes a task that is on the branch already. Nobody else does while we hold its lease.
+
+        The branch moves before the completion is logged, and the answer to a push can be lost.
+        """
+        workspace, index = self.workspace, self.workspace.store.index
+        task = index.task(key)
+        if task and task.is_open and task.change and not (task.frozen or task.untrusted):
+            read_trailers(workspace, self.branch)
+            for commit in index.commits_naming(self.place, task.id):
+                complete_by_trailer(workspace, task, commit)
 
     def follow(self, remote: Remote, landed: Sequence[Task] = ()) -> str:
         """Fast-forwards the user's branch to the remote's. Returns why it cannot, if it is behind."""
@@ -78,6 +93,8 @@ class RemoteTarget(LocalTarget):
         self.remote = remote
         self.place = remote.tracking(branch)
         self._setbacks = 0
+        self._refusals = 0
+        """Failures in a row while the branch stood still."""
 
     def tip(self) -> str:
         tip = self.workspace.repository.resolve(self.place)
@@ -88,25 +105,28 @@ class RemoteTarget(LocalTarget):
             )
         return tip
 
-    def publish(self, old: str, new: str, tasks: Sequence[Task], fence: Callable[[], list[Push]]) -> bool:
-        """One atomic push of the branch and the removal of the leases, so a holder that lost one cannot land."""
+    def publish(self, old: str, new: str, tasks: Sequence[Task], fence: Sequence[Push]) -> bool:
+        """One atomic push moves the branch and removes the leases, so a holder that lost one cannot land."""
         repository, is_shared = self.workspace.repository, bool(self.workspace.settings.remote)
-        pushes = [Push(f"refs/heads/{self.branch}", new), *fence()]
+        pushes = [Push(f"refs/heads/{self.branch}", new), *fence]
         try:
             self.remote.push(pushes, is_code=True)
         except (Rejected, Unreachable) as cause:
             self._setbacks += 1
-            time.sleep(random.uniform(0, min(0.05 * 2**self._setbacks, 5)) * (self._setbacks > 1))
+            if self._setbacks > 1:
+                time.sleep(random.uniform(0, min(0.05 * 2 ** min(self._setbacks, 16), _LONGEST_BACKOFF)))
             self.remote.fetch(self.branch, state=is_shared)
             if not repository.is_ancestor(new, self.tip()):  # Otherwise only the answer was lost.
-                is_unchanged = self.tip() == old and fence() == pushes[1:]
-                may_pass = isinstance(cause, Unreachable) or _RACE.search(str(cause))
-                if is_unchanged and (self._setbacks >= 4 or not may_pass):
-                    self._setbacks = 0
-                    raise Refusal(f"{self.remote.name} refused the push to {self.branch}: {cause}") from None
+                self._weigh(cause, has_moved=self.tip() != old)
                 return False
-        self._setbacks = 0
+        self._setbacks = self._refusals = 0
         if not repository.is_ancestor(new, self.tip()):  # A clone of one branch does not track the others.
             self.remote.fetch(self.branch, state=False)
         self.follow(self.remote, tasks)
         return True
+
+    def _weigh(self, cause: GrindError, *, has_moved: bool) -> None:
+        self._refusals = 0 if has_moved else self._refusals + 1
+        if self._refusals >= (_MOST_REFUSALS if isinstance(cause, Raced | Unreachable) else 1):
+            self._setbacks = self._refusals = 0
+            raise Refusal(f"{self.remote.name} refused the push to {self.branch}: {cause}") from None

@@ -11,6 +11,7 @@ from gitstate.actions.checkout import InTheWay
 from gitstate.actions.completion import complete
 from gitstate.model import events as e
 from gitstate.model.apply import apply
+from gitstate.model.task import Task
 from gitstate.model.values import Change, Verification
 from gitstate.runner import transplant
 from gitstate.runner.context import Ending, Interrupted, Run
@@ -19,13 +20,13 @@ from gitstate.runner.reviewing import review_together
 from gitstate.runner.slot import Slot
 from gitstate.runner.target import Refusal, RemoteTarget
 from gitstate.runner.verifying import check, judge
-from gitstate.store.remote import Rejected, Unreachable
+from gitstate.store.remote import Unreachable
 from gitstate.store.work import save_work
 
 
 def land(slot: Slot, jobs: Sequence[Job]) -> None:
     """Afterwards each job has landed, is deferred, or needs a slot again."""
-    run, down_since = slot.run, time.monotonic()
+    run, down_since = slot.run, 0.0
     with _track(run):
         run.workspace.queue.read()
         while True:
@@ -36,6 +37,7 @@ def land(slot: Slot, jobs: Sequence[Job]) -> None:
                     job.catch_up()
                 return _land(slot, list(jobs))
             except Unreachable as cause:
+                down_since = down_since or time.monotonic()
                 waited = time.monotonic() - down_since
                 if (
                     waited >= run.settings.net_max_wait
@@ -51,9 +53,7 @@ def land(slot: Slot, jobs: Sequence[Job]) -> None:
 
 def _land(slot: Slot, jobs: list[Job]) -> None:
     run = slot.run
-    while jobs := [
-        job for job in jobs if job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost())
-    ]:
+    while jobs := [job for job in jobs if _is_to_land(slot, job)]:
         if run.stop.is_set():
             raise Interrupted
         tip = run.target.tip()
@@ -68,10 +68,7 @@ def _land(slot: Slot, jobs: list[Job]) -> None:
             return
         try:
             if not result or result.passed:
-                is_approved = (
-                    len(cars) == 1 or not run.terms.reviews_batches or review_together(slot, cars, tip)
-                )
-                if is_approved and _publish(slot, cars, tip, result):
+                if _are_approved(slot, cars, tip) and _publish(slot, cars, tip, result):
                     return
                 continue
         except Refusal as cause:
@@ -89,6 +86,24 @@ def _land(slot: Slot, jobs: list[Job]) -> None:
         # Halves, so that the culprit is found and the rest land.
         _land(slot, [job for job, _ in cars[: len(cars) // 2]])
         jobs = [job for job, _ in cars[len(cars) // 2 :]]
+
+
+def _is_to_land(slot: Slot, job: Job) -> bool:
+    run, key = slot.run, job.task.key
+    if job.is_cleared and job.change.base != run.target.tip():
+        run.target.notice_landing(key)
+        job.task = run.store.task(key)
+        if job.task.landing and job.task.landing.commit in run.target.published:
+            _count(slot, job.task)
+    return job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost())
+
+
+def _are_approved(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
+    if len(cars) == 1 or not slot.run.terms.reviews_batches or review_together(slot, cars, tip):
+        return True
+    if all(job.is_cleared for job, _ in cars):  # The same batch would be put to the reviewer for ever.
+        raise slot.run.halt("review_failed", "Nothing was merged: the combined change was not approved.")
+    return False
 
 
 def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
@@ -124,12 +139,17 @@ def _publish(slot: Slot, cars: Sequence[Car], tip: str, result: Verification | N
     if not (all(job.is_cleared for job, _ in cars) and _move_target(run, cars, tip)):
         return False
     landed = complete(run.workspace, [(job.task, change.commit) for job, change in cars], run.terms.target)
-    for (job, change), task in zip(cars, landed, strict=True):
+    for (job, _), task in zip(cars, landed, strict=True):
         job.task = task
-        run.tally.landed.append(task)
-        run.momentum.progress()
-        run.tell("landed", f"{change.commit[:7]} {task.definition.title}", slot.number, task.id)
+        _count(slot, task)
     return True
+
+
+def _count(slot: Slot, task: Task) -> None:
+    assert task.landing
+    slot.run.tally.landed.append(task)
+    slot.run.momentum.progress()
+    slot.run.tell("landed", f"{task.landing.commit[:7]} {task.definition.title}", slot.number, task.id)
 
 
 def _evidence(job: Job, change: Change, result: Verification | None) -> Iterator[e.Event]:
@@ -147,18 +167,19 @@ def _move_target(run: Run, cars: Sequence[Car], tip: str) -> bool:
     run.target.published.update(change.commit for _, change in cars)
     if claims and isinstance(run.target, RemoteTarget):
         with claims.landing(keys):
-            return run.target.publish(tip, top, tasks, lambda: claims.fence(keys))
-    try:
-        if claims:
-            claims.renew(keys)
-    except Rejected:
-        return False
-    return run.target.publish(tip, top, tasks, list)
+            return run.target.publish(tip, top, tasks, claims.fence(keys))
+    return (not claims or claims.renew(keys)) and run.target.publish(tip, top, tasks, ())
 
 
 @contextmanager
 def _track(run: Run) -> Iterator[None]:
     """One train at a time in a repository, or each would void the other's verification."""
     with open(run.store.folder / "landing", "wb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:  # A blocking call would outlast Ctrl-C by the other train's whole check.
+                if run.stop.wait(0.02):
+                    raise Interrupted from None
         yield

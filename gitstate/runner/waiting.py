@@ -15,7 +15,7 @@ class Waiting:
         self._run = run
         self._named = named
         self._idle_since = self._empty_since = self._down_since = 0.0
-        self._first_beats: dict[str, int] = {}
+        self._has_looked_twice = False
         self._noted: set[str] = set()
 
     @property
@@ -30,6 +30,7 @@ class Waiting:
         self._down_since = 0
         self._idle_since = 0 if found else self._idle_since or time.monotonic()
         self._empty_since *= not found
+        self._has_looked_twice &= not found
 
     def pause(self, *, is_busy: bool) -> float | None:
         """None to give up. What changes in this clone cuts a pause short; a remote has to be asked."""
@@ -42,6 +43,8 @@ class Waiting:
         holder = "" if is_busy else self._worth_waiting_for()
         if run.claims and (is_busy or holder or run.settings.watch or run.settings.empty_queue_wait):
             run.claims.let_others_know()
+        if is_busy or holder:
+            self._has_looked_twice = False
         if is_busy:
             return poll
         if holder:
@@ -50,7 +53,9 @@ class Waiting:
         self._empty_since = self._empty_since or now
         left = _UNTIL_WOKEN if run.settings.watch else self._empty_since + run.settings.empty_queue_wait - now
         if left <= 0:
-            return None
+            # A lease that kept us off a task may have ended or expired since.
+            is_sure, self._has_looked_twice = self._has_looked_twice or not run.tally.passed_over, True
+            return None if is_sure else 0
         run.enter(
             "blocked_wait" if run.store.board.held(1) else "queue_empty_wait",
             "no task is ready; waiting for one",
@@ -89,8 +94,7 @@ class Waiting:
                 )
             ):
                 continue
-            beat = leases.last_heartbeat(lease)
-            is_alive = leases.is_local(lease) or self._first_beats.setdefault(lease.nonce, beat) != beat
+            is_alive = leases.is_local(lease) or leases.is_beating(refs.TASK_LOCKS + key)
             if store.board.has_dependants(task.id) or not is_alive:
                 return lease.holder
         return ""

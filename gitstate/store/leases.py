@@ -4,6 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -21,13 +22,21 @@ class Lease(msgspec.Struct, frozen=True):
     writer: str
     pid: int
     process: str
-    """Names a file that the holder keeps locked for as long as it lives. Unlike a pid, it is never reused."""
+    """Names a file that the holder keeps locked while it lives. Unlike a pid, it is never reused."""
     nonce: str
     heartbeat: int
     interval: float
     slot: int = 0
     pulse: str = ""
-    """The lock whose renewals keep this one alive. A task's lock stays still, so that a slow push can name it."""
+    """The lock whose renewals keep this one alive. A task's own stays still, for a slow push to name."""
+
+
+class _Sighting(NamedTuple):
+    lease: str
+    pulse: str
+    since: float
+    is_beat: bool
+    """Whether we saw it change to this, rather than found it so."""
 
 
 class Leases:
@@ -37,7 +46,8 @@ class Leases:
         self._folder = store.folder / "processes"
         self.process = os.urandom(8).hex()
         self._descriptor: int | None = None
-        self._first_seen: dict[str, tuple[str, float]] = {}
+        self._sightings: dict[str, _Sighting] = {}
+        self._excused_at = float("-inf")
         self._read: dict[str, Lease | None] = {}
         self.held: dict[str, str] = {}
         self.pulse = ""
@@ -56,12 +66,12 @@ class Leases:
         if lease and self.is_local(lease):
             return lease
         for name in refs.fetched_copies(self._store.refs, ref):
-            if (lease := self.read(self._store.refs[name])) and self.expires_in(name) > 0:
+            if (lease := self.read(self._store.refs.get(name, ""))) and self.expires_in(name) > 0:
                 return lease
         return None
 
     def live(self, prefix: str) -> Iterator[tuple[str, Lease]]:
-        for ref in sorted({refs.own_name(name) for name in self._store.refs}):
+        for ref in sorted({refs.own_name(name) for name in list(self._store.refs)}):
             if ref.startswith(prefix) and (lease := self.holder(ref)):
                 yield ref.removeprefix(prefix), lease
 
@@ -71,19 +81,22 @@ class Leases:
 
     def expires_in(self, fetched_ref: str) -> float:
         """Seconds until a fetched lease has stood still for too long. Only our own monotonic clock counts."""
-        id = self._store.refs.get(fetched_ref, "")
-        lease = self.read(id)
-        if lease is None or self.is_own_leftover(lease):
+        watched = self._watch(fetched_ref)
+        if watched is None:
             return 0
-        pulse = self._store.refs.get(fetched_ref.partition("/locks/")[0] + "/" + lease.pulse, "")
-        beating = self.read(pulse)
-        # Another process may have that slot by now, and its beats say nothing for this one.
-        state, now = f"{id} {pulse if beating and beating.process == lease.process else ''}", time.monotonic()
-        if self._first_seen.get(fetched_ref, ("", 0))[0] != state:
-            self._first_seen[fetched_ref] = state, now
+        sighting, interval = watched
         return (
-            self._first_seen[fetched_ref][1] + MISSED_HEARTBEATS * min(max(lease.interval, 0.1), 3600) - now
+            max(sighting.since + MISSED_HEARTBEATS * interval, self._excused_at + interval) - time.monotonic()
         )
+
+    def excuse_silence(self) -> None:
+        """Nobody could send a heartbeat while the remote was down, so each holder gets time for one."""
+        self._excused_at = time.monotonic()
+
+    def is_beating(self, ref: str) -> bool:
+        """Whether we have seen a heartbeat of its holder's, and the next is not overdue."""
+        watched = filter(None, map(self._watch, refs.fetched_copies(self._store.refs, ref)))
+        return any(seen.is_beat and time.monotonic() - seen.since < interval for seen, interval in watched)
 
     def is_own_leftover(self, lease: Lease) -> bool:
         """Taken from this very clone, by a process that has ended or has let go of it."""
@@ -91,14 +104,14 @@ class Leases:
             return False
         return not self.is_local(lease) or not any(
             (held := self.read(id)) and held.nonce == lease.nonce
-            for ref, id in self._store.refs.items()
+            for ref, id in list(self._store.refs.items())
             if ref.startswith(refs.LOCKS)
         )
 
     def last_heartbeat(self, lease: Lease) -> int:
         """By its holder's clock, so only for display."""
         pulses = (
-            self.read(self._store.refs[name])
+            self.read(self._store.refs.get(name, ""))
             for name in refs.fetched_copies(self._store.refs, refs.OWN + lease.pulse)
         )
         beats = [pulse.heartbeat for pulse in pulses if pulse and pulse.process == lease.process]
@@ -179,6 +192,22 @@ class Leases:
             except msgspec.ValidationError:
                 known[id] = None
         return known[id]
+
+    def _watch(self, fetched_ref: str) -> tuple[_Sighting, float] | None:
+        """When another clone's lease last changed, and how often it should."""
+        id = self._store.refs.get(fetched_ref, "")
+        lease = self.read(id)
+        if lease is None or self.is_own_leftover(lease):
+            return None
+        pulse = self._store.refs.get(f"{fetched_ref.partition('/locks/')[0]}/{lease.pulse}", "")
+        beat, last = self.read(pulse), self._sightings.get(fetched_ref)
+        # A pulse that is gone, or that another process has by now, says nothing for this one.
+        if not (beat and beat.process == lease.process):
+            pulse = last.pulse if last else ""
+        if last is None or (last.lease, last.pulse) != (id, pulse):
+            is_beat = last is not None and last.lease == id
+            last = self._sightings[fetched_ref] = _Sighting(id, pulse, time.monotonic(), is_beat)
+        return last, min(max(0.1, lease.interval), 3600)
 
     def _write(self, ref: str, old: str, lease: Lease) -> None:
         lease = replace(lease, heartbeat=int(time.time()))

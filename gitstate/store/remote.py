@@ -2,22 +2,53 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from gitstate.errors import GrindError, UsageError
+from gitstate.git.batch import RefUpdate
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, GitError
 from gitstate.store import refs
 from gitstate.store.store import Store
 
-_QUIET = {"GRIND_PUSHING": "1", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
+_NO_PROMPTS = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never"}
+_PREFIX = re.compile(r"refs/(?!(?:heads|tags|notes|remotes)/$)(?:\w[\w-]*/)+")
+_LOG_BRANCH = re.compile(r"(?m)\t(refs/heads/\S+/)log/[0-9a-f]{16}$")
+# An empty refmap keeps the user's own refspecs, forced ones included, from writing anywhere else.
+_FETCH = (
+    *(*NO_HOOKS, *NO_MAINTENANCE, "-c", "fetch.pruneTags=false", "fetch", "--quiet", "--prune", "--no-tags"),
+    *("--no-write-fetch-head", "--no-recurse-submodules", "--refmap="),
+)
+_PUSH = (*NO_MAINTENANCE, "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+
+# What git says, by what it means.
+_REFS_IN_MOTION = re.compile(r"cannot lock|[Uu]nable to (?:create|update)|not our ref")
+_RACED = re.compile(
+    r"stale info|fetch first|non-fast-forward|cannot lock|failed to (?:update|lock|delete)"
+    r"|incorrect old value|atomic transaction failed|reference (?:already exists|does not exist)"
+)
+_DENIED = re.compile(
+    r"Authentication failed|could not read (?:Username|Password)|Permission (?:to .* )?denied"
+    r"|error: 40[13]|HTTP 40[13]|access denied|service not enabled"
+)
+_CUT_OFF = re.compile(r"hung up|RPC failed|unexpected disconnect|Connection reset|failed to report status")
+_NOISE = ("hint:", "To ", "Done", "= ", "error: failed to push")
 
 
 class Unreachable(GrindError):
-    """The remote did not answer, or would not let us in."""
+    """The remote did not answer. A push may have gone through all the same."""
 
 
 class Rejected(GrindError):
     """The remote, or the user's pre-push hook, took none of a push."""
+
+
+class Raced(Rejected):
+    """Somebody else moved one of the refs first."""
+
+
+class Denied(Rejected):
+    """We may not push there at all."""
 
 
 class Push(NamedTuple):
@@ -33,113 +64,136 @@ class Remote:
     def __init__(
         self, store: Store, name: str, prefix: str, timeout: float, *, attended: bool = False
     ) -> None:
-        repository = store.repository
-        if name.startswith("-") or f"remote.{name}.url" not in repository.config:
+        git = store.repository.git
+        if name.startswith("-") or f"remote.{name}.url" not in store.repository.config:
             raise GrindError(f"there is no remote named {name}; add it with: git remote add {name} URL")
         self.prefix = prefix.rstrip("/") + "/"
-        if not re.fullmatch(r"refs/(?!(?:heads|tags|notes|remotes)/$)(?:[\w][\w-]*/)+", self.prefix):
+        if not _PREFIX.fullmatch(self.prefix):
             raise UsageError(f"{prefix!r} cannot be the remote prefix; use one such as refs/heads/grind/")
         self.name = name
         self.fetched = f"{refs.FETCHED}{name}/"
         self.refspec = f"+{self.prefix}*:{self.fetched}*"
         self.notes = refs.NOTES if self.prefix == refs.OWN else f"{self.prefix}notes"
+        # Where no ref under the prefix can be fetched to as well.
+        self.fetched_notes = (
+            self.fetched + "notes" if self.notes != refs.NOTES else f"{self.fetched[:-1]}@notes"
+        )
         self._store = store
         self._timeout = timeout
         self._git = (
-            repository.git.attended(GRIND_PUSHING="1") if attended else repository.git.with_environ(**_QUIET)
+            git.attended(GRIND_PUSHING="1")
+            if attended
+            else git.with_environ(GRIND_PUSHING="1", **_NO_PROMPTS)
         )
+
+    def copy_of(self, ref: str) -> str:
+        """The ref that holds what the remote has under one of our names."""
+        return self.fetched + ref.removeprefix(refs.OWN)
 
     def seen(self, ref: str) -> str:
         """What the remote had under one of our ref names at the last fetch or push."""
-        return self._store.refs.get(self.fetched + ref.removeprefix(refs.OWN), "")
+        return self._store.refs.get(self.copy_of(ref), "")
 
     def all_seen(self, prefix: str) -> dict[str, str]:
         """By our own names for them."""
-        start = self.fetched + prefix.removeprefix(refs.OWN)
-        listed = list(self._store.refs.items())
+        start, listed = self.copy_of(prefix), list(self._store.refs.items())
         return {
             refs.OWN + name.removeprefix(self.fetched): id for name, id in listed if name.startswith(start)
         }
 
-    def setting(self, ref: str, new: str) -> Push:
-        """Sets one of our refs there, provided that nobody else has since we last looked."""
-        return Push(self.prefix + ref.removeprefix(refs.OWN), new, self.seen(ref))
+    def setting(self, ref: str, new: str, expected: str | None = None) -> Push:
+        """Sets one of our refs there, provided that it is as expected: by default, as it was last seen."""
+        name = self.prefix + ref.removeprefix(refs.OWN)
+        return Push(name, new, self.seen(ref) if expected is None else expected)
 
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
 
+    def prefix_in_use(self) -> str:
+        """The prefix under refs/heads/ that other clones keep their logs under, if there is just one."""
+        try:
+            listing = self._git.run("ls-remote", "--heads", self.name, timeout=self._timeout)
+        except GitError as error:
+            raise self._cannot_fetch(error) from None
+        found = set(_LOG_BRANCH.findall(listing.decode(errors="replace")))
+        return found.pop() if len(found) == 1 else ""
+
     def fetch(self, branch: str = "", *, state: bool = True, notes: bool = False) -> None:
         specs = [self.refspec] if state else []
         if notes and self.notes == refs.NOTES:
-            specs.append(f"+{refs.NOTES}*:{self.fetched}notes*")  # A glob, because the ref may be absent.
+            specs.append(f"+{refs.NOTES}*:{self.fetched_notes}*")  # A glob, because the ref may be absent.
         wanted = [f"+refs/heads/{branch}:{self.tracking(branch)}"] if branch else []
-        # An empty refmap keeps the user's own refspecs, forced ones included, from writing anywhere else.
-        flags = (
-            "--quiet",
-            "--prune",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            "--refmap=",
-        )
-        command = (*NO_HOOKS, *NO_MAINTENANCE, "-c", "fetch.pruneTags=false", "fetch", *flags, self.name)
-        for tries_left in (2, 1, 0):
+        tries_left = 4
+        while specs or wanted:
             try:
-                if specs or wanted:
-                    self._git.run(*command, *specs, *wanted, timeout=self._timeout)
+                self._git.run(*_FETCH, self.name, *specs, *wanted, timeout=self._timeout)
                 break
             except GitError as error:
                 if "couldn't find remote ref" in error.output and wanted:
                     wanted = []
-                elif not (
-                    tries_left and re.search("cannot lock|[Uu]nable to (?:create|update)", error.output)
-                ):
-                    raise Unreachable(f"cannot fetch from {self.name}: {self._said(error)}") from None
+                elif tries_left and _REFS_IN_MOTION.search(error.output):
+                    tries_left -= 1
+                    refs.clear_stale_locks(self._store.repository, refs.FETCHED)
                 else:
-                    refs.clear_stale_locks(self._store.repository, self.fetched)
+                    raise self._cannot_fetch(error) from None
         self._store.refresh()
 
     def push(self, pushes: Sequence[Push], *, is_code: bool = False) -> None:
-        """All of them or none. Only code goes through the user's pre-push hook, which may take its time."""
-        leases = [f"--force-with-lease={name}:{old}" for name, _, old in pushes if old is not None]
-        flags = [
-            "--porcelain",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-            *["--atomic"] * (len(pushes) > 1),
-        ]
+        """All of them or none; a later push of a ref wins.
+
+        Only code goes through the user's pre-push hook, which may take its time.
+        """
+        pushes = list({push.name: push for push in pushes}.values())
+        before = self._store.refs.copy()
         try:
             self._git.run(
-                *(
-                    "-c",
-                    f"remote.{self.name}.fetch={self.refspec}",
-                    *NO_MAINTENANCE,
-                    *(() if is_code else NO_HOOKS),
-                ),
-                *("push", *flags, *leases, self.name, *(f"{new}:{name}" for name, new, _ in pushes)),
+                *(() if is_code else NO_HOOKS),
+                *_PUSH,
+                *["--atomic"] * (len(pushes) > 1),
+                *(f"--force-with-lease={name}:{old}" for name, _, old in pushes if old is not None),
+                self.name,
+                *(f"{new}:{name}" for name, new, _ in pushes),
                 timeout=max(self._timeout, 3600) if is_code else self._timeout,
             )
         except GitError as error:
-            if "failed to push some refs" not in error.output:
-                raise Unreachable(f"cannot push to {self.name}: {self._said(error)}") from None
-            raise Rejected(self._said(error)) from None
+            raise self._push_failure(error) from None
+        self._track(pushes, before)
         self._store.refresh()
 
-    def refusal(self, cause: GrindError) -> GrindError:
-        hint = (
-            ""
-            if self.prefix.startswith("refs/heads/")
-            else (
-                f"\nIf it accepts only refs under refs/heads/, run: git grind init --remote {self.name} --remote-prefix refs/heads/grind/"
+    def refusal(self, cause: Rejected) -> GrindError:
+        text = f"{self.name} refuses state under {self.prefix}: {cause}"
+        if isinstance(cause, Denied):
+            text += f"\nCheck that this works with no prompt: git push --dry-run {self.name} HEAD"
+        if not self.prefix.startswith("refs/heads/"):
+            text += (
+                "\nIf it accepts only refs under refs/heads/, run: "
+                f"git grind init --remote {self.name} --remote-prefix refs/heads/grind/"
             )
-        )
-        return GrindError(f"{self.name} refuses state under {self.prefix}: {cause}{hint}")
+        return GrindError(text)
+
+    def _track(self, pushes: Sequence[Push], before: dict[str, str]) -> None:
+        """Git does this only for the first refspec that matches, and that may be the user's own."""
+        for name, new, _ in pushes:
+            copy = self.fetched + name.removeprefix(self.prefix)
+            old = before.get(copy, "")
+            if name.startswith(self.prefix) and new != old == self._store.repository.resolve(copy):
+                with suppress(refs.RefMoved):  # A fetch knows better.
+                    self._store.move([RefUpdate(copy, old, new)])
+
+    def _push_failure(self, error: GitError) -> GrindError:
+        output, said = error.output, self._said(error)
+        if _DENIED.search(output):
+            return Denied(said)
+        if "does not support --atomic" in output:
+            return Rejected(said)
+        if _CUT_OFF.search(output) or "failed to push some refs" not in output:
+            return Unreachable(f"cannot push to {self.name}: {said}")
+        return Raced(said) if _RACED.search(output) else Rejected(said)
+
+    def _cannot_fetch(self, error: GitError) -> Unreachable:
+        return Unreachable(f"cannot fetch from {self.name}: {self._said(error)}")
 
     def _said(self, error: GitError) -> str:
         lines = (line.strip().replace("\t", " ") for line in error.output.splitlines())
-        kept = [
-            line
-            for line in lines
-            if line and not line.startswith(("hint:", "To ", "Done", "= ", "error: failed to push"))
-        ]
+        kept = [line for line in lines if line and not line.startswith(_NOISE)]
         return self._store.redact("; ".join(kept))[:1000] or "the pre-push hook failed"

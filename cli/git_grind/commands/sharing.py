@@ -30,7 +30,7 @@ def init(remote: str | None, remote_prefix: str, no_hooks: bool) -> None:
     def routine(workspace: Workspace) -> Document:
         lines = []
         if remote:
-            opened = sharing.open_remote(workspace, remote, prefix=remote_prefix, attended=_is_attended())
+            opened = sharing.find_remote(workspace, remote, remote_prefix, attended=_is_attended())
             lines.append(_sync(workspace, opened))
             sharing.share_through(workspace, opened)  # Only once the remote is known to take it.
         lines += [] if no_hooks else hooks.install(workspace)
@@ -65,7 +65,10 @@ def _sync(workspace: Workspace, remote: Remote) -> str:
     gc.enable()
     pushed = sharing.sync(workspace, remote)
     for signer in workspace.store.index.signers() if _is_attended() else ():
-        question = f"New key {signer.fingerprint}\nIt says that it is {line(signer.name)}. Its tasks would run here, with a shell. Trust it?"
+        question = (
+            f"New key {signer.fingerprint}\nIt says that it is {line(signer.name)}. "
+            "Its tasks would run here, with a shell. Trust it?"
+        )
         if not signer.trusted and click.confirm(question, err=True):
             trusting.add(workspace, signer.fingerprint)
     for notice in notices(workspace):
@@ -95,9 +98,12 @@ def list_keys() -> None:
 
 def _keys(document: Document) -> str:
     return "\n".join(
-        f"{key['fingerprint']}  {'own' if key['own'] else 'trusted' if key['trusted'] else 'unknown':7}  {line(key['name'])}"
-        for key in document["keys"]
+        f"{key['fingerprint']}  {_standing(key):7}  {line(key['name'])}" for key in document["keys"]
     )
+
+
+def _standing(key: Document) -> str:
+    return "own" if key["own"] else "trusted" if key["trusted"] else "unknown"
 
 
 @trust.command(cls=Command)
@@ -116,12 +122,8 @@ def add(fingerprint: str) -> None:
 @click.argument("fingerprint")
 def remove(fingerprint: str) -> None:
     """Stop acting on a key's events, past ones included."""
-    show(
-        {
-            "message": f"No longer trusted: {in_workspace(lambda workspace: trusting.remove(workspace, fingerprint))}."
-        },
-        rendering.message,
-    )
+    removed = in_workspace(lambda workspace: trusting.remove(workspace, fingerprint))
+    show({"message": f"No longer trusted: {removed}."}, rendering.message)
 
 
 @click.command(cls=Command)
