@@ -1,0 +1,6 @@
+"""Landing by pull request, and rework from what its reviewers say."""
+
+from gitstate.runner.pull_requests.opening import check_gh, open_pull_request
+from gitstate.runner.pull_requests.rework import rework_from_threads
+
+__all__ = ["check_gh", "open_pull_request", "rework_from_threads"]

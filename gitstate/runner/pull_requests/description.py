@@ -1,0 +1,66 @@
+"""What a pull request says, and what kind of change it is."""
+
+import re
+
+from gitstate.agents.prompt import quoted, section
+from gitstate.model.evidence import describe_evidence
+from gitstate.model.messages import TASK_TRAILER, TYPES
+from gitstate.model.plans import bullets
+from gitstate.runner import transplant
+from gitstate.runner.job import Job
+from gitstate.store.slices import read_slices
+
+_LONGEST_TITLE = 256
+_LONGEST_PART = 3000
+_MOST_FILES = 50
+_TYPE = re.compile(rf"({'|'.join(TYPES)})(?:\([^)]*\))?!?: ")
+
+
+def title(job: Job) -> str:
+    return job.run.store.redact(_message(job).partition("\n")[0])[:_LONGEST_TITLE]
+
+
+def category(job: Job) -> str:
+    """Empty unless the subject is that of a Conventional Commit."""
+    found = _TYPE.match(_message(job))
+    return "" if not found else "feature" if found[1] == "feat" else found[1]
+
+
+def mark(job: Job) -> str:
+    """Shows that we opened a request, and for which life of the task. A person's may have the trailer too."""
+    reopenings = len(list(job.run.store.index.applied(job.task.key, "reopened")))
+    return f"<!-- git grind {job.task.key} {reopenings} -->"
+
+
+def body(job: Job) -> str:
+    task, change, message = job.task, job.change, _message(job)
+    slices = [item.slice for item in read_slices(job.run.store, task) if item.status == "completed"]
+    evidence = describe_evidence(task).splitlines()
+    parts = {
+        "Problem": _paragraph(message, "Why") or task.definition.description or task.definition.title,
+        "Fix": (change.no_change and f"No change is needed: {change.no_change}")
+        or _paragraph(message, "What")
+        or task.plan
+        or title(job),
+        "Tests": bullets(line for line in evidence if line.startswith(("Verification:", "Review:"))),
+        "Deploy": bullets(part.approval.reason for part in slices if part.approval.reason),
+    }
+    stat = job.run.repository.git.run(
+        "diff-tree", "-r", "--find-renames", f"--stat=100,70,{_MOST_FILES}", change.base, change.commit
+    )
+    sections = (
+        *(section(name, job.run.store.redact(text)[:_LONGEST_PART]) for name, text in parts.items()),
+        section("Scope", quoted(stat.decode(errors="replace"))),
+    )
+    return transplant.with_trailers(job, "\n\n".join(filter(None, (mark(job), *sections))))
+
+
+def _message(job: Job) -> str:
+    if job.run.settings.squash:
+        return job.run.repository.message(job.change.commit)
+    return transplant.squash_message(job)
+
+
+def _paragraph(message: str, label: str) -> str:
+    found = re.search(rf"(?ms)^{label}:\n(.*?)(?=^Why:$|^{TASK_TRAILER}: |\Z)", message)
+    return found[1] if found else ""

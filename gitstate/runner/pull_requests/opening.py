@@ -1,0 +1,86 @@
+"""Opening a task's pull request. Each step first looks for its own result, so a crash repeats none."""
+
+from contextlib import suppress
+
+from gitstate.git.process import GitError
+from gitstate.model import events as e
+from gitstate.model.values import PullRequest
+from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.job import Job
+from gitstate.runner.pull_requests import description
+from gitstate.runner.pull_requests.branch import Obstacle, find_branch, push
+from gitstate.runner.pull_requests.gh import GhError
+from gitstate.runner.pull_requests.github import GitHub, Project, Request
+from gitstate.runner.slot import Slot
+from gitstate.runner.steps import drive
+from gitstate.store.remote import Rejected, Unreachable
+
+
+def check_gh(run: Run) -> None:
+    """So that a missing login shows before any session is paid for."""
+    with suppress(Interrupted):  # Then the run ends before it takes a task.
+        GitHub(run).project()
+
+
+def open_pull_request(slot: Slot, job: Job) -> None:
+    run = job.run
+    try:
+        run.fetch()
+        job.catch_up()
+        job.must_rebase = bool(job.task.change and job.change.base != run.target.tip())
+        if drive(slot, job):
+            _publish(slot, job)
+    except (GhError, GitError, Obstacle, Rejected, Unreachable) as cause:
+        job.record(e.Deferred(str(cause)))
+        text = f"The pull request of {job.task.id} has to wait: {cause}\nThe work is kept for the next run."
+        run.last_word = run.target.tip(), Ending("pull_request_failed", text, 1)
+
+
+def _publish(slot: Slot, job: Job) -> None:
+    run, github = job.run, GitHub(job.run)
+    assert run.remote
+    if job.task.state != "merge":
+        raise Obstacle(f"a pull request cannot go round a gate, and the task is in {job.task.state}")
+    run.tell("phase", "opening a pull request", slot.number, job.task.id)
+    project, branch = github.project(), find_branch(job, run.remote)
+    request = _existing(job, github.requests_from(branch.name))
+    if run.claims and not run.claims.renew([job.task.key]):
+        raise Obstacle(f"its lease on {run.remote.name} could not be renewed")
+    push(slot, job, run.remote, branch)
+    request = request or github.open(
+        project, branch.name, run.terms.target, description.title(job), description.body(job)
+    )
+    if not job.task.pull_request and _is_ours(job, request):
+        _label_and_assign(job, github, project, request)
+    job.record(e.PullRequested(PullRequest(request.url, branch.name, job.change.commit)))
+    run.momentum.progress()
+
+
+def _existing(job: Job, requests: list[Request]) -> Request | None:
+    """Among those from the task's own branch. One that a person opened from it serves as well."""
+    recorded = job.task.pull_request
+    for request in requests:
+        if (recorded and request.url == recorded.url) or _is_ours(job, request):
+            if request.state == "OPEN":
+                return request
+            way_out = "; reopen it, or abandon the task" * (request.state == "CLOSED")
+            raise Obstacle(f"{request.url} is {request.state.lower()}{way_out}")
+    if recorded:
+        raise Obstacle(f"{recorded.url} is not among the repository's pull requests")
+    return next((x for x in requests if x.state == "OPEN" and x.base_ref_name == job.run.terms.target), None)
+
+
+def _is_ours(job: Job, request: Request) -> bool:
+    return description.mark(job) in request.body
+
+
+def _label_and_assign(job: Job, github: GitHub, project: Project, request: Request) -> None:
+    """Not every token may do this, and the request is good without."""
+    label = description.category(job)
+    try:
+        if request.author:
+            github.assign(project, request, request.author)
+        if label:
+            github.label(project, request, label)
+    except GhError as cause:
+        job.run.tell("note", f"{request.url} lacks its label or assignee: {cause}", None, job.task.id)

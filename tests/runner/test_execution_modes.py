@@ -1,0 +1,117 @@
+"""`--execution-mode current` and `--commit-policy none`."""
+
+import signal
+
+import pytest
+
+from tests.support.plans import part, planned
+from tests.support.repo import APPROVE, WRITE_A_FILE, queue, wait_until
+
+CURRENT = "--execution-mode=current"
+NONE = "--commit-policy=none"
+SLICE = 'echo "$GRIND_SLICE" >> work.txt'
+
+
+def status(repo, **options):
+    return repo.git("status", "--porcelain", "--branch", **options).splitlines()
+
+
+def test_current_works_in_the_checkout_and_leaves_the_users_own_files(repo):
+    repo.commit({"TASKS.md": queue("a", "b"), ".gitignore": ".env\n"})
+    repo.write({"notes.txt": "mine\n", ".env": "MINE=1\n"})
+
+    repo.run(CURRENT, "--verify-command=test -e .env", work='pwd -P > "$GRIND_TASK.txt"', review=APPROVE)
+
+    assert (repo.landed(), repo.read("b.txt").strip()) == (["a", "b"], str(repo.path.resolve()))
+    assert (status(repo), repo.read(".env")) == (["## main", "?? notes.txt"], "MINE=1\n")
+    assert len(repo.git("worktree", "list").splitlines()) == 1
+
+
+def test_current_runs_slices_and_an_uncommitted_queue(repo):
+    id = planned(repo, part("one"), part("two"))
+    repo.write({"TASKS.md": queue("a")})
+
+    repo.run(CURRENT, work=SLICE)
+
+    assert sorted(repo.landed()) == sorted(["a", id])
+    assert repo.read("work.txt").split() == ["one", "two"] and "Do a" not in repo.read("TASKS.md")
+
+
+def test_current_keeps_failing_work_off_the_branch_and_out_of_the_checkout(repo):
+    start = repo.commit({"TASKS.md": queue("a")})
+
+    repo.run(CURRENT, "--verify-command=test ! -e a.txt", "--max-fix-attempts=0", code=3)
+
+    assert (repo.git("rev-parse", "HEAD"), status(repo)) == (start, ["## main"])
+    repo.grind("unblocked", "a", "--reason", "again", "--rounds", "1")
+    repo.run(work="mv a.txt kept.txt")
+    assert repo.read("kept.txt") == "done\n"
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"), [("-j2", "one slot"), ("--target=other", "checked out"), ("-j1", "clean checkout")]
+)
+def test_current_refuses_what_it_cannot_do_and_touches_nothing(repo, flag, cause):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.write({"README.md": "edited\n"})
+
+    result = repo.grind("run", CURRENT, flag, *repo.agent(), code=1)
+
+    assert cause in result.stdout + result.stderr
+    assert (repo.sessions(), status(repo)) == ([], ["## main", " M README.md"])
+    assert repo.git("branch", "--format=%(refname:short)") == "main"
+
+
+def test_current_does_not_delete_what_the_user_writes_during_a_check(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.run(CURRENT, "--verify-command=echo mine > notes.txt")
+    assert (repo.landed(), status(repo)) == (["a"], ["## main", "?? notes.txt"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_in_the_checkout_is_carried_on_by_the_next(repo, number):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.write({"notes.txt": "mine\n"})
+    hang = 'echo half > half.txt; touch "$SCRATCH/waiting"; until [ -e "$SCRATCH/go" ]; do sleep 0.05; done'
+    runner = repo.start("run", CURRENT, "--no-review", *repo.agent(hang))
+    wait_until(lambda: (repo.scratch / "waiting").exists() or runner.poll() is not None)
+    runner.send_signal(number)
+    runner.wait(60)
+    (repo.scratch / "go").touch()
+
+    repo.run(CURRENT, work=f"test -e half.txt && {WRITE_A_FILE}")
+
+    assert (repo.landed(), status(repo)) == (["a"], ["## main", "?? notes.txt"])
+    assert repo.git("show", "HEAD:half.txt") == "half"
+
+
+def test_commit_policy_none_hands_over_checked_work_in_a_worktree(repo):
+    start = repo.git("rev-parse", "HEAD")
+    id = planned(repo, part("one"), part("two"))
+
+    repo.run(NONE, "--verify-command=grep two work.txt", work=SLICE, review=APPROVE)
+
+    document = repo.json("get", id)
+    worktree, branch = document["task"]["worktree"], document["task"]["branch"]
+    assert (document["state"], repo.git("rev-parse", "main", branch).split()) == ("commit", [start, start])
+    assert status(repo, cwd=worktree)[1:] == ["A  work.txt"]
+    assert repo.run(NONE)["sessions"] == 0
+    repo.git("commit", "-qm", "In my own words", cwd=worktree)
+    assert repo.state(id) == "merge"
+    repo.git("merge", "-q", branch)
+    assert (repo.state(id), repo.read("work.txt")) == ("completed", "one\ntwo\n")
+
+
+def test_commit_policy_none_in_the_checkout_stops_after_one_task_for_the_user_to_commit(repo):
+    start = repo.commit({"TASKS.md": queue("a", "b")})
+
+    summary = repo.run(CURRENT, NONE, work="echo more >> README.md; touch new.txt")
+
+    assert (summary["reason"], repo.sessions()) == ("handed_back", ["a implement"])
+    assert repo.git("rev-parse", "HEAD") == start
+    assert status(repo) == ["## main", " M README.md", " M TASKS.md", "?? new.txt"]
+    repo.git("add", ".")
+    repo.git("commit", "-qm", "In my own words")
+    for command in repo.json("get", "a")["commands"]:
+        repo.call("sh", "-c", command)
+    assert repo.state("a") == "completed"

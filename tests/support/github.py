@@ -1,0 +1,198 @@
+"""A scripted GitHub on a unix socket, for driving the real `gh`. A bare repository stands for the hosted one.
+
+    with GitHub(bare) as github:
+        os.environ |= github.environment(home)
+        github.trouble["Open"] = [(502, {"message": "Bad Gateway"})]
+
+A call is named by its GraphQL operation, or by the last part of its REST path. Each entry of `trouble`
+answers one call: a status and a body, or a function that is given one that makes the usual reply.
+"""
+
+import json
+import os
+import re
+import socketserver
+import subprocess
+import sys
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.tools import from_conda
+
+TOKEN = "made-up-token"
+OWNER, PROJECT = "owner", "owner/project"
+URL = f"https://github.com/{PROJECT}"
+PAGE = 2
+
+
+def comment(body, author=OWNER, editor=None, state="SUBMITTED"):
+    return {
+        "body": body,
+        "state": state,
+        "viewerDidAuthor": author == OWNER,
+        "author": author and {"login": author},
+        "editor": editor and {"login": editor},
+    }
+
+
+def thread(id, *comments, path="a.txt", **fields):
+    usual = {"id": id, "path": path, "line": 1, "isResolved": False, "isOutdated": False}
+    return usual | {"comments": comments} | fields
+
+
+def refusal(message):
+    """GraphQL reports errors with status 200."""
+    return 200, {"data": None, "errors": [{"type": "UNPROCESSABLE", "message": message}]}
+
+
+def _page(nodes, after=None):
+    start = int(after or 0)
+    end = min(start + PAGE, len(nodes))
+    info = {"hasNextPage": end < len(nodes), "endCursor": str(end) if nodes else None}
+    return {"nodes": nodes[start:end], "pageInfo": info}
+
+
+class GitHub(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+
+    def __init__(self, bare):
+        self._folder = tempfile.TemporaryDirectory()  # A socket's path must be short.
+        super().__init__(os.path.join(self._folder.name, "api"), _Handler)
+        self.bare = bare
+        self.requests, self.threads = [], []
+        self.labels, self.trouble = {}, {}
+        self.closing = threading.Event()
+        self._errors = []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+        self._folder.cleanup()
+        if self._errors:
+            raise self._errors[0]
+
+    def handle_error(self, request, client_address):
+        if not isinstance(error := sys.exception(), ConnectionError):
+            self._errors.append(error)
+
+    def environment(self, home):
+        """Installs gh, sends all its traffic to the socket, and returns the variables to add."""
+        (home / "gh").mkdir()
+        settings = f'version: "1"\nhttp_unix_socket: {self.server_address}\ntelemetry: disabled\n'
+        (home / "gh/config.yml").write_text(settings)
+        return {
+            "PATH": f"{from_conda('gh=2.102.0')}{os.pathsep}{os.environ['PATH']}",
+            "GH_CONFIG_DIR": str(home / "gh"),
+            "GH_TOKEN": TOKEN,
+            "GH_TELEMETRY": "0",
+            "GH_NO_UPDATE_NOTIFIER": "1",
+            "GH_NO_EXTENSION_UPDATE_NOTIFIER": "1",
+        }
+
+    def add_request(self, branch, **fields):
+        number = len(self.requests) + 1
+        request = {
+            "number": number,
+            "url": f"{URL}/pull/{number}",
+            "state": "OPEN",
+            "body": "",
+            "headRefName": branch,
+            "baseRefName": "main",
+            "isCrossRepository": False,
+            "author": {"login": OWNER},
+            "labels": [],
+            "assignees": [],
+        } | fields
+        self.requests.append(request)
+        return request
+
+    def answer(self, path, body):
+        is_graphql = path == "/graphql"
+        name = re.match(r"\w+ (\w+)", body["query"])[1] if is_graphql else path.rpartition("/")[2]
+
+        def usual():
+            return self._graphql(name, body["variables"]) if is_graphql else self._rest(path, body)
+
+        reply = self.trouble[name].pop(0) if self.trouble.get(name) else usual()
+        return reply(usual) if callable(reply) else reply
+
+    def _graphql(self, operation, variables):
+        after = variables.get("after")
+        if "owner" in variables and (name := f"{variables['owner']}/{variables['name']}") != PROJECT:
+            return refusal(f"Could not resolve to a Repository with the name '{name}'.")
+        match operation:
+            case "Open":
+                return self._open(**variables["input"])
+            case "Replies":
+                comments = next(x["comments"] for x in self.threads if x["id"] == variables["thread"])
+                return 200, {"data": {"node": {"comments": _page(comments, after)}}}
+            case "Repository":
+                found = {"id": "R_1", "nameWithOwner": PROJECT}
+            case "Label":
+                found = {"label": {"name": variables["label"]} if variables["label"] in self.labels else None}
+            case "Requests":
+                requests = [x for x in self.requests if x["headRefName"] == variables["branch"]]
+                found = {"pullRequests": _page(requests, after)}
+            case "Threads":
+                threads = [x | {"comments": _page(x["comments"])} for x in self.threads]
+                found = {"pullRequest": {"reviewThreads": _page(threads, after)}}
+        return 200, {"data": {"repository": found}}
+
+    def _open(self, repositoryId, headRefName, baseRefName, title, body):
+        assert repositoryId == "R_1" and 0 < len(title) <= 256 and len(body) <= 65536
+        span = f"refs/heads/{baseRefName}..refs/heads/{headRefName}"
+        if not subprocess.run(["git", "rev-list", span], cwd=self.bare, capture_output=True).stdout:
+            return refusal(f"No commits between {baseRefName} and {headRefName}")
+        same = {"headRefName": headRefName, "baseRefName": baseRefName, "state": "OPEN"}
+        if any(same.items() <= x.items() and not x["isCrossRepository"] for x in self.requests):
+            return refusal(f"A pull request already exists for {OWNER}:{headRefName}.")
+        request = self.add_request(headRefName, baseRefName=baseRefName, title=title, body=body)
+        return 200, {"data": {"createPullRequest": {"pullRequest": request}}}
+
+    def _rest(self, path, body):
+        match path.removeprefix(f"/repos/{PROJECT}/").split("/"):
+            case ["labels"] if body["name"] in self.labels:
+                return 422, {"message": "Validation Failed", "errors": [{"code": "already_exists"}]}
+            case ["labels"]:
+                self.labels[body["name"]] = body["color"]
+                return 201, body
+            case ["issues", number, "labels" | "assignees" as kind]:
+                request = self.requests[int(number) - 1]
+                request[kind] = list(dict.fromkeys(request[kind] + body[kind]))
+                return 200, {}
+        raise AssertionError(f"GitHub has no {path}")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        assert self.headers["host"] == "api.github.com"
+        body = json.loads(self._body())
+        if self.headers["authorization"] == f"token {TOKEN}":
+            status, reply = self.server.answer(self.path, body)
+        else:
+            status, reply = 401, {"message": "Bad credentials"}
+        is_raw = isinstance(reply, bytes)
+        content = reply if is_raw else json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("content-type", "text/html" if is_raw else "application/json; charset=utf-8")
+        self.send_header("content-length", len(content))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def _body(self):
+        if "content-length" in self.headers:
+            return self.rfile.read(int(self.headers["content-length"]))
+        chunks = []
+        while not chunks or chunks[-1]:
+            size = int(self.rfile.readline(), 16)
+            chunks.append(self.rfile.read(size + 2)[:size])
+        return b"".join(chunks)
