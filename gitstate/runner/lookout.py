@@ -49,7 +49,7 @@ def _beat(run: Run, done: Stop) -> None:
         with suppress(GrindError):  # The next try is a moment away, and landing is fenced.
             if run.claims.is_due():
                 run.claims.heartbeat()
-            elif time.monotonic() - fetched_at < _FETCH_EVERY:
+            elif time.monotonic() - fetched_at < min(_FETCH_EVERY, run.settings.heartbeat):
                 continue
             else:
                 run.claims.fetch()

@@ -1,9 +1,13 @@
 """A run's own snapshot, from which `run --resume` restores its settings, deadline and counters."""
 
 import json
+import math
 import os
+import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -50,16 +54,16 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
         raise GrindError(
             "there is no interrupted run to resume; a plain `git grind run` continues any unfinished task"
         )
+    kept, *lines = (read_if_present(_local_file(workspace, saved.name)) or b"").split(b"\n")
+    for line in lines[-1:]:
+        with suppress(msgspec.DecodeError):  # A power cut may have torn it.
+            saved = max(saved, msgspec.json.decode(line, type=SavedRun), key=lambda run: run.saved_at)
     if saved.deadline <= time.time():
         raise GrindError(
             "the interrupted run's deadline has passed; a plain `git grind run` continues its tasks"
         )
-    kept = read_if_present(workspace.folder / "runs" / saved.name)
-    settings: dict[str, str] = (
-        json.loads(kept)
-        if kept
-        else {name: value for name, value in saved.settings.items() if _travels(name)}
-    )
+    shared = {name: value for name, value in saved.settings.items() if _travels(name)}
+    settings: dict[str, str] = json.loads(kept) if kept else shared
     for name, value in flags.items():
         setting = SETTINGS[name]
         before = settings.get(name, setting.default)
@@ -83,6 +87,8 @@ def restore(run: Run, earlier: SavedRun) -> None:
 
 
 class RunSnapshot:
+    """Moving the ref is slow, so between moves the counters are added to the run's local file."""
+
     def __init__(self, run: Run, named: Sequence[Task]) -> None:
         self._run = run
         self._name = f"{run.store.place}-{os.urandom(4).hex()}"
@@ -94,59 +100,79 @@ class RunSnapshot:
             if source != "default" or name in _DIRECTION
         }
         self._settings["target"] = run.terms.target
+        self._shared = {name: run.store.redact(x) for name, x in self._settings.items() if _travels(name)}
         self._saved: tuple[object, ...] = ()
-        self._saved_at = 0.0
+        self._saved_at = -math.inf
+        self._lock = threading.Lock()
 
     def listen(self, update: Update) -> None:
         run = self._run
-        # To the minute, since a long wait moves the deadline all the time.
-        facts = len(run.tally.landed), run.meter.usage, run.deadline // 60
-        is_due = update.kind in ("state", "landed") or (
-            update.kind == "activity" and time.monotonic() >= self._saved_at + run.settings.snapshot_interval
-        )
-        if is_due and run.slots and facts != self._saved:
-            self._saved, self._saved_at = facts, time.monotonic()
-            self._save()
+        if update.kind not in ("state", "phase", "landed", "activity") or not run.slots:
+            return
+        with self._lock:
+            # To the minute, since a long wait moves the deadline all the time.
+            facts = len(run.tally.landed), run.tally.sessions, run.meter.usage, run.deadline // 60
+            if facts == self._saved:
+                return
+            self._saved = facts
+            if time.monotonic() >= self._saved_at + run.settings.snapshot_interval:
+                self._save()
+                return
+            with suppress(OSError), _local_file(run.workspace, self._name).open("ab") as file:
+                file.write(b"\n" + msgspec.json.encode(replace(self._now(), settings={})))
 
     def close(self, *, keep: bool) -> None:
-        if self._saved and keep:
-            self._save()
-        elif self._saved:
-            self._remove([self._name])
+        with self._lock:
+            if self._saved and keep:
+                self._save()
+            elif self._saved:
+                self._remove([self._name])
 
-    def _save(self) -> None:
-        run, store, ref = self._run, self._run.store, refs.RUNS + self._name
-        shared = {name: store.redact(value) for name, value in self._settings.items() if _travels(name)}
-        leases, tally = run.workspace.leases, run.tally
-        landed = tally.landed_earlier + len(tally.landed)
-        saved = SavedRun(
+    def _now(self) -> SavedRun:
+        run, leases = self._run, self._run.workspace.leases
+        return SavedRun(
             self._name,
-            shared,
+            self._shared,
             self._tasks,
             run.deadline,
             time.time(),
             leases.pulse,
             leases.process,
-            tally.sessions,
-            landed,
+            run.tally.sessions,
+            run.tally.landed_earlier + len(run.tally.landed),
             run.meter.usage,
         )
+
+    def _save(self) -> None:
+        workspace, store, ref = self._run.workspace, self._run.store, refs.RUNS + self._name
+        self._saved_at = time.monotonic()
         with store.locked():
             old = store.repository.resolve(ref)
             if not old:
-                local_copy = run.workspace.folder / "runs" / self._name
-                write_atomically(local_copy, json.dumps(self._settings).encode())
-                others = (other for at, other in _saved_runs(run.workspace) if at.startswith(refs.RUNS))
-                self._remove([other.name for other in others if not _is_running(run.workspace, other)])
-            new = store.objects.write("run", {"run": msgspec.to_builtins(saved)}, [old] if old else [])
+                write_atomically(_local_file(workspace, self._name), json.dumps(self._settings).encode())
+            new = store.objects.write("run", {"run": msgspec.to_builtins(self._now())}, [old] if old else [])
             store.move([RefUpdate(ref, old, new)])
+            if not old:  # Only now, so that there is always a run to resume.
+                others = (other for at, other in _saved_runs(workspace) if at.startswith(refs.RUNS))
+                self._remove(
+                    [
+                        other.name
+                        for other in others
+                        if other.name != self._name and not _is_running(workspace, other)
+                    ]
+                )
 
     def _remove(self, names: list[str]) -> None:
         store = self._run.store
         for name in names:
             if old := store.repository.resolve(refs.RUNS + name):
                 store.move([RefUpdate(refs.RUNS + name, old, "")])
-            (self._run.workspace.folder / "runs" / name).unlink(missing_ok=True)
+            _local_file(self._run.workspace, name).unlink(missing_ok=True)
+
+
+def _local_file(workspace: Workspace, name: str) -> Path:
+    """A line with all of the run's settings, then one for each change of its counters."""
+    return workspace.folder / "runs" / name
 
 
 def _travels(name: str) -> bool:

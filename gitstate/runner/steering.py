@@ -24,8 +24,7 @@ class Steering:
     def forget_earlier_stops(self) -> None:
         """The first fetch brings stops that were meant for runs before this one."""
         if self._run.remote:
-            began = int(self._run.started)
-            self._old_stops |= _stops([order for order in orders(self._run.workspace) if order.at < began])
+            self._old_stops = _stops(orders(self._run.workspace))
 
     def listen(self) -> None:
         given = orders(self._run.workspace)

@@ -45,8 +45,8 @@ def test_edits_are_snapshotted_during_a_session_and_the_agents_index_is_left_alo
     assert now == (repo.scratch / "before").read_text()
 
 
-@pytest.mark.parametrize("phase", ["implement", "commit", "verify", "fix", "review", "landing"])
-def test_sigkill_in_each_phase_with_the_worktree_deleted_too(repo, start, phase):
+@pytest.mark.parametrize("phase", ["setup", "implement", "commit", "verify", "fix", "review", "landing"])
+def test_sigkill_in_each_phase_with_the_worktree_deleted_too(repo, home, start, phase):
     repo.commit({"TASKS.md": queue("a")})
 
     def at(name):
@@ -63,10 +63,14 @@ def test_sigkill_in_each_phase_with_the_worktree_deleted_too(repo, start, phase)
     move = 'touch "$CHECKOUT/moved"; git -C "$CHECKOUT" add moved; git -C "$CHECKOUT" commit -qnm Move'
     review = f"{at('review')}; {move if phase == 'landing' else ':'}; {APPROVE}"
     verify = f"{at('verify')}; if test -e moved; then {at('landing')}; fi; test -e fixed || ! test -e new"
-    runner = start("--snapshot-interval=0.1", f"--verify-command={verify}", *repo.agent(work, review))
-    wait_until(lambda: ("fixed" if phase == "fix" else "new/half.txt") in snapshotted(repo))
+    flags = "--snapshot-interval=0.1", f"--setup={at('setup')}", f"--verify-command={verify}"
+    runner = start(*flags, *repo.agent(work, review))
+    wait_until(
+        lambda: phase == "setup" or ("fixed" if phase == "fix" else "new/half.txt") in snapshotted(repo)
+    )
     kill(runner)
-    shutil.rmtree(worktree(repo))
+    [slot] = home.glob("**/slots/0/work")
+    shutil.rmtree(slot)
 
     repo.grind("run", "--resume")
 
