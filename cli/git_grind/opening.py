@@ -1,6 +1,7 @@
 """Opening the repository that a command works on."""
 
 import sqlite3
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +13,7 @@ T = TypeVar("T")
 
 def in_workspace(routine: Callable[[Workspace], T], flags: Mapping[str, str] | None = None) -> T:
     with Workspace(Path.cwd(), flags) as workspace:
+        workspace.store.progress = _show_progress if sys.stderr.isatty() else None
         try:
             return routine(workspace)
         except sqlite3.DatabaseError as error:
@@ -22,3 +24,9 @@ def in_workspace(routine: Callable[[Workspace], T], flags: Mapping[str, str] | N
                 raise
     with Workspace(Path.cwd(), flags) as workspace:
         return routine(workspace)
+
+
+def _show_progress(done: int, total: int) -> None:
+    from git_grind.index_progress import show
+
+    show(done, total)

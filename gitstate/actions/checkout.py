@@ -1,85 +1,63 @@
-"""The only thing that ever happens in the user's checkout: a fast-forward that keeps their uncommitted changes."""
+"""All that ever happens in the user's checkout: a fast-forward that keeps their uncommitted changes."""
 
 import hashlib
+import json
 import os
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from gitstate.actions.settle import note_landings
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, write_atomically
-from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, Git, GitError
+from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, Git, GitError, split_paths
 from gitstate.model.task import Task
 from gitstate.tasksmd import merge
+
+_FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", ".")
+_MERGE = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-n")
 
 
 class InTheWay(GrindError):
     """The branch cannot move until the user does something."""
 
 
+class _Move(NamedTuple):
+    """A fast-forward under queue files that the user has edited. It takes three steps, so it is written down."""
+
+    branch: str
+    old: str
+    new: str
+    keys: list[str]
+    paths: list[str]
+    """The queue files that differ from `old` in the checkout."""
+    staged: dict[str, str]
+    """The index entries of those that `new` changes too, as "mode id", or empty."""
+
+
 def fast_forward(workspace: Workspace, branch: str, old: str, new: str, landed: Sequence[Task] = ()) -> None:
-    _move(workspace, branch, old, new, landed)
+    repository = workspace.repository
+    try:
+        if checkout := repository.checkout_of(branch):
+            _merge_into(workspace, checkout, _plan(workspace, checkout, branch, old, new, landed))
+        else:  # Unlike update-ref, a fetch refuses a branch that is being rebased or bisected.
+            repository.git.run(*NO_HOOKS, *NO_MAINTENANCE, *_FETCH, f"{new}:refs/heads/{branch}")
+    except GitError as error:
+        raise InTheWay(_cause(error)) from None
     note_landings(workspace, f"refs/heads/{branch}", old, new, landed)
 
 
-def _move(workspace: Workspace, branch: str, old: str, new: str, landed: Sequence[Task]) -> None:
-    repository = workspace.repository
-    checkout = repository.checkout_of(branch)
-    if checkout is None:
-        try:
-            # Unlike update-ref, this refuses a branch that is being rebased or bisected.
-            flags: tuple[str, ...] = (
-                "--quiet",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--no-tags",
-            )
-            repository.git.run(*NO_HOOKS, *NO_MAINTENANCE, "fetch", *flags, ".", f"{new}:refs/heads/{branch}")
-        except GitError as error:
-            raise InTheWay(_cause(error)) from None
-        return
-    git = repository.git_in(checkout)
-    versions = {
-        path: (
-            repository.read_file(old, path),
-            repository.read_file(new, path),
-            read_if_present(checkout / path),
-        )
-        for path in workspace.queue.paths
-    }
-    edited = [path for path, (base, theirs, mine) in versions.items() if base != theirs and mine != base]
-    staged = {path: git.attempt("rev-parse", "--verify", f":{path}") for path in edited}
-    staged_before = git.run("ls-files", "--stage", "-z", "--", *map(_literal, edited)) if edited else b""
-    try:
-        # With the new version already in the index, git leaves the file itself alone.
-        _set_index(git, {path: repository.resolve(f"{new}:{path}") for path in edited}, len(new))
-        flags = (
-            "--quiet",
-            "--ff-only",
-            "--no-squash",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            "--no-stat",
-        )
-        git.with_environ(GIT_REFLOG_ACTION="git grind").run(*NO_HOOKS, *NO_MAINTENANCE, "merge", *flags, new)
-    except GitError as error:
-        if edited and "index.lock" not in error.output:
-            _set_index(git, dict.fromkeys(edited, ""), len(new), then=staged_before)
-        raise InTheWay(_cause(error)) from None
-    for path, (base, theirs, mine) in versions.items():
-        if mine == base != theirs:
-            continue
-        mine = read_if_present(checkout / path)
-        merged = _merged(path, base, theirs, mine, landed)
-        if mine is not None and merged not in (mine, None):
-            _rewrite(workspace, checkout / path, mine, merged or b"")
-        if (blob := staged.get(path)) and (found := repository.objects.read(blob)) and found.data != base:
-            kept = git.text(
-                "hash-object", "-w", "--stdin", input=merge.follow(base, theirs, found.data) or b""
-            )
-            _set_index(git, {path: kept}, len(new))
+def finish_interrupted_move(workspace: Workspace) -> None:
+    journal = workspace.store.folder / "moving"
+    with workspace.store.locked():
+        if data := read_if_present(journal):
+            move = _Move(*json.loads(data))
+            if checkout := workspace.repository.checkout_of(move.branch):
+                _conclude(workspace, checkout, move)
+            journal.unlink()
 
 
 def tick_off(workspace: Workspace, landed: Sequence[Task]) -> None:
@@ -88,9 +66,66 @@ def tick_off(workspace: Workspace, landed: Sequence[Task]) -> None:
         source, checkout = task.definition.source, workspace.queue.checkout
         mine = read_if_present(checkout / source.path) if source and checkout else None
         if source and checkout and mine and merge.copies(mine, task):
-            _rewrite(
-                workspace, checkout / source.path, mine, merge.without_task(source.path, mine, task) or b""
+            _rewrite(workspace, checkout / source.path, mine, merge.without_task(source.path, mine, task))
+
+
+def _plan(
+    workspace: Workspace, checkout: Path, branch: str, old: str, new: str, landed: Sequence[Task]
+) -> _Move:
+    read = workspace.repository.read_file
+    paths = [path for path in workspace.queue.paths if read_if_present(checkout / path) != read(old, path)]
+    staged = {path: "" for path in paths if read(old, path) != read(new, path)}
+    if staged:
+        literal = (f":(top,literal){path}" for path in staged)
+        for entry in split_paths(
+            workspace.repository.git_in(checkout).run("ls-files", "--stage", "-z", "--", *literal)
+        ):
+            facts, _, path = entry.partition("\t")
+            if not facts.endswith(" 0"):
+                raise InTheWay(f"{path} has a conflict that is not resolved yet")
+            staged[path] = facts.removesuffix(" 0")
+    return _Move(branch, old, new, [task.key for task in landed], paths, staged)
+
+
+def _merge_into(workspace: Workspace, checkout: Path, move: _Move) -> None:
+    repository = workspace.repository
+    git = repository.git_in(checkout).with_environ(GIT_REFLOG_ACTION="git grind")
+    if not move.paths:
+        git.run(*NO_HOOKS, *NO_MAINTENANCE, *_MERGE, move.new)
+        return
+    with workspace.store.locked():
+        write_atomically(workspace.store.folder / "moving", json.dumps(move).encode())
+        try:
+            # With the new version already in the index, git leaves the file itself alone.
+            blobs = {path: repository.resolve(f"{move.new}:{path}") for path in move.staged}
+            _set_index(
+                git,
+                move,
+                {path: blob and f"{move.staged[path][:6] or 100644} {blob}" for path, blob in blobs.items()},
             )
+            git.run(*NO_HOOKS, *NO_MAINTENANCE, *_MERGE, move.new)
+        finally:
+            finish_interrupted_move(workspace)
+
+
+def _conclude(workspace: Workspace, checkout: Path, move: _Move) -> None:
+    """Merges the user's copies if the branch moved, and otherwise puts their index back."""
+    repository, git = workspace.repository, workspace.repository.git_in(checkout)
+    tip = repository.tip(move.branch)
+    if tip == move.old:
+        with suppress(GitError):  # If their index is locked, we never changed it.
+            _set_index(git, move, move.staged)
+    landed = [workspace.store.task(key) for key in move.keys]
+    for path in move.paths if tip == move.new else ():
+        base, theirs = repository.read_file(move.old, path), repository.read_file(move.new, path)
+        if (mine := read_if_present(checkout / path)) is not None:
+            _rewrite(workspace, checkout / path, mine, _merged(path, base, theirs, mine, landed))
+        mode, _, blob = move.staged.get(path, "").partition(" ")
+        if blob and (found := repository.objects.read(blob)) and found.data != base:
+            kept = git.text(
+                "hash-object", "-w", "--stdin", input=merge.follow(base, theirs, found.data) or b""
+            )
+            _set_index(git, move, {path: f"{mode} {kept}"})
 
 
 def _merged(
@@ -99,35 +134,25 @@ def _merged(
     merged = merge.follow(base, theirs, mine)
     for task in landed:
         # A block that was never committed, or was edited since, is not one of those that the commit took out.
-        if (
-            task.definition.source
-            and task.definition.source.path == path
-            and 0 < merge.copies(merged, task) == merge.copies(mine, task)
-        ):
+        if 0 < merge.copies(merged, task) == merge.copies(mine, task):
             mine = merged = merge.without_task(path, merged, task)
     return merged
 
 
-def _rewrite(workspace: Workspace, file: Path, before: bytes, after: bytes) -> None:
-    name = f"{file.parent.name}-{file.name}"
-    write_atomically(
-        workspace.folder / "queue-backups" / f"{hashlib.sha256(before).hexdigest()[:12]}-{name}", before
-    )
+def _rewrite(workspace: Workspace, file: Path, before: bytes, after: bytes | None) -> None:
+    if after is None or after == before:
+        return
+    name = f"{hashlib.sha256(before).hexdigest()[:12]}-{file.parent.name[:100]}-{file.name}"
+    write_atomically(workspace.folder / "queue-backups" / name, before)
     real = file.resolve()
     write_atomically(real, after, mode=stat.S_IMODE(real.stat().st_mode))
 
 
-def _set_index(git: Git, blobs: dict[str, str], id_length: int, then: bytes = b"") -> None:
-    """An empty id removes the path."""
-    lines = (
-        f"100644 {id}\t{path}\0" if id else f"0 {'0' * id_length}\t{path}\0" for path, id in blobs.items()
-    )
-    if blobs:
-        git.run("update-index", "-z", "--index-info", input=os.fsencode("".join(lines)) + then)
-
-
-def _literal(path: str) -> str:
-    return f":(top,literal){path}"
+def _set_index(git: Git, move: _Move, entries: dict[str, str]) -> None:
+    """An empty entry removes the path."""
+    absent = f"0 {'0' * len(move.new)}"
+    if lines := "".join(f"{entry or absent}\t{path}\0" for path, entry in entries.items()):
+        git.run("update-index", "-z", "--index-info", input=os.fsencode(lines))
 
 
 def _cause(error: GitError) -> str:

@@ -15,7 +15,7 @@ def fsck(workspace: Workspace) -> Document:
         before = database.query("SELECT key, data FROM tasks ORDER BY key")
         with database.transaction():
             database.clear()
-        store.refresh()  # Every signature and payload is read again.
+        store.refresh(check_all=True)  # Every signature and payload is read again.
         if database.query("SELECT key, data FROM tasks ORDER BY key") != before:
             repaired.append("the index did not match the log, and was built again")
         repaired += [f"removed {update.name}, whose holder is dead" for update in workspace.leases.dead()]

@@ -10,7 +10,7 @@ from gitstate.model.rework import RECURRENCE, circling
 from gitstate.model.slices import Slice, SliceProgress
 from gitstate.model.task import Task
 from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification
-from gitstate.model.workflow import find_row
+from gitstate.model.workflow import AT_GATE, ONWARD, Guard, Target, find_row
 
 
 class Refused(GrindError):
@@ -40,15 +40,16 @@ def apply(task: Task | None, event: e.Event) -> Task:
             f"{task.id} is in {task.state}, which does not accept '{event.trigger.replace('_', ' ')}'"
         )
     recorded = _record(task, event)
-    target = next(target for holds, target in row.routes if holds(recorded))
-    state: State
-    if target == "stay":
-        state = task.state
-    elif target == "resume":
-        state = task.block.resume if task.block else recorded.state
-    else:
-        state = target
-    return replace(recorded, state=state, updated_at=event.at)
+    target = _route(row.routes, recorded)
+    if target == "resume":
+        target = task.block.resume if task.block else recorded.state
+        target = _route(ONWARD, recorded) if target in AT_GATE else target  # Gates may have been added since.
+    assert target != "resume"
+    return replace(recorded, state=task.state if target == "stay" else target, updated_at=event.at)
+
+
+def _route(routes: tuple[tuple[Guard, Target], ...], task: Task) -> Target:
+    return next(target for holds, target in routes if holds(task))
 
 
 def _record(task: Task, event: e.Event) -> Task:
@@ -73,7 +74,7 @@ def _record(task: Task, event: e.Event) -> Task:
             slices = _with_slices(SliceProgress(plans=task.slices.plans), event.slices)
             # A gate that has objected keeps its cap.
             kept = {name: gate for name, gate in task.own_gates.items() if name in task.failures}
-            task = replace(task, slices=slices, planned_at=event.base, needs_plan=False)
+            task = replace(task, slices=slices, planned_at=event.base, needs_plan=False, last_failure="")
             return replace(
                 task, plan=event.plan, own_gates=task.own_gates | event.gates | kept, specification_reviews={}
             )

@@ -160,4 +160,4 @@ class PullRequest(Value, frozen=True):
     url: str
     branch: str
     head: str
-    """The commit that was pushed."""
+    """The task's commit whose tree the branch has."""

@@ -3,7 +3,7 @@
 from gitstate.agents.prompt import fill, quoted, section
 from gitstate.model.guidance import what_to_fix
 from gitstate.runner.job import Job
-from gitstate.runner.sessions import session_limit
+from gitstate.runner.sessions import CARRY_ON, session_limit
 
 _EARLIER_SLICES = 20
 _GOALS = {
@@ -20,8 +20,7 @@ def work_brief(job: Job, role: str, conflicts: list[str], has_saved_work: bool) 
     situation = (
         section(
             "Earlier work",
-            "An earlier session was interrupted. Its edits are in the worktree: see `git status`, and continue from them."
-            * resumed,
+            CARRY_ON * resumed,
         ),
         _slice(job) if task.next_slice else "",
         section("What a person has said", quoted("\n\n".join(task.answers))),

@@ -111,7 +111,7 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | 
         if failure.hook != "pre-commit":
             raise
         made, refusal = "", ("the pre-commit hook", failure.output)
-    if made and slot.is_disposable:
+    if made:
         slot.committed(made)
     return Made(
         repository.resolve(f"{made}^{{tree}}") if made else slot.snapshot(), made, bool(added), refusal

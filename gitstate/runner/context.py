@@ -24,7 +24,7 @@ from gitstate.runner.target import LocalTarget, RemoteTarget
 from gitstate.runner.terms import Terms
 from gitstate.store.remote import Remote
 
-_PROMPTS = ("work", "proposal", "message", "review", "plan", "plan-review", "sweep")
+_PROMPTS = ("work", "proposal", "message", "review", "plan", "plan-review", "sweep", "triage")
 Kind = Literal["phase", "activity", "landed", "failed", "waiting", "needs_you", "note", "idle", "state"]
 
 
@@ -65,13 +65,6 @@ class Tally:
     slices: int = 0
 
 
-@dataclass
-class Outage:
-    cause: Ending | None = None
-    since: float = 0
-    tries: int = 0
-
-
 class Run:
     def __init__(self, workspace: Workspace, terms: Terms) -> None:
         self.workspace = workspace
@@ -99,7 +92,6 @@ class Run:
         self.tally = Tally()
         self.passes: set[str] = set()
         self.checks = Turns()
-        self.outage = Outage()
         self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
         self.roster = Roster(workspace)
         self.meter = Meter(settings)

@@ -36,6 +36,8 @@ class Eligibility:
             return f"it has no tag of this run ({run.settings.tag})"
         if task.change and task.target != run.terms.target and not named:
             return f"its work is for {task.target}"
+        if task.pull_request and run.settings.land != "pull-request" and not run.terms.is_merge:
+            return "it has a pull request; go on with: git grind run --land pull-request"
         if task.state == "merge" and run.settings.land == "none":
             return "it is ready to land"
         if task.deferred and self.put_down_at.get(task.key) == run.target.tip():

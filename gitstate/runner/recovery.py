@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gitstate.actions.checkout import finish_interrupted_move
 from gitstate.agents.process import reap
 from gitstate.errors import GrindError
 from gitstate.git.process import GitError
@@ -77,6 +78,7 @@ def _is_current(slot: Slot) -> bool:
 def recover(run: Run) -> None:
     """Ends what dead runs left running, and saves what they left unsaved."""
     leases = run.workspace.leases
+    finish_interrupted_move(run.workspace)
     # Either sign can be missing: `fsck` removes locks, and people remove folders.
     names = [marker.parent.name for marker in (run.workspace.folder / "slots").glob("*/busy")]
     names += [lock.name.rpartition("/")[2] for lock in leases.dead() if lock.name.startswith(refs.SLOT_LOCKS)]

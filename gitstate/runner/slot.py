@@ -51,10 +51,10 @@ class Slot:
     is_disposable = True
     """Whether every file in the worktree is ours to move or remove."""
 
-    def __init__(self, run: Run, number: int) -> None:
+    def __init__(self, run: Run, number: int, folder: Path | None = None) -> None:
         self.run = run
         self.number = number
-        self.folder = run.workspace.folder / "slots" / str(number)
+        self.folder = folder or run.workspace.folder / "slots" / str(number)
         self.owner = str(self.folder)
         self.path = self.folder / "work"
         checkouts = [path for path in (run.repository.checkout, run.workspace.queue.checkout) if path]

@@ -56,6 +56,8 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         )
     else:
         next_command = "git grind list" if remaining else "git grind create --ready --title <title>"
+    if next_command == "git grind run" and run.settings.land != "local":
+        next_command += f" --land {run.settings.land}"
     return {
         "reason": ending.reason,
         "message": ending.text,

@@ -7,6 +7,7 @@ from gitstate.errors import GrindError, UsageError
 from gitstate.files import read_if_present
 from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
+from gitstate.git.worktree import Worktree
 from gitstate.model.task import Task
 from gitstate.model.values import Gate, Gates
 from gitstate.runner import toolchains
@@ -58,6 +59,8 @@ def settle_terms(workspace: Workspace) -> Terms:
     settings, repository = workspace.settings, workspace.repository
     settings.freeze()
     tip = _starting_point(workspace)
+    if settings.execution_mode == "current":
+        _check_lendable(workspace)
     project = Committed(repository, tip)
     command = (settings.verify_command or toolchains.detect_verification(project)) if settings.verify else ""
     gates: Gates = {"verification": Gate(settings.max_fix_attempts, command=command)} if command else {}
@@ -96,3 +99,13 @@ def _starting_point(workspace: Workspace) -> str:
             "this repository has no commit to start from; make one first: git commit --allow-empty -m start"
         )
     return tip
+
+
+def _check_lendable(workspace: Workspace) -> None:
+    repository, settings, mode = workspace.repository, workspace.settings, "--execution-mode current"
+    if not repository.checkout or repository.current_branch != workspace.target:
+        raise GrindError(f"{mode} works on the branch that is checked out here")
+    if settings.jobs > 1 or settings.land == "pull-request":
+        raise GrindError(f"{mode} takes one slot, and opens no pull request")
+    if changed := Worktree(repository.git).status().changed:
+        raise GrindError(f"{mode} needs a clean checkout; commit or stash {changed[0]}")

@@ -106,9 +106,10 @@ class Objects:
         )
         return id
 
-    def read(self, id: str) -> StateCommit:
+    def read(self, id: str, *, is_vouched: bool = False) -> StateCommit:
         """Never raises: a damaged commit must spoil nothing else."""
         if (written := self._just_written)[0] == id:
+            self._just_written = "", StateCommit()
             return written[1]
         try:
             type_number, raw = self._store.get_raw(ObjectID(id.encode()))
@@ -131,7 +132,7 @@ class Objects:
             return StateCommit(problem="cannot be parsed")
         if len(raw) > MAX_COMMIT_BYTES:
             return StateCommit(parents, problem=f"is larger than {MAX_COMMIT_BYTES >> 20} MiB")
-        key = signer(commit.gpgsig or b"", commit.raw_without_sig())
+        key = signer(commit.gpgsig or b"", None if is_vouched else commit.raw_without_sig())
         if key is None:
             return StateCommit(parents, problem="has no good signature")
         try:

@@ -57,15 +57,19 @@ def sign(seed: bytes, message: bytes) -> bytes:
     return b"\n".join((_BEGIN, *(text[i : i + 70] for i in range(0, len(text), 70)), _END))
 
 
-def signer(armored: bytes, message: bytes) -> bytes | None:
-    """The public key that signed this message, or None if the signature is not a good one."""
+def signer(armored: bytes, message: bytes | None) -> bytes | None:
+    """The public key that signed this message, or None if the signature is not a good one.
+
+    With no message, the key is only read out.
+    """
     try:
         blob = base64.b64decode(armored.strip().removeprefix(_BEGIN).removesuffix(_END))
         # Every field has a fixed size, so the envelope is checked by building it again.
         public, signature = blob[14 + len(KEY_PREFIX) :][:32], blob[-64:]
         if blob != _envelope(public, signature):
             return None
-        Ed25519PublicKey.from_public_bytes(public).verify(signature, _signed_data(message))
+        if message is not None:
+            Ed25519PublicKey.from_public_bytes(public).verify(signature, _signed_data(message))
     except (ValueError, InvalidSignature):
         return None
     return public

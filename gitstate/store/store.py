@@ -40,10 +40,12 @@ class Store:
         self.keyring = Keyring(state_folder(), key_file)
         self.database = Database(self.folder)
         self.board = Board(self.database)
-        self.index = Index(self.database, self.board)
+        self.index = Index(self.database)
         self.refs: dict[str, str] = {}
         """Our refs, local and fetched, as of the last refresh."""
         self.has_written = False
+        self.progress: Callable[[int, int], None] | None = None
+        """Is told how the reading of a long log goes."""
         self._target = target
         self._trusted: dict[str, bool] = {}
         self._thread_lock = threading.RLock()
@@ -105,8 +107,8 @@ class Store:
             )
         return self._trusted[fingerprint]
 
-    def refresh(self) -> None:
-        """Takes in whatever moved the refs, plain git included."""
+    def refresh(self, *, check_all: bool = False) -> None:
+        """Takes in whatever moved the refs, plain git included. `check_all` takes no writer's word for a signature."""
         with self._thread_lock:
             self._trusted.clear()
             self.refs = self.repository.refs(*refs.STATE)
@@ -117,7 +119,7 @@ class Store:
                 with self.locked():
                     # A writer may have got in between.
                     self.refs = self.repository.refs(*refs.STATE)
-                    self._catch_up(refs.log_tips(self.refs))
+                    self._catch_up(refs.log_tips(self.refs), check_all=check_all)
 
     def task(self, key: str) -> Task:
         task = self.index.task(key)
@@ -161,15 +163,18 @@ class Store:
         clock = self.index.latest_clock(parents, tasks) + 1
         subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {', '.join(x['kind'] for x in encoded[:8]) or 'logs joined'}"
         payload = {"clock": clock, "host": os.uname().nodename, "events": encoded}
+        payload["checked"] = all(map(self.index.is_clean, parents))
         new = self.objects.write(subject, payload, parents)
         self.move([RefUpdate(log, old, new), *(companions(tasks) if companions else ())])
         self._catch_up(tips | {log: new})
         return tasks
 
-    def _catch_up(self, tips: Mapping[str, str]) -> None:
-        self.index.catch_up(tips, self.objects.read, self.trusts, self.repository.reaches)
-        if self.index.watched_changed:
-            self.index.watched_changed = False
+    def _catch_up(self, tips: Mapping[str, str], *, check_all: bool = False) -> None:
+        from gitstate.store.ingest import Ingest
+
+        ingest = Ingest(self.database, self.index, self.board, self.objects, self.trusts)
+        ingest.catch_up(tips, self.repository.reaches, self.progress, check_all=check_all)
+        if ingest.watched_changed:
             # The git hooks read this, so that a commit that concerns no task starts no Python.
             lines = "".join(f"refs/heads/{branch}\n" for branch in self.index.watched())
             with suppress(OSError):

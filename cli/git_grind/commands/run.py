@@ -5,23 +5,28 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
 from git_grind import rendering
 from git_grind.commands.operating import examine
-from git_grind.opening import in_workspace
+from git_grind.opening import T, in_workspace
 from git_grind.output import Command, Document, line, safe, show, warn
 from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
 from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.model.task import Task
 from gitstate.runner.context import Run
+from gitstate.runner.in_place import reclaim_checkout
 from gitstate.runner.preflight import require_passing
 from gitstate.runner.preview import preview
 from gitstate.runner.resuming import resumable
+from gitstate.runner.status_file import report_refusal
 from gitstate.runner.terms import settle_terms
 from gitstate.settings import SETTINGS
 from gitstate.store import refs
@@ -56,9 +61,21 @@ def run(
     flags, names = as_flags(values), list(arguments)
     if names and re.fullmatch(r"\d+(\.\d*)?|\.\d+", names[0]):
         flags["time_limit"] = f"{names.pop(0)}h"
-    earlier = in_workspace(lambda workspace: resumable(workspace, flags), flags) if resume else None
+    is_trial = preflight or dry_run
 
-    def routine(workspace: Workspace) -> int:
+    def reporting_refusal(routine: Callable[[Workspace], T], workspace: Workspace) -> T:
+        try:
+            return routine(workspace)
+        except GrindError:
+            if not is_trial:
+                report_refusal(workspace)
+            raise
+
+    earlier = (
+        in_workspace(partial(reporting_refusal, partial(resumable, flags=flags)), flags) if resume else None
+    )
+
+    def prepare(workspace: Workspace) -> tuple[Run, list[Task]]:
         terms = settle_terms(workspace)
         workspace.refresh()
         named = [find(workspace, name).task for name in names]
@@ -66,9 +83,17 @@ def run(
             raise GrindError(
                 "those are not the tasks of the interrupted run; leave them out, or start afresh"
             )
-        if earlier:
-            named = [find(workspace, key).task for key in earlier.tasks]
-        context = Run(workspace, terms)
+        return Run(workspace, terms), [
+            find(workspace, key).task for key in earlier.tasks
+        ] if earlier else named
+
+    def routine(workspace: Workspace) -> int:
+        if not is_trial and reclaim_checkout(workspace):
+            warn(
+                "a run was killed while it worked in this checkout; its work is saved, and your branch is back"
+            )
+            return in_workspace(routine, earlier.settings if earlier else flags)
+        context, named = reporting_refusal(prepare, workspace)
         if preflight:
             return examine(context, verbose=True)
         if dry_run:

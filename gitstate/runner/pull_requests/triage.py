@@ -8,7 +8,6 @@ from typing import Literal
 
 import msgspec
 
-from gitstate.actions.prompts import prompt_text
 from gitstate.agents.answers import structured
 from gitstate.agents.prompt import quoted, section
 from gitstate.errors import GrindError
@@ -41,7 +40,6 @@ def triage(slot: Slot, job: Job, feedback: Sequence[Feedback]) -> list[Sorting]:
     kept = slot.log_path(job.task, "triage").with_name(f"triage-{digest[:16]}.json")
     with suppress(ValueError, msgspec.DecodeError, GrindError):
         return _read(msgspec.json.decode(read_if_present(kept) or b""), feedback)
-    job.run.prompts["triage"] = prompt_text(job.run.workspace, "triage")
     prompt = brief(job, "triage", (section("The threads, one on each line", quoted(threads)),))
     outcome = read_only_session(slot, job, "review", prompt, job.change.commit)
     if outcome.failure:
