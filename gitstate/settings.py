@@ -13,6 +13,7 @@ from gitstate.model.values import DEFAULT_ATTEMPTS, DEFAULT_FIXES, DEFAULT_REVIE
 
 T = TypeVar("T")
 
+_YEAR = 365 * 86400
 SETTINGS_FOLDER = ".grind/"
 TRACKED_FILE = f"{SETTINGS_FOLDER}config"
 
@@ -45,11 +46,15 @@ def duration(value: str) -> float:
         seconds = 0
     if not 0 < seconds < math.inf:
         raise ValueError("a duration such as 90, 45m or 8h")
-    return min(seconds, 365 * 86400)
+    return min(seconds, _YEAR)
 
 
 def pause(value: str) -> float:
     return 0 if re.fullmatch(r"0+[hms]?", value) else duration(value)
+
+
+def limit(value: str) -> float:
+    return pause(value) or _YEAR
 
 
 def usd(value: str) -> float:
@@ -123,7 +128,7 @@ class Settings:
     commit_style = Setting(
         one_of("auto", "plain", "conventional"),
         "auto",
-        "auto is conventional where the repository enforces it.",
+        "Style of commit messages; auto is conventional where the repository enforces that.",
     )
     land = Setting(
         one_of("local", "push", "pull-request", "none"),
@@ -133,9 +138,14 @@ class Settings:
     )
     auto_rework = Setting(switch, "true", "Fix a review's findings without waiting for a person's word.")
     execution_mode = Setting(
-        one_of("isolated", "current"), "isolated", "current works in your own, clean checkout.", local=True
+        one_of("isolated", "current"),
+        "isolated",
+        "Where sessions work; current is your own, clean checkout.",
+        local=True,
     )
-    commit_policy = Setting(one_of("slice", "none"), "slice", "none hands you the finished work uncommitted.")
+    commit_policy = Setting(
+        one_of("slice", "none"), "slice", "Who commits; none hands you the finished work uncommitted."
+    )
     watch = Setting(switch, "false", "Wait for more tasks when none is ready.")
     sweep = Setting(switch, "false", "When no task is ready, have an agent look for more.")
     squash = Setting(switch, "true", "Land one commit for each task.")
@@ -155,7 +165,7 @@ class Settings:
     )
     git_sync_timeout = Setting(duration, "2m", "How long a fetch, or a push of state, may take.")
     time_limit = Setting(duration, "10h", "How long a run may take.")
-    max_session = Setting(duration, "1h", "How long one agent session may take.")
+    max_session = Setting(limit, "1h", "How long one agent session may take; 0 for no limit.")
     idle_timeout = Setting(duration, "15m", "How long an agent may be silent with no tool running.")
     verify_timeout = Setting(duration, "30m", "How long one setup or verify command may take.")
     max_tasks = Setting(count, "0", "Stop after this many tasks; 0 for no limit.")
@@ -165,7 +175,7 @@ class Settings:
     token_budget = Setting(
         count, "0", "Most tokens for a run, cached ones aside; for agents that give no cost."
     )
-    task_token_budget = Setting(count, "0", "The same for one task.")
+    task_token_budget = Setting(count, "0", "Most tokens for one task, over all runs.")
     max_attempts = Setting(count, str(DEFAULT_ATTEMPTS), "Failed or empty sessions before a task is blocked.")
     max_fix_attempts = Setting(count, str(DEFAULT_FIXES), "Fix sessions after failed verification.")
     max_rework_attempts = Setting(count, str(DEFAULT_REVIEW_ROUNDS), "Fix sessions after a rejected review.")
@@ -180,17 +190,17 @@ class Settings:
         switch, "false", "End the run when five working sessions finish under two tasks."
     )
     backoff_base = Setting(pause, "1s", "Pause after repeated failures, times their number.")
-    backoff_max = Setting(pause, "2m", "The longest such pause.")
+    backoff_max = Setting(pause, "2m", "The longest pause after repeated failures.")
     net_wait = Setting(duration, "30s", "The longest pause between tries during an outage.")
     net_max_wait = Setting(pause, "4h", "How long an outage is waited out.")
     net_check_url = Setting(text, "", "Probed during an outage, to see when to try again.", local=True)
-    net_retries = Setting(count, "3", "Probes of that address before the network counts as down.")
-    net_retry_delay = Setting(pause, "2s", "Pause between those probes.")
+    net_retries = Setting(count, "3", "Probes of the check URL before the network counts as down.")
+    net_retry_delay = Setting(pause, "2s", "Pause between probes of the check URL.")
     session_grace = Setting(pause, "5s", "How long an agent that is interrupted gets to report its cost.")
     devin_path = Setting(text, "", "The devin program, if it is not on PATH.", local=True)
     shutdown_grace = Setting(pause, "0", "How long a session may go on after a signal.")
     notify = Setting(switch, "true", "Show a desktop notice when a run ends or needs you.")
-    notify_command = Setting(text, "", "Shell command to run at those moments.", local=True)
+    notify_command = Setting(text, "", "Shell command to run when a run ends or needs you.", local=True)
     status_file = Setting(text, "", "Keep the run's status in this JSON file.", local=True)
     log = Setting(text, "", "Write the run's log to this file.", local=True)
 

@@ -43,9 +43,27 @@ _MODULES = {
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
 _NAMES = [name for names in PURPOSES.values() for name in names.split()]
+# Short forms that a prefix would leave ambiguous, and the names that other tools use.
+_ALIASES = {"n": "note", "l": "list", "st": "status", "show": "get"}
+_HINTS = {
+    "version": "Use: git grind --version",
+    "update": "Upgrade it with the tool that installed it, such as pipx.",
+    "slice-complete": "Use: git grind slice complete",
+    "slice-blocked": "Use: git grind slice block",
+}
 
 
 class Grind(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if (
+            args[:1]
+            and args[0].startswith("--")
+            and args[0] not in ("--help", "--version")
+            and not ctx.resilient_parsing
+        ):
+            raise click.UsageError(f"options go after the command, as in: git grind list {args[0]}")
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _NAMES
 
@@ -62,7 +80,7 @@ class Grind(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        name = "note" if args[0] == "n" else args[0]  # Short, since an idea has to be quick to jot down.
+        name = _ALIASES.get(args[0], args[0])
         matches = (
             [name]
             if self.get_command(ctx, name)
@@ -75,7 +93,9 @@ class Grind(click.Group):
         from difflib import get_close_matches
 
         guesses = matches or get_close_matches(name, _NAMES)
-        hint = f"Did you mean {' or '.join(guesses)}?" if guesses else "See: git grind help"
+        hint = _HINTS.get(name) or (
+            f"Did you mean {' or '.join(guesses)}?" if guesses else "See: git grind help"
+        )
         raise click.UsageError(f"{name!r} is {'ambiguous' if matches else 'not a command'}. {hint}")
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -57,6 +57,8 @@ def _run() -> int:
     try:
         result = grind.main(prog_name="git grind", standalone_mode=False, complete_var="_GIT_GRIND_COMPLETE")
     except click.ClickException as error:
+        if isinstance(error, click.UsageError) and error.ctx:
+            error.ctx.help_option_names = ["-h"]  # Git keeps `git grind --help` for its man viewer.
         error.show()
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):

@@ -1,6 +1,7 @@
 """What the commands that start a runner share: options, signals, the banner and the summary."""
 
 import gc
+import re
 import signal
 import threading
 from collections.abc import Iterable, Sequence
@@ -30,11 +31,15 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
         common: dict[str, Any] = {"hidden": setting.name in hidden, "default": None}
         if setting.parse is switch:
             options.append(
-                click.Option([f"{setting.flag}/--no-{setting.flag[2:]}"], help=setting.help, **common)
+                click.Option(
+                    [f"{setting.flag}/--no-{setting.flag[2:]}"],
+                    help=setting.help + " On by default." * switch(setting.default),
+                    **common,
+                )
             )
             continue
         flags = ["-j", setting.flag] if setting.name == "jobs" else [setting.flag]
-        kind = "N" if setting.parse is count else setting.parse.__name__.replace("pause", "duration")
+        kind = "N" if setting.parse is count else re.sub("pause|limit", "duration", setting.parse.__name__)
         default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
         metavar = kind if "|" in kind else kind.upper()
         options.append(

@@ -31,7 +31,8 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "file": source and source.path,
         "hold": (task.is_open and card.hold) or None,
         "plan": task.plan or None,
-        "gates": task.gates,
+        "gates": task.gates
+        | ({"human_review": task.gate("human_review")} if task.needs_human_review() else {}),
         "failures": task.failures,
         "attempts": task.failures.get("attempts", 0),
         "target": task.target or None,

@@ -64,7 +64,9 @@ def need(workspace: Workspace, task: Task) -> Document:
     if task.block:
         reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
     elif task.deferred:
-        reason, command = task.deferred, ["git grind run"]
+        # Named, a task gets the fix sessions that a failing target otherwise denies it.
+        named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
+        reason, command = task.deferred, [f"git grind run{named}"]
     elif task.awaits_slice_approval():
         reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
     elif task.pull_request and task.awaits_pull_request():
@@ -73,7 +75,8 @@ def need(workspace: Workspace, task: Task) -> Document:
         reason, command = "auto-fix is off", [guidance.command_line(task, "rework")]
     else:
         subject = "plan" if task.state == "specification_review" else "change"
-        reason, command = f"its {subject} waits for approval", [guidance.command_line(task, "approve")]
+        reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"
+        command = [guidance.command_line(task, "approve", guidance.this_change(task))]
     return {
         "id": task.id,
         "title": task.definition.title,

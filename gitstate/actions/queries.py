@@ -18,6 +18,7 @@ def get(workspace: Workspace, request: OnTask) -> Document:
 class Listing(Request, kw_only=True):
     states: Annotated[list[State], doc("Only tasks in this state.")] = []
     labels: Annotated[dict[str, str], doc("Only tasks with this label.")] = {}
+    tags: Annotated[list[str], doc("Only tasks with this tag.")] = []
     all: Annotated[bool, doc("Finished tasks too.")] = False
     limit: Annotated[Count, doc("Tasks on a page; 0 for all.")] = 50
     offset: Annotated[Count, doc("Tasks to skip.")] = 0
@@ -26,7 +27,9 @@ class Listing(Request, kw_only=True):
 def list_tasks(workspace: Workspace, request: Listing) -> Document:
     """List open tasks in the order of work."""
     board = workspace.store.board
-    cards, total = board.page(request.states, request.labels, request.all, request.limit, request.offset)
+    cards, total = board.page(
+        request.states, request.labels, request.all, request.limit, request.offset, request.tags
+    )
     tasks = [envelope(workspace, card, with_history=False) for card in cards]
     return {
         "tasks": tasks,

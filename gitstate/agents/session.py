@@ -43,6 +43,7 @@ def find_backend(
     name: str, agent_command: str, path: str, programs: Mapping[str, str] | None = None
 ) -> Backend:
     """With no name: the agent command if there is one, else the first CLI in `programs` or on `path`."""
+    name = next((cli.name for cli in CLIS.values() if cli.program == name), name)
     if name == Command.name or (agent_command and not name):
         if not agent_command:
             raise GrindError("the command backend has no command; give one with --agent-command CMD")

@@ -22,7 +22,10 @@ _ARGUMENTS = {
 
 def commands(task: Task, target: str) -> list[str]:
     names = dict.fromkeys(row.command for row in reportable(task) if row.command not in _WAYS_OUT)
-    return [command_line(task, name, _arguments(task, name, target)) for name in names]
+    reports = [command_line(task, name, _arguments(task, name, target)) for name in names]
+    # These two do the step instead of reporting it.
+    is_ours_to_do = reports and task.state in ("verify", "merge") and not task.awaits_pull_request()
+    return reports + ([command_line(task, task.state)] if is_ours_to_do and not task.branch else [])
 
 
 def command_line(task: Task, name: str, arguments: str = "") -> str:
@@ -45,7 +48,9 @@ def day(seconds: int) -> str:
 def message(task: Task, target: str, hold: str) -> str:
     if task.frozen or task.untrusted:
         return f"Not acted on: {hold}."
-    shown = task.block or hold == "waits for a person" or task.claim or not task.is_open
+    shown = (
+        task.state == "idea" or task.block or hold == "waits for a person" or task.claim or not task.is_open
+    )
     parts = (
         "" if shown or not hold else f"On hold: {hold}.",
         task.deferred and f"Waiting: {task.deferred}.",
@@ -58,7 +63,7 @@ def _arguments(task: Task, name: str, target: str) -> str:
     if name == "verified":
         return " ".join(f"--{check} <ok|error>" for check in task.gate("verification").checks)
     if name == "implementation review human approved":
-        return _this_change(task)
+        return this_change(task)
     if name == "approve":
         return f"--slice {shlex.quote(next(iter(task.slices.unapproved)))}"
     if name == "slice complete":
@@ -73,7 +78,7 @@ def _step(task: Task, target: str) -> str:
     place = f" in {task.worktree} on branch {task.branch}" if task.branch else ""
     match task.state:
         case "idea":
-            return "This is an idea. No runner takes it until it is planned or run."
+            return f"No runner takes an idea. To plan it: {command_line(task, 'plan')}\nTo run it: git grind note run {shlex.quote(task.id)}"
         case "specify":
             rejections = [
                 objections(review) for review in task.specification_reviews.values() if not review.approved
@@ -125,7 +130,7 @@ def _step(task: Task, target: str) -> str:
     return _fix(task, place)
 
 
-def _this_change(task: Task) -> str:
+def this_change(task: Task) -> str:
     return f"--change {shlex.quote(task.change.id[:8])}" if task.change else ""
 
 
@@ -169,7 +174,7 @@ def _human_review(task: Task) -> str:
         f"Verification: {'passed' if result and result.passed else 'none'}{' (as reported)' if result and result.reported else ''}",
         review and task.approved_by("agent") and f"Agent review: approved. {review.summary}".rstrip(),
         f"The change: {diff_command(task)}",
-        f"To approve: {command_line(task, 'approve', _this_change(task))}",
+        f"To approve: {command_line(task, 'approve', this_change(task))}",
     ]
     return "\n".join(part for part in parts if isinstance(part, str) and part)
 

@@ -1,5 +1,6 @@
 """How a run went, and what to do next."""
 
+import shlex
 import time
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from gitstate.actions.queue import FILE_NAME
 from gitstate.model import schedule
 from gitstate.model.task import Task
 from gitstate.runner.context import STOPPED, Ending, Run
+from gitstate.store.board import Card
 
 SHOWN = 20
 
@@ -26,38 +28,12 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         if (card := board.card(key))
     ]
     left = {card.task.key: card for card in (*touched, *(() if named else cards)) if card.task.is_open}
-    waiting = []
-    for task, hold in left.values():
-        if schedule.needs_a_person(task):
-            waiting.append(need(workspace, task))
-        elif reason := hold or tally.passed_over.get(task.key):
-            waiting.append(
-                {
-                    "id": task.id,
-                    "title": task.definition.title,
-                    "state": task.state,
-                    "reason": reason,
-                    "command": "",
-                }
-            )
+    waiting = [item for card in left.values() if (item := _waiting(run, card))["reason"]]
     ending = run.ending or _natural_ending(run, len(left) if named else remaining, bool(named))
     gave_up = any(
         card.task.block and card.task.block.loop and card.task.key in tally.touched for card in touched
     )
     unpushed = run.repository.unpushed_count(run.terms.target)
-    asked = [item["command"] for item in waiting if item["command"]]
-    if asked:
-        next_command = asked[0]
-    elif remaining and (run.ending or run.is_winding_down):
-        next_command = "git grind run --resume" if ending.exit_code else "git grind run"
-    elif tally.landed:
-        next_command = (
-            "git push" if unpushed else f"git log --notes=grind -{len(tally.landed)} {run.terms.target}"
-        )
-    else:
-        next_command = "git grind list" if remaining else "git grind create --ready --title <title>"
-    if next_command == "git grind run" and run.settings.land != "local":
-        next_command += f" --land {run.settings.land}"
     return {
         "reason": ending.reason,
         "message": ending.text,
@@ -77,8 +53,45 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "usage": msgspec.structs.asdict(run.meter.usage),
         "unpushed": unpushed,
         "notices": notices(workspace),
-        "next": next_command,
+        "next": _next_command(run, ending, waiting, remaining, unpushed),
     }
+
+
+def _waiting(run: Run, card: Card) -> Document:
+    task, reason, command = card.task, card.hold or run.tally.passed_over.get(card.task.key), ""
+    if schedule.needs_a_person(task):
+        return need(run.workspace, task)
+    if task.state == "commit" and task.key in run.tally.touched and task.worktree:
+        reason, command = (
+            f"its work is in {task.worktree}, for you to commit",
+            f"git -C {shlex.quote(task.worktree)} status",
+        )
+    elif task.state == "merge" and run.settings.land == "none" and not card.hold:
+        command = "git grind merge --all"
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "state": task.state,
+        "reason": reason,
+        "command": command,
+    }
+
+
+def _next_command(
+    run: Run, ending: Ending, waiting: list[Document], remaining: int, unpushed: int | None
+) -> str:
+    command = next((str(item["command"]) for item in waiting if item["command"]), "")
+    if not command and remaining and (run.ending or run.is_winding_down):
+        command = "git grind run --resume" if ending.exit_code else "git grind run"
+    if command == "git grind run" and run.settings.land != "local":
+        return f"{command} --land {run.settings.land}"
+    if command or not run.tally.landed:
+        return command or "git grind list"
+    return (
+        "git push"
+        if unpushed
+        else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.terms.target)}"
+    )
 
 
 def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:

@@ -48,17 +48,25 @@ class Board:
         )
 
     def page(
-        self, states: Collection[str], labels: Mapping[str, str], finished: bool, limit: int, offset: int
+        self,
+        states: Collection[str],
+        labels: Mapping[str, str],
+        finished: bool,
+        limit: int,
+        offset: int,
+        tags: Collection[str] = (),
     ) -> tuple[list[Card], int]:
         conditions = [f"state IN {LISTED}" if states else "1" if finished else "open = 1"]
-        if states and set(states) <= set(
-            FINISHED
-        ):  # Lets the page come straight from the index of the order.
+        # This lets a page of finished tasks come straight from the index of the order.
+        if states and set(states) <= set(FINISHED):
             conditions = [f"open = 0 AND +{conditions[0]}"]
         values: list[object] = [as_json(states)] if states else []
         for label in labels.items():
             conditions.append("EXISTS (SELECT 1 FROM json_each(labels) AS l WHERE l.key = ? AND l.value = ?)")
             values += label
+        for tag in tags:
+            conditions.append("? IN (SELECT value FROM json_each(tags))")
+            values.append(tag.lower())
         where = f"WHERE {' AND '.join(conditions)}"
         cards = self._cards(f"{where} {ORDER} LIMIT ? OFFSET ?", *values, limit or -1, offset)
         return cards, self._db.value(f"SELECT count(*) FROM board {where}", *values)
@@ -154,7 +162,7 @@ class Board:
             if task := _overlay(key, logged and decode_task(logged), id, entry and _decode_definition(entry)):
                 rows.append(_row(task, logged_position if position is None else position))
                 dependencies += [(key, blocker) for blocker in task.definition.blocked_by if task.is_open]
-        self._db.many("INSERT INTO board VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.many("INSERT INTO board VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._db.many("INSERT OR IGNORE INTO dependencies VALUES (?, ?)", dependencies)
         self._reschedule(related | self._related(listed))
 
@@ -218,6 +226,7 @@ def _row(task: Task, position: int) -> tuple[object, ...]:
         position,
         schedule.hold(task, {}),
         msgspec.json.encode(task.definition.labels).decode(),
+        as_json([tag.lower() for tag in task.definition.tags]),
         encode(task),
     )
 

@@ -2,15 +2,13 @@
 
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from gitstate import __version__
-
-# Raise the number when the tables, or what the fold makes of an event, change. Versions never share a file.
-FILE_NAME = f"index-{__version__}-1.sqlite"
 
 _TABLES = {
     "meta": "(name TEXT PRIMARY KEY, value) WITHOUT ROWID",
@@ -25,7 +23,7 @@ _TABLES = {
     "watched": "(key TEXT PRIMARY KEY, branch TEXT, target TEXT) WITHOUT ROWID",
     "entries": "(key TEXT PRIMARY KEY, id TEXT, position INT, mark TEXT, data BLOB)",
     "board": "(key TEXT PRIMARY KEY, id TEXT, state TEXT, open INT, holds INT, started INT, needs_person INT, rank INT,"
-    " folder TEXT, position INT, hold TEXT, labels TEXT, data BLOB)",
+    " folder TEXT, position INT, hold TEXT, labels TEXT, tags TEXT, data BLOB)",
     "dependencies": "(key TEXT, blocker TEXT, PRIMARY KEY (key, blocker)) WITHOUT ROWID",
 }
 _INDEXES = (
@@ -42,6 +40,8 @@ _INDEXES = (
     "board_needs_person ON board (rank) WHERE needs_person",
     "dependencies_blocker ON dependencies (blocker)",
 )
+# Other versions and other tables never share a file, so an upgrade during a run disturbs nothing.
+FILE_NAME = f"index-{__version__}-{zlib.crc32(repr((_TABLES, _INDEXES)).encode()):08x}.sqlite"
 
 
 class Database:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -19,7 +20,7 @@ from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
 from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
-from gitstate.errors import GrindError
+from gitstate.errors import GrindError, UsageError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.in_place import reclaim_checkout
@@ -39,12 +40,18 @@ _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_time
     devin_path"""
 
 
-@click.command(cls=Command, params=setting_options(SETTINGS, _SELDOM.split()))
+@click.command(
+    cls=Command,
+    params=setting_options(SETTINGS, _SELDOM.split()),
+    epilog="More settings, each of which is a flag too: git grind config",
+)
 @click.argument("arguments", nargs=-1, metavar="[HOURS] [TASK]...")
 @click.option(
     "--resume", is_flag=True, help="Go on with an interrupted run: its settings, deadline and counters."
 )
 @click.option("--rework-restart", is_flag=True, help="Give the named tasks' stopped reviews fresh rounds.")
+@click.option("--pull-request", is_flag=True, help="The same as --land pull-request.")
+@click.option("--all", is_flag=True, hidden=True, expose_value=False)
 @click.option("--detach", is_flag=True, help="Run in the background, and outlive the terminal.")
 @click.option("--preflight", is_flag=True, help="Only make the checks of `git grind doctor`.")
 @click.option("--dry-run", is_flag=True, help="Show the settings and the queue, and change nothing.")
@@ -52,6 +59,7 @@ def run(
     arguments: tuple[str, ...],
     resume: bool,
     rework_restart: bool,
+    pull_request: bool,
     detach: bool,
     preflight: bool,
     dry_run: bool,
@@ -59,8 +67,11 @@ def run(
 ) -> int:
     """Work the queue, or the named tasks."""
     flags, names = as_flags(values), list(arguments)
-    if names and re.fullmatch(r"\d+(\.\d*)?|\.\d+", names[0]):
-        flags["time_limit"] = f"{names.pop(0)}h"
+    if pull_request:
+        flags["land"] = "pull-request"
+    if hours := _hours(names, flags):
+        names.remove(hours)
+        flags["time_limit"] = f"{hours}h"
     is_trial = preflight or dry_run
 
     def reporting_refusal(routine: Callable[[Workspace], T], workspace: Workspace) -> T:
@@ -78,7 +89,7 @@ def run(
     def prepare(workspace: Workspace) -> tuple[Run, list[Task]]:
         terms = settle_terms(workspace)
         workspace.refresh()
-        named = [find(workspace, name).task for name in names]
+        named = [_named(workspace, name) for name in names]
         if earlier and named and {task.key for task in named} != set(earlier.tasks):
             raise GrindError(
                 "those are not the tasks of the interrupted run; leave them out, or start afresh"
@@ -106,6 +117,24 @@ def run(
         return work(context, named, earlier)
 
     return in_workspace(routine, earlier.settings if earlier else flags)
+
+
+def _hours(names: list[str], flags: dict[str, str]) -> str:
+    """A number is the time limit, unless it is a task's id."""
+    numbers = [name for name in names if re.fullmatch(r"\d+(\.\d*)?|\.\d+", name)]
+
+    def first_without_task(workspace: Workspace) -> str:
+        workspace.refresh()
+        named = workspace.store.board.named
+        return next((name for name in numbers if all(card.task.id != name for card in named(name))), "")
+
+    return in_workspace(first_without_task, flags) if numbers else ""
+
+
+def _named(workspace: Workspace, name: str) -> Task:
+    if os.path.isdir(name) and not workspace.store.board.named(name):
+        raise UsageError(f"{name} is a folder; to work in it, run: git -C {shlex.quote(name)} grind run")
+    return find(workspace, name).task
 
 
 def _detach(context: Run) -> int:
