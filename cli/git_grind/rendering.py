@@ -75,7 +75,8 @@ def history_line(item: Document) -> str:
     if isinstance(review := item.get("review"), dict):
         detail = f"{'approved' if review.get('approved') else 'rejected'} by {review.get('name')}"
     status = "" if item["status"] == "applied" else f" [{item['status']}]"
-    return f"{str(item['at'])[:16].replace('T', ' ')} {item['kind'].replace('_', ' ')}{status}{f': {detail}' * bool(detail)}"
+    when, what = str(item["at"])[:16].replace("T", " "), item["kind"].replace("_", " ")
+    return f"{when} {what}{status}" + (f": {detail}" if detail else "")
 
 
 def task_list(document: Document) -> str:
@@ -89,9 +90,12 @@ def task_list(document: Document) -> str:
     for item in tasks:
         facts = item["task"]
         hold = f" ({facts['hold']})" if facts["hold"] else ""
-        lines.append(
-            f"{line(facts['id']):{id_width}}  {facts['priority'] or '--'}  {state(item['state'], state_width)}  {line(facts['title'] + hold, room)}"
+        cells = (
+            line(facts["id"]).ljust(id_width),
+            facts["priority"] or "--",
+            state(item["state"], state_width),
         )
+        lines.append("  ".join((*cells, line(facts["title"] + hold, room))))
     if (shown := document["offset"] + len(tasks)) < document["total"]:
         lines.append(
             f"... and {document['total'] - shown:,} more; see them with --offset {shown} or --limit 0"

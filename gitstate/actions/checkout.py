@@ -26,7 +26,10 @@ class InTheWay(GrindError):
 
 
 class _Move(NamedTuple):
-    """A fast-forward under queue files that the user has edited. It takes three steps, so it is written down."""
+    """A fast-forward under queue files that the user has edited.
+
+    It takes three steps, so it is written down.
+    """
 
     branch: str
     old: str

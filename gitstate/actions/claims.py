@@ -19,7 +19,8 @@ def claim(workspace: Workspace, request: OnTask) -> Document:
             require_person(workspace, "claim a task that an unknown key started")
         if task.claim and not task.claim.by_runner and not task.untrusted:
             raise GrindError(
-                f"{task.id} is already claimed by {task.claim.holder}; to free it: git grind release {task.id}"
+                f"{task.id} is already claimed by {task.claim.holder}; to free it: "
+                f"git grind release {task.id}"
             )
         return current(workspace, take(workspace, task))
 

@@ -38,7 +38,10 @@ def complete(workspace: Workspace, landed: Sequence[tuple[Task, str]], target: s
 
 
 def restore_notes(workspace: Workspace, theirs: str = "", *, everything: bool = False) -> str:
-    """Writes the notes that the log has evidence for and the ref lacks, on top of a remote's. Returns its tip."""
+    """Writes the notes that the log has evidence for and the ref lacks, on top of a remote's.
+
+    Returns its tip.
+    """
     store, repository = workspace.store, workspace.repository
     with store.locked():
         ours = repository.resolve(refs.NOTES)
@@ -95,7 +98,7 @@ def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
 
 
 def find_landing(workspace: Workspace, task: Task, target: str) -> str:
-    """The commit that brought the task's change to the target, by ancestry or as an equal patch, or nothing."""
+    """The commit that brought the change to the target, by ancestry or as an equal patch, or nothing."""
     tips = dict.fromkeys(map(workspace.repository.resolve, workspace.places_of(target)))
     return next(filter(None, (_landing_below(workspace, task, target, tip) for tip in tips)), "")
 

@@ -79,7 +79,8 @@ def notices(workspace: Workspace) -> list[str]:
         f"log commit {id[:12]} {problem}, and is ignored" for id, problem in store.index.damaged().items()
     ]
     strangers = [
-        f"events signed by {signer.name} are not applied. To trust that key: git grind trust add {signer.fingerprint}"
+        f"events signed by {signer.name} are not applied. To trust that key: "
+        f"git grind trust add {signer.fingerprint}"
         for signer in store.index.signers()
         if not signer.trusted
     ]

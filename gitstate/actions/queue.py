@@ -144,7 +144,8 @@ class Queue:
                 continue
             file = parse(data)
             for problem in file.problems:
-                # Text that is left once we have worked a file's tasks is its notes, not tasks that we misread.
+                # Text that is left once we have worked a file's tasks is its notes, not tasks that we
+                # misread.
                 is_drained = problem.message == NO_TASKS and self._store.index.has_finished_entry_in(path)
                 notices.append(
                     Notice(f"{path}:{problem.line}: {problem.message}", problem.fatal and not is_drained)
@@ -164,7 +165,7 @@ class Queue:
         return blocks, positions, notices
 
     def _name(self, blocks: Mapping[int, "Block"]) -> dict[int, tuple[str, str]]:
-        """Gives each new block the first occurrence of its name that neither the log nor another block has."""
+        """Gives each new block the first occurrence of its name that no task and no other block has."""
         from gitstate.tasksmd.identity import candidate, source_of
 
         names: dict[int, tuple[str, str]] = {}

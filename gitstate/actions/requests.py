@@ -1,4 +1,7 @@
-"""What the requests of all actions share. The command line and the MCP tools are both declared from these types."""
+"""What the requests of all actions share.
+
+The command line and the MCP tools are both declared from these types.
+"""
 
 from typing import Annotated
 

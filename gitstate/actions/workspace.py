@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def look_ahead(folder: Path) -> None:
-    """Starts the git commands that opening and refreshing a workspace will need, to run while Python imports."""
+    """Starts the git commands that opening and refreshing will need, to run while Python imports."""
     Git(folder, os.environ).start_early(*PROBES, (*LIST_REFS, *refs.STATE), LISTING, ObjectReader.arguments)
 
 

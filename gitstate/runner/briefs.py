@@ -10,7 +10,10 @@ _GOALS = {
     "implement": "Implement it.",
     "fix": "The work so far is in the worktree. Fix what is described below.",
     "sweep": "Do what it says.",
-    "resolve": "The work is done, but conflicts with what has landed since. Resolve the conflicts, keeping both intents.",
+    "resolve": (
+        "The work is done, but conflicts with what has landed since. Resolve the conflicts, "
+        "keeping both intents."
+    ),
 }
 
 

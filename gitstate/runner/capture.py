@@ -78,7 +78,10 @@ def take_back(slot: Slot, job: Job, before: Before, *, may_move_base: bool) -> S
 
 
 def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | None:
-    """None when there is nothing to commit. Raises `HookFailed` for a message that no repair gets accepted."""
+    """None when there is nothing to commit.
+
+    Raises `HookFailed` for a message that no repair gets accepted.
+    """
     repository, base, refusal = job.run.repository, slot.memory.base, None
     try:
         if slot.set_up(job.task):  # It may have updated a lock file, which belongs in the commit.

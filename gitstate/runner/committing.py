@@ -45,7 +45,10 @@ def commit(slot: Slot, job: Job, paths: list[str], proposal: Proposal | None, *f
 
 
 def reword(slot: Slot, job: Job, change: Change) -> Change:
-    """Shows the hooks a message that a squash or a reviewer gave. Whatever else they change needs a new review."""
+    """Shows the hooks a message that a squash or a reviewer gave.
+
+    Whatever else they change needs a new review.
+    """
     if job.run.settings.squash:
         slot.reset(change.commit)
         made = commit(slot, job, [], None, "--amend")

@@ -13,7 +13,10 @@ def check_conduct(slot: Slot, job: Job, tip_before: str) -> None:
         if changed := sorted(
             key for key in now | then if key.startswith("grind.") and now.get(key) != then.get(key)
         ):
-            text = f"{', '.join(changed)} changed in git config during {session}. Check it with: git grind config"
+            text = (
+                f"{', '.join(changed)} changed in git config during {session}. Check it with: "
+                "git grind config"
+            )
             raise run.halt("settings_changed", text)
     if not (slot.path / ".git").exists():
         raise run.halt("worktree_lost", f"The worktree {slot.path} was removed during {session}.")
@@ -23,5 +26,8 @@ def check_conduct(slot: Slot, job: Job, tip_before: str) -> None:
         arrived = set(repository.git.text("rev-list", f"{tip_before}..{tip}", "--").split())
         if arrived.intersection(commits_made_on(slot.worktree.git, "HEAD")) - run.target.published:
             span = f"{tip_before[:12]}..{tip[:12]}"
-            text = f"{run.terms.target} was moved by {session}. That work is not verified; see: git log -p {span}"
+            text = (
+                f"{run.terms.target} was moved by {session}. That work is not verified; see: "
+                f"git log -p {span}"
+            )
             raise run.halt("target_moved", text)

@@ -92,7 +92,10 @@ class Eligibility:
                 continue
             read_trailers(run.workspace, target.branch)  # A rebase gives it another commit.
             if not run.store.index.commits_naming(target.place, id):
-                return f"it waits for {id}, which landed on {landing.target} as {landing.commit[:7]} and is not in {target.branch} here"
+                return (
+                    f"it waits for {id}, which landed on {landing.target} as {landing.commit[:7]} and is "
+                    f"not in {target.branch} here"
+                )
         return ""
 
 

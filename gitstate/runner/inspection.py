@@ -1,4 +1,7 @@
-"""Planning, verifying or reviewing one task on request, wherever its work is. The work stays with whoever has it."""
+"""Planning, verifying or reviewing one task on request, wherever its work is.
+
+The work stays with whoever has it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -24,7 +24,7 @@ from gitstate.store.slices import read_slices
 INLINE_DIFF = 60_000
 MAX_FINDINGS = 50
 _ASK_FOR_MESSAGE = (
-    'If you approve, add the message that the whole change lands with: `"commit": {"type", "scope", "summary", '
+    'If you approve, add the message to land it with: `"commit": {"type", "scope", "summary", '
     '"what", "why"}`, as a Conventional Commit with a lower-case, imperative summary.'
 )
 _TEST_FILE = re.compile(
@@ -59,7 +59,10 @@ def record_review(job: Job, verdict: Review) -> None:
 
 
 def review_together(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
-    """Whether changes that were each approved also hold together. Findings go to the tasks that own the files."""
+    """Whether changes that were each approved also hold together.
+
+    Findings go to the tasks that own the files.
+    """
     last, top = cars[-1]
     titles = "\n".join(f"- {job.task.id}: {job.task.definition.title}" for job, _ in cars)
     context = section(

@@ -40,7 +40,10 @@ def load(slot: Slot, job: Job, work: SavedWork, onto: str, *, is_last: bool = Tr
 def write_queue_files(
     slot: Slot, job: Job, base: str, sides: dict[str, bytes | None], onto: str, *, is_last: bool
 ) -> list[str]:
-    """Writes each as `onto` has it, with the tasks that the agent added. The last commit finishes the entry."""
+    """Writes each as `onto` has it, with the tasks that the agent added.
+
+    The last commit finishes the entry.
+    """
     repository, task, source = job.run.repository, job.task, job.task.definition.source
     edits_queue = job.run.terms.edits_queue
     if source and is_last and edits_queue and source.path not in sides:

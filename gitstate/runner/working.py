@@ -71,7 +71,10 @@ def commit_saved_work(slot: Slot, job: Job) -> None:
 
 
 def _footing(job: Job, role: str) -> Checkpoint:
-    """The commits that the session builds on. Usually there are none, and the work is redone as one on the tip."""
+    """The commits that the session builds on.
+
+    Usually there are none, and the work is redone as one on the tip.
+    """
     task, change = job.task, job.task.change
     if task.slices.checkpoint:
         return task.slices.checkpoint

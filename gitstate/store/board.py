@@ -92,7 +92,10 @@ class Board:
 
     def twins(self, key: str) -> list[Task]:
         """The entries with the same block as this one that are not in the log."""
-        same = "mark = (SELECT mark FROM entries WHERE key = ?1) AND key != ?1 AND key NOT IN (SELECT key FROM tasks)"
+        same = (
+            "mark = (SELECT mark FROM entries WHERE key = ?1) AND key != ?1 AND key NOT IN (SELECT key "
+            "FROM tasks)"
+        )
         return [
             card.task for card in self._cards(f"WHERE key IN (SELECT key FROM entries WHERE {same})", key)
         ]
@@ -169,8 +172,10 @@ class Board:
     def _related(self, listed: str) -> set[str]:
         """Both ends of every dependency that these tasks are part of."""
         pairs = self._db.query(
-            f"SELECT d.key, b.key FROM dependencies AS d JOIN board AS b ON b.id = d.blocker WHERE d.key IN {LISTED}"
-            f" UNION SELECT d.key, b.key FROM board AS b JOIN dependencies AS d ON b.id = d.blocker WHERE b.key IN {LISTED}",
+            "SELECT d.key, b.key FROM dependencies AS d JOIN board AS b ON b.id = d.blocker WHERE "
+            f"d.key IN {LISTED}"
+            " UNION SELECT d.key, b.key FROM board AS b JOIN dependencies AS d ON b.id = d.blocker "
+            f"WHERE b.key IN {LISTED}",
             listed,
             listed,
         )

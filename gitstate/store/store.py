@@ -108,7 +108,10 @@ class Store:
         return self._trusted[fingerprint]
 
     def refresh(self, *, check_all: bool = False) -> None:
-        """Takes in whatever moved the refs, plain git included. `check_all` takes no writer's word for a signature."""
+        """Takes in whatever moved the refs, plain git included.
+
+        `check_all` takes no writer's word for a signature.
+        """
         with self._thread_lock:
             self._trusted.clear()
             self.refs = self.repository.refs(*refs.STATE)
@@ -128,7 +131,7 @@ class Store:
         return task
 
     def append(self, events: Sequence[Event], companions: Companions | None = None) -> dict[str, Task]:
-        """Logs the events as one commit, or raises `Refused` and stores nothing. Returns the tasks they touch.
+        """Logs the events as one commit and returns their tasks, or raises `Refused` and stores nothing.
 
         `companions` is given those tasks and names the other refs that move in the same transaction.
         """
@@ -161,7 +164,8 @@ class Store:
         old, heads = tips.get(log, ""), self.index.heads()
         parents = [*([old] if old else []), *(head for head in heads if head != old)]
         clock = self.index.latest_clock(parents, tasks) + 1
-        subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {', '.join(x['kind'] for x in encoded[:8]) or 'logs joined'}"
+        kinds = ", ".join(fields["kind"] for fields in encoded[:8]) or "logs joined"
+        subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {kinds}"
         payload = {"clock": clock, "host": os.uname().nodename, "events": encoded}
         payload["checked"] = all(map(self.index.is_clean, parents))
         new = self.objects.write(subject, payload, parents)

@@ -71,7 +71,10 @@ def match(
     *,
     renames: bool = True,
 ) -> dict[int, str]:
-    """The key of the known task that each block is, by the block's number. The surest signs are tried first."""
+    """The key of the known task that each block is, by the block's number.
+
+    The surest signs are tried first.
+    """
     matched: dict[int, str] = {}
     waiting = dict(known)
 

@@ -101,7 +101,10 @@ class Repo:
         return self.json("run", *flags, *arguments, **options)
 
     def start(self, *arguments, **options):
-        """`git grind` in the background, as a process that can be signalled. Its output goes to scratch/output."""
+        """`git grind` in the background, as a process that can be signalled.
+
+        Its output goes to scratch/output.
+        """
         with open(self.scratch / "output", "ab") as output:
             options = {
                 "cwd": self.path,

@@ -101,7 +101,8 @@ def run(
     def routine(workspace: Workspace) -> int:
         if not is_trial and reclaim_checkout(workspace):
             warn(
-                "a run was killed while it worked in this checkout; its work is saved, and your branch is back"
+                "a run was killed while it worked in this checkout; its work is saved, "
+                "and your branch is back"
             )
             return in_workspace(routine, earlier.settings if earlier else flags)
         context, named = reporting_refusal(prepare, workspace)
