@@ -1,6 +1,7 @@
 """Local files: where they go, and writing them whole or not at all."""
 
 import os
+import re
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -31,6 +32,13 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, keep_existin
         pass
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that a killed `write_atomically` left. The caller knows that none is being written."""
+    for name in os.listdir(path.parent):
+        if re.fullmatch(rf"\.{re.escape(path.name)}\.[0-9a-f]{{8}}", name):
+            (path.parent / name).unlink()
 
 
 def stamp(path: Path) -> tuple[int, ...]:

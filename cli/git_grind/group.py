@@ -48,6 +48,7 @@ _ALIASES = {"n": "note", "l": "list", "st": "status", "show": "get"}
 _HINTS = {
     "version": "Use: git grind --version",
     "update": "Upgrade it with the tool that installed it, such as pipx.",
+    "--web": "Use: git grind web",
     "slice-complete": "Use: git grind slice complete",
     "slice-blocked": "Use: git grind slice block",
 }
@@ -61,7 +62,8 @@ class Grind(click.Group):
             and args[0] not in ("--help", "--version")
             and not ctx.resilient_parsing
         ):
-            raise click.UsageError(f"options go after the command, as in: git grind list {args[0]}")
+            hint = _HINTS.get(args[0], "Options go after the command, as in: git grind list --json")
+            raise click.UsageError(f"{args[0]} is not an option here. {hint}")
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -22,6 +22,7 @@ _QUICK |= {"escalated", "unblocked", "abandoned", "specification", "implementati
 
 def main() -> None:
     gc.disable()  # Most commands end within milliseconds. Those that last turn it on again.
+    sys.unraisablehook = _unraisable
     code = _run()
     try:
         sys.stdout.flush()
@@ -29,6 +30,12 @@ def main() -> None:
     except OSError:
         code = code or 141
     os._exit(code)  # Tearing the interpreter down takes a tenth of a read's time.
+
+
+def _unraisable(details: "sys.UnraisableHookArgs") -> None:
+    # On a full disk dulwich fails a second time as it cleans up. The first failure is reported.
+    if not isinstance(details.exc_value, OSError):
+        sys.__unraisablehook__(details)
 
 
 def _look_ahead() -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from gitstate.actions.settle import note_landings
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
-from gitstate.files import read_if_present, write_atomically
+from gitstate.files import read_if_present, remove_drafts, write_atomically
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, Git, GitError, split_paths
 from gitstate.model.task import Task
 from gitstate.tasksmd import merge
@@ -119,12 +119,13 @@ def _conclude(workspace: Workspace, checkout: Path, move: _Move) -> None:
         with suppress(GitError):  # If their index is locked, we never changed it.
             _set_index(git, move, move.staged)
     landed = [workspace.store.task(key) for key in move.keys]
-    for path in move.paths if tip == move.new else ():
+    for path in move.paths if repository.is_ancestor(move.new, tip) else ():
         base, theirs = repository.read_file(move.old, path), repository.read_file(move.new, path)
         if (mine := read_if_present(checkout / path)) is not None:
+            remove_drafts((checkout / path).resolve())
             _rewrite(workspace, checkout / path, mine, _merged(path, base, theirs, mine, landed))
         mode, _, blob = move.staged.get(path, "").partition(" ")
-        if blob and (found := repository.objects.read(blob)) and found.data != base:
+        if blob and tip == move.new and (found := repository.objects.read(blob)) and found.data != base:
             kept = git.text(
                 "hash-object", "-w", "--stdin", input=merge.follow(base, theirs, found.data) or b""
             )

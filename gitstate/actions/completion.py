@@ -37,60 +37,18 @@ def complete(workspace: Workspace, landed: Sequence[tuple[Task, str]], target: s
     return list(store.append(events, companions).values())
 
 
-def restore_notes(workspace: Workspace, theirs: str = "", *, everything: bool = False) -> str:
-    """Writes the notes that the log has evidence for and the ref lacks, on top of a remote's.
-
-    Returns its tip.
-    """
-    store, repository = workspace.store, workspace.repository
-    with store.locked():
-        ours = repository.resolve(refs.NOTES)
-        if theirs and (not ours or (theirs != ours and repository.is_ancestor(ours, theirs))):
-            store.move([RefUpdate(refs.NOTES, ours, theirs)])
-            ours, everything = theirs, True
-        tip, _, row = str(store.database.get("noted") or "").partition(" ")
-        is_intact = (
-            not everything and row and (tip == ours or (tip and ours and repository.is_ancestor(tip, ours)))
-        )
-        tasks, last_row = store.index.landings(int(row) if is_intact else 0)
-        noted = (
-            {
-                line[-len(ours) :]
-                for line in repository.git.text("notes", f"--ref={refs.NOTES}", "list").split("\n")
-            }
-            if ours and tasks
-            else set()
-        )
-        missing = {
-            task.landing.commit: describe_evidence(task)
-            for task in tasks
-            if task.landing and task.landing.commit not in noted
-        }
-        missing = {commit: text for commit, text in missing.items() if repository.is_id(commit)}
-        joined = theirs if theirs and not repository.is_ancestor(theirs, ours) else ""
-        if missing or joined:
-            update = write_notes(store, missing, joined)
-            store.move([update])
-            ours = update.new
-        store.database.set("noted", f"{ours} {last_row}")
-    return ours
-
-
 def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
     repository, target = workspace.repository, workspace.target_of(task)
     namesakes = workspace.store.index.tasks_with_id(task.id)
     if any(other.landing and other.landing.commit == commit for other in namesakes):
         return
-    if sum(other.is_open for other in namesakes) > 1 and not (task.change and task.change.commit == commit):
-        return
     if task.since and repository.is_ancestor(commit, task.since):
         return
-    # Without the commit that the task started from, as in a shallow clone, only its own commit is proof.
-    if (
-        task.since
-        and not repository.resolve(task.since)
-        and not (task.change and task.change.commit == commit)
-    ):
+    # With two tasks of one id, or without the commit that it started from, only its own commit is proof.
+    is_unsure = sum(other.is_open for other in namesakes) > 1 or (
+        task.since and not repository.resolve(task.since)
+    )
+    if is_unsure and not (task.change and task.change.commit == commit):
         return
     if any(repository.is_ancestor(commit, place) for place in workspace.places_of(target)):
         with suppress(Refused):  # Another process saw it first.

@@ -1,7 +1,7 @@
 """Checking the stored state, and repairing whatever is derived from it."""
 
-from gitstate.actions.completion import restore_notes
 from gitstate.actions.envelope import Document
+from gitstate.actions.evidence import restore_notes
 from gitstate.actions.sharing import drop_landed_work
 from gitstate.actions.workspace import Workspace
 from gitstate.store import refs

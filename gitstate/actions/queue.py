@@ -70,6 +70,7 @@ class Queue:
         if listing:
             # The root file counts even when git ignores it.
             self.paths = sorted({FILE_NAME, *filter(is_queue_file, split_paths(listing.output()))})
+            self.paths = self._without_second_names(self.paths)
         self.files = {path: data for path in self.paths if (data := self._content(path)) is not None}
         backend = self._content(_BACKEND_FILE) or b""
         digest = hashlib.sha1(backend, usedforsecurity=False)
@@ -81,6 +82,15 @@ class Queue:
             with database.transaction():
                 database.set("notices", msgspec.msgpack.encode(self._identify(backend)))
                 database.set("queue", digest.hexdigest())
+
+    def _without_second_names(self, paths: list[str]) -> list[str]:
+        """A link to another queue file would double its tasks."""
+        if len(paths) == 1 or not self.checkout:
+            return paths
+        files = {path: self.checkout / path for path in paths}
+        links = {path: file.resolve() for path, file in files.items() if file.is_symlink()}
+        real = {file.resolve() for path, file in files.items() if path not in links} if links else set()
+        return [path for path in paths if links.get(path) not in real]
 
     def pin(self) -> None:
         """Keeps reading the files as they are now, while sessions work in the checkout that they are in."""

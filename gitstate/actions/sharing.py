@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable
 
-from gitstate.actions.completion import restore_notes
+from gitstate.actions.evidence import restore_notes
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import write_atomically
@@ -17,6 +17,8 @@ from gitstate.store.work import drop_work
 # Logs that another contains are pruned beyond this many, so that short-lived clones leave no refs behind.
 _MOST_LOGS = 16
 _MOST_TRIES = 12
+# A fleet that ends at once races for the one notes ref. Any later sync writes them; the log cannot wait.
+_TRIES_WITH_NOTES = 8
 
 
 def open_remote(workspace: Workspace, name: str = "", *, prefix: str = "", attended: bool = False) -> Remote:
@@ -63,7 +65,9 @@ def sync(workspace: Workspace, remote: Remote, also: Callable[[], list[Push]] = 
         before = remote.all_seen(refs.OWN)
         # In this order, the log that is pushed holds every log that is pruned.
         pushes = _contained_logs(workspace, remote) + also() + outgoing(workspace, remote)
-        pushes += _lost_logs(workspace, remote) + _notes(workspace, remote)
+        pushes += _lost_logs(workspace, remote)
+        if tries <= _TRIES_WITH_NOTES:
+            pushes += _notes(workspace, remote)
         try:
             if pushes:
                 remote.push(pushes)

@@ -30,7 +30,7 @@ class Repository:
         probe = Git(folder, os.environ)
         places, head, config = (probe.start(*arguments) for arguments in PROBES)
         try:
-            self.object_format, common_dir, git_dir, inside, *up = decode(places.output()).split("\n")
+            self.object_format, common_dir, git_dir, inside, *up = _one_answer_each(probe, places.output())
         except GitError as error:
             head.process.communicate()
             config.process.communicate()
@@ -156,6 +156,14 @@ class Repository:
         if not any(key.startswith("remote.") and key.endswith(".url") for key in self.config):
             return None
         return int(self.git.text("rev-list", "--count", f"refs/heads/{branch}", "--not", "--remotes"))
+
+
+def _one_answer_each(probe: Git, output: bytes) -> list[str]:
+    lines = decode(output).split("\n")
+    if lines[3] in ("true", "false") and len(lines) <= 6:
+        return lines
+    # A folder's name has a newline in it.
+    return [lines[0], *(probe.text("rev-parse", "--path-format=absolute", flag) for flag in _PLACES)]
 
 
 def parse_config(output: bytes) -> dict[str, str]:

@@ -56,6 +56,8 @@ def take_back(slot: Slot, job: Job, before: Before, *, may_move_base: bool) -> S
             slot.remember(base=merged_in)
         worktree.move_head(slot.memory.base)
         status = worktree.status()
+    if worktree.uncommit_in_submodules():
+        status = worktree.status()
     now = ignored.inventory(slot, status)
     new = [name for name, facts in now.items() if before.ignored.get(name) != facts]
     if any(name in before.ignored and name not in slot.memory.included for name in new):

@@ -132,6 +132,7 @@ def _signing(run: Run) -> str:
 def _disk(run: Run) -> str:
     folder = run.workspace.folder
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    run.store.folder.mkdir(exist_ok=True)
     if reason := low_disk(run.settings, folder, run.repository.common_dir):
         raise GrindError(reason)
     return f"{shutil.disk_usage(folder).free / 2**30:,.1f} GiB free"

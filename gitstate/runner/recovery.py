@@ -1,6 +1,7 @@
 """Saving work that only a worktree holds, also after the run that made it was killed."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -46,7 +47,8 @@ def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        save_in_progress(slot)
+        with suppress(GitError):  # `tidy` tries again, and reports it.
+            save_in_progress(slot)
         raise
     finally:
         done.set()
@@ -56,10 +58,9 @@ def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
 
 def save_in_progress(slot: Slot) -> None:
     store, memory = slot.run.store, slot.memory
-    if not _is_current(slot):
+    if not (_is_current(slot) and (slot.path / ".git").exists()):  # If it is gone, the last snapshot stands.
         return
-    # If the worktree is gone, the last snapshot stands.
-    with _saving[slot.folder], suppress(GitError, FileNotFoundError):
+    with _saving[slot.folder]:
         tree = slot.snapshot()
         with store.locked():
             saved = saved_work(store, memory.task)
@@ -89,19 +90,35 @@ def recover(run: Run) -> None:
             slot = Slot(run, number)
             reap(slot.owner)
             if slot.memory.task and slot.is_intact():
-                slot.worktree.quit_operations()
-                if not run.repository.resolve(refs.TASK_LOCKS + slot.memory.task):
-                    save_in_progress(slot)
-            tidy(slot)
+                _rescue(slot)
             (slot.folder / "busy").unlink(missing_ok=True)
             leases.release(lock)
 
 
+def _rescue(slot: Slot) -> None:
+    slot.worktree.quit_operations()
+    if slot.run.repository.resolve(refs.TASK_LOCKS + slot.memory.task):  # Another runner has gone on with it.
+        _forget_session(slot)
+        return
+    try:
+        tidy(slot)
+    except GitError as error:
+        kept = slot.path.rename(slot.folder / f"unsaved-{time.time():.0f}")
+        slot.remember(task="")
+        slot.run.tell("note", f"the edits in {kept} could not be saved, and are left there: {error}")
+
+
 def tidy(slot: Slot) -> None:
-    """After a session that nobody saw end, no ignored file in the worktree can be vouched for."""
+    """After a session that did not end in order. If its edits cannot be saved now, the next run tries."""
     if slot.memory.task and slot.is_disposable and slot.is_intact():
-        ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()))
-        slot.remember(task="", set_up_for="")
+        save_in_progress(slot)
+        _forget_session(slot)
+
+
+def _forget_session(slot: Slot) -> None:
+    # No ignored file in the worktree can be vouched for.
+    ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()))
+    slot.remember(task="", set_up_for="")
 
 
 def slot_lock(run: Run, number: int) -> str:

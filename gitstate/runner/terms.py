@@ -91,7 +91,11 @@ def _starting_point(workspace: Workspace) -> str:
         raise GrindError(
             "HEAD is detached, so there is no branch to land on; check one out, or pass --target BRANCH"
         )
-    if target.startswith("-") or repository.git.attempt("check-ref-format", f"refs/heads/{target}") is None:
+    if (
+        target.startswith("-")
+        or not target.isprintable()
+        or repository.git.attempt("check-ref-format", f"refs/heads/{target}") is None
+    ):
         raise UsageError(f"{target!r} cannot be a branch's name")
     tip = repository.tip(target) or repository.resolve("HEAD")
     if not tip:

@@ -18,7 +18,7 @@ from gitstate.runner.recovery import keeping_safe, save_in_progress
 from gitstate.runner.sessions import hold_session
 from gitstate.runner.slot import SetupFailed, Slot
 from gitstate.runner.sweeping import is_sweep
-from gitstate.store.work import drop_work, saved_work
+from gitstate.store.work import SavedWork, drop_work, saved_work
 
 _CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 
@@ -92,16 +92,35 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, Before]:
         saved = transplant.as_saved(job)
     if saved and repository.resolve(f"{saved.snapshot}^{{tree}}") == repository.resolve(f"{start}^{{tree}}"):
         saved = None
-    status = slot.reset(start)
-    conflicts = transplant.load(slot, job, saved, start, is_last=not job.task.slices.pending) if saved else []
+    status, conflicts = _put_in_place(slot, job, saved, start)
     try:
         if slot.set_up(job.task):
             # What setup did to tracked files is not the agent's work.
             status = slot.worktree.status() if saved else slot.reset(start)
     except SetupFailed as failure:
-        if not (saved or change or job.task.slices.checkpoint):  # Otherwise the work may have broken it.
-            raise job.run.halt("setup_failed", f"On {job.run.terms.target}, {failure}") from None
+        # If it is the work that broke it, the agent can mend that.
+        is_bare = not saved and start == job.run.target.tip()
+        if cause := str(failure) if is_bare else _setup_failure(slot, job):
+            raise job.run.halt("setup_failed", f"On {job.run.terms.target}, {cause}") from None
+        status, conflicts = _put_in_place(slot, job, saved, start)
     return conflicts, bool(saved), survey(slot, status)
+
+
+def _put_in_place(slot: Slot, job: Job, saved: SavedWork | None, start: str) -> tuple[Status, list[str]]:
+    status = slot.reset(start)
+    return status, transplant.load(
+        slot, job, saved, start, is_last=not job.task.slices.pending
+    ) if saved else []
+
+
+def _setup_failure(slot: Slot, job: Job) -> str:
+    """On the target alone."""
+    slot.reset(job.run.target.tip())
+    try:
+        slot.set_up(job.task)
+    except SetupFailed as failure:
+        return str(failure)
+    return ""
 
 
 def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer: WorkAnswer) -> None:

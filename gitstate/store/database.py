@@ -22,11 +22,8 @@ _TABLES = {
     "spending": "(key TEXT PRIMARY KEY, input_tokens, cached_tokens, output_tokens, cost_usd) WITHOUT ROWID",
     "watched": "(key TEXT PRIMARY KEY, branch TEXT, target TEXT) WITHOUT ROWID",
     "entries": "(key TEXT PRIMARY KEY, id TEXT, position INT, mark TEXT, data BLOB)",
-    "board": (
-        "(key TEXT PRIMARY KEY, id TEXT, state TEXT, open INT, holds INT, started INT, needs_person INT, "
-        "rank INT,"
-    )
-    " folder TEXT, position INT, hold TEXT, labels TEXT, tags TEXT, data BLOB)",
+    "board": "(key TEXT PRIMARY KEY, id TEXT, state TEXT, open INT, holds INT, started INT, needs_person INT,"
+    " rank INT, folder TEXT, position INT, hold TEXT, labels TEXT, tags TEXT, data BLOB)",
     "dependencies": "(key TEXT, blocker TEXT, PRIMARY KEY (key, blocker)) WITHOUT ROWID",
 }
 _INDEXES = (

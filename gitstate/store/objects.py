@@ -92,7 +92,7 @@ class Objects:
         self, subject: str, payload: dict[str, Any], parents: Sequence[str] = (), tree: str = ""
     ) -> str:
         line = "".join(c if c.isprintable() else " " for c in subject[:100])
-        packed = msgpack.packb({"v": FORMAT_VERSION, **payload})
+        packed = msgpack.packb({"v": FORMAT_VERSION, **payload}, unicode_errors="replace")
         data = base64.b64encode(packed)
         if len(data) > MAX_COMMIT_BYTES - 2**16:
             raise GrindError(
