@@ -326,15 +326,16 @@ def test_a_person_is_called_when_needed_and_at_the_end(repo, install, notices):
     assert not (repo.path / "injected").exists()
 
 
-def test_a_run_that_cannot_go_on_after_its_banner_notifies_too(repo, notices):
-    repo.commit({"TASKS.md": queue("a")})
-    repo.write({"README.md": "Edited.\n"})
+def test_a_run_that_cannot_go_on_after_its_banner_notifies_too(repo, home, notices):
+    repo.run()
+    [slot] = home.glob("**/slots/0")
+    shutil.rmtree(slot)
+    slot.write_text("In the way.\n")
 
-    repo.grind("run", "--execution-mode=current", *repo.agent(), code=1)
+    repo.grind("run", *repo.agent(), code=1)
 
-    assert [(notice["REASON"], "clean checkout" in notice["MESSAGE"]) for notice in notices()] == [
-        ("failed", True)
-    ]
+    _, notice = notices()
+    assert (notice["REASON"], str(slot) in notice["MESSAGE"]) == ("failed", True)
 
 
 def test_notices_can_be_off_and_a_broken_one_fails_nothing(repo, install, monkeypatch):
