@@ -10,7 +10,7 @@ from gitstate.model.redaction import is_credential_file
 def stageable(
     worktree: Worktree, status: Status, private: Container[str] = ()
 ) -> tuple[list[str], list[str]]:
-    """The paths to stage, and the new ones to leave out: credentials, caches, nested repositories, `private`."""
+    """The paths to stage, and new ones to leave out: credentials, caches, nested repositories, `private`."""
     left_out = {
         path
         for path in (*status.added, *status.untracked)

@@ -3,12 +3,13 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gitstate.git.process import NO_HOOKS, Git, GitError, split_paths
+from gitstate.git.process import NO_HOOKS, Git, GitError, split_paths, unlocated
+from gitstate.git.repository import parse_config
 
 
 class Status(NamedTuple):
@@ -26,9 +27,12 @@ class Status(NamedTuple):
 
 
 class Worktree:
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, *, is_ours: bool = False, lender: Path | None = None) -> None:
+        """One that is ours has the submodules that `lender`, the user's checkout, has."""
         self.git = git
         self.path = git.folder
+        self._is_ours = is_ours
+        self._lender = lender
 
     @cached_property
     def git_dir(self) -> Path:
@@ -43,7 +47,7 @@ class Worktree:
         )
 
     def status(self) -> Status:
-        records = self.git.run(
+        records = self._from_index(
             *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
             *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
         )
@@ -80,15 +84,14 @@ class Worktree:
         self.git.run(
             *NO_HOOKS, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit
         )
-        if (self.path / ".gitmodules").exists():
-            self.git.run(*NO_HOOKS, "submodule", "update", "--init", "--recursive", "--force", "--quiet")
+        self.update_submodules()
 
     def move_head(self, commit: str) -> None:
         """Detaches HEAD at a commit, keeping the index and the files."""
         self.git.run(*NO_HOOKS, "update-ref", "--no-deref", "HEAD", commit)
 
     def apply(self, commit: str) -> list[str]:
-        """Merges in what a commit changed from its first parent, uncommitted. Returns the paths in conflict."""
+        """Merges in a commit's change from its first parent, uncommitted. Returns the paths in conflict."""
         try:
             self.git.run(
                 *NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", "--mainline=1", commit
@@ -97,14 +100,15 @@ class Worktree:
             if conflicted := self.status().conflicted:
                 return conflicted
             raise
+        self.update_submodules()
         return []
 
     def overlook_nothing(self) -> None:
-        """Clears the marks that hide an edited file from git. Those of a sparse checkout are on absent files."""
-        entries = split_paths(self.git.run("ls-files", "-v", "-z"))
+        """Clears the marks that hide an edited file from git. A sparse checkout's are on absent files."""
+        entries = split_paths(self._from_index("ls-files", "-v", "-z"))
         for flag, marks in (("--no-assume-unchanged", "hs"), ("--no-skip-worktree", "Ss")):
             names = (entry[2:] for entry in entries if entry[0] in marks)
-            is_sparse = (self.git_dir / "info/sparse-checkout").exists()
+            is_sparse = self._is_sparse()
             hidden = [name for name in names if not is_sparse or os.path.lexists(self.path / name)]
             if hidden:
                 self.git.run(
@@ -112,7 +116,7 @@ class Worktree:
                 )
 
     def quit_operations(self) -> None:
-        """Forgets a merge, rebase or cherry-pick that was left halfway, and locks of git commands that died."""
+        """Forgets a merge, rebase or cherry-pick that was left halfway, and the locks of dead commands."""
         present = set(os.listdir(self.git_dir))
         for name in present & {"index.lock", "HEAD.lock"}:
             (self.git_dir / name).unlink()
@@ -135,6 +139,84 @@ class Worktree:
                     (self.path / folder).rmdir()
                 except OSError:
                     break
+
+    def has_submodules(self) -> bool:
+        return (self.path / ".gitmodules").exists()
+
+    def update_submodules(self) -> None:
+        """Brings them to the commits in the index. Only in a worktree of ours are edits thrown away."""
+        if not self.has_submodules():
+            return
+        if not self._is_ours:
+            self.git.run(*NO_HOOKS, "submodule", "update", "--recursive", "--quiet")
+            return
+        stale = split_paths(self.git.run("diff-files", "-z", "--name-only", "--ignore-submodules=untracked"))
+        for name, path, inner in self._submodules():
+            if path in stale or (inner._lender and not (inner.path / ".git").exists()):
+                self._update_submodule(name, path, inner._lender)
+            inner.update_submodules()
+
+    def files_in_submodules(self) -> Iterator[str]:
+        """Those that are edited, untracked or ignored there."""
+        for _, path, inner in self._submodules():
+            if (inner.path / ".git").exists():
+                status = inner.status()
+                edited = (name for name in status.changed if not (inner.path / name).is_dir())
+                names = (*edited, *status.untracked, *status.ignored, *inner.files_in_submodules())
+                yield from (f"{path}/{name}" for name in names)
+
+    def uncommit_in_submodules(self) -> bool:
+        """Turns commits that no other clone of a submodule has back into edits. True if there were any."""
+        moved = []
+        for _, path, inner in self._submodules():
+            recorded = (inner.path / ".git").exists() and self.git.attempt("rev-parse", f"HEAD:{path}")
+            if recorded and inner.git.attempt("rev-list", "-1", "HEAD", "--not", "--remotes", recorded, "--"):
+                inner.move_head(recorded)
+                moved.append(path)
+        self.stage(moved)
+        return bool(moved)
+
+    def _submodules(self) -> Iterator[tuple[str, str, "Worktree"]]:
+        listing = self.has_submodules() and self.git.attempt("config", "--file=.gitmodules", "--list", "-z")
+        for key, path in parse_config(os.fsencode(listing or "")).items():
+            folder = self.path / path
+            is_inside = folder.is_dir() and self.path.resolve() in folder.resolve().parents
+            if key.startswith("submodule.") and key.endswith(".path") and is_inside:
+                lender = (
+                    self._lender / path if self._lender and (self._lender / path / ".git").exists() else None
+                )
+                inner = Worktree(
+                    Git(folder, unlocated(self.git.environ)), is_ours=self._is_ours, lender=lender
+                )
+                yield key.removesuffix(".path"), path, inner
+
+    def _update_submodule(self, section: str, path: str, lender: Path | None) -> None:
+        """From the user's copy if it can be, which needs no network and has their unpushed commits."""
+        update = [*NO_HOOKS, "submodule", "update", "--checkout", "--force", "--quiet", "--", f"./{path}"]
+        if lender:
+            url = Git(lender, self.git.environ).attempt("config", "remote.origin.url") or lender
+            # `--init` would write these into the configuration that the user's checkout shares.
+            update = ["-c", f"{section}.url={url}", "-c", f"{section}.active=true", *update]
+            local = ("-c", "protocol.file.allow=always", "-c", f"url.{lender}.insteadOf={url}")
+            if self.git.attempt(*local, *update) is not None:
+                return
+        self.git.run(*update)
+
+    def _is_sparse(self) -> bool:
+        return (self.git_dir / "info/sparse-checkout").exists()
+
+    def _from_index(self, *arguments: str) -> bytes:
+        """A crash can leave the index damaged. Ours holds nothing that HEAD and the files do not."""
+        try:
+            return self.git.run(*arguments)
+        except GitError as error:
+            if not (self._is_ours and "index file" in error.output):
+                raise
+        (self.git_dir / "index").unlink(missing_ok=True)
+        self.git.run("read-tree", "HEAD")
+        if self._is_sparse():
+            self.git.attempt("sparse-checkout", "reapply")
+        return self.git.run(*arguments)
 
 
 def _stage(git: Git, paths: Iterable[str], left_out: Iterable[str]) -> None:

@@ -12,9 +12,9 @@ Inventory = dict[str, tuple[int, int]]
 
 
 def inventory(slot: Slot, status: Status) -> Inventory:
-    """The ignored files outside dependency and build folders, with what shows a change to one."""
+    """Ignored files and edits in submodules, dependencies and builds aside, with what shows a change."""
     found: Inventory = {}
-    waiting = list(status.ignored) if slot.is_disposable else []
+    waiting = [*status.ignored, *slot.worktree.files_in_submodules()] if slot.is_disposable else []
     while waiting:
         name = waiting.pop()
         if toolchains.is_generated(name, slot.project):

@@ -67,7 +67,8 @@ class Slot:
         }
         self.environ |= self.own_variables
         # The ceiling keeps git from finding some other repository if a session breaks this worktree.
-        self.worktree = Worktree(Git(self.path, self.environ | {"GIT_CEILING_DIRECTORIES": str(self.folder)}))
+        git = Git(self.path, self.environ | {"GIT_CEILING_DIRECTORIES": str(self.folder)})
+        self.worktree = Worktree(git, is_ours=True, lender=next(iter(checkouts), None))
         self.project = toolchains.Folder(self.path)
         try:
             self.memory = msgspec.convert(
@@ -106,6 +107,8 @@ class Slot:
             self.worktree.quit_operations()
             self.worktree.check_out(commit)
             status = self.worktree.status()
+        else:
+            self.worktree.update_submodules()
         self.remove_strays(status)
         return status
 
@@ -118,7 +121,7 @@ class Slot:
         hooks = stamp(self.run.repository.common_dir / "hooks")
         if self._hooks[0] != hooks or self.run.config_files.have_changed():
             self._hooks = hooks, "core.hookspath" in self.run.repository.config or self.worktree.has_hooks()
-        self._clean_at = "" if self._hooks[1] else commit
+        self._clean_at = "" if self._hooks[1] or self.worktree.has_submodules() else commit
 
     def go_to(self, commit: str) -> None:
         if self._clean_at != commit:
@@ -185,11 +188,10 @@ class Slot:
 
     def variables(self, task: Task) -> dict[str, str]:
         title = task.definition.title.replace("\0", "")[:4000]
-        return {
-            "GRIND_TASK": task.id,
-            "GRIND_TITLE": title,
-            "GRIND_SLICE": task.next_slice,
-            "GRIND_MODEL": self.run.settings.model,
+        texts = {"GRIND_TASK": task.id, "GRIND_TITLE": title, "GRIND_SLICE": task.next_slice}
+        # As UTF-8, since the locale's encoding may lack their letters.
+        return {name: os.fsdecode(value.encode()) for name, value in texts.items()} | {
+            "GRIND_MODEL": self.run.settings.model
         }
 
     def log_path(self, task: Task, purpose: str) -> Path:
@@ -204,7 +206,20 @@ class Slot:
 
     def snapshot(self) -> str:
         """The tree of the work as it is now. The agent's own index is not touched."""
-        return self.worktree.tree_with(*stageable(self.worktree, self.worktree.status(), self.private))
+        status, base = self.worktree.status(), self.memory.base
+        if base and status.head != base:  # What the agent has committed is screened like the rest.
+            listing = (
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--no-renames",
+                "--diff-filter=A",
+                base,
+                status.head,
+            )
+            status.added.extend(split_paths(self.worktree.git.run(*listing)))
+        return self.worktree.tree_with(*stageable(self.worktree, status, self.private))
 
     def _open(self, commit: str) -> None:
         if not self.is_intact():
