@@ -104,6 +104,7 @@ def _proposal(value: object) -> Proposal | None:
 def _finding(entry: dict[str, object] | str) -> AnswerFinding:
     if isinstance(entry, str):
         entry = {"message": entry}
-    line = _LINE_NUMBER.match(str(entry.get("line")))
+    given = entry.get("line")
+    line = _LINE_NUMBER.match(str(given)) if isinstance(given, str | int | float) else None
     parts = {name: _part(entry, name) for name in ("file", "message", "severity", "suggestion")}
     return AnswerFinding(line=int(line[0]) if line else None, **parts)

@@ -123,7 +123,8 @@ class _Reader(EventReader):
             number(event, "total_cost_usd"),
         )
         if event.get("is_error"):
-            errors = "; ".join(map(str, found)) if isinstance(found := event.get("errors"), list) else ""
+            listed = found if isinstance(found := event.get("errors"), list) else []
+            errors = "; ".join(error for error in listed if isinstance(error, str))
             self.fail(_cause(event) or self.failure or Failure.crashed, text(event, "result") or errors)
         else:
             self.carry_on()

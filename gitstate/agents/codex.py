@@ -64,9 +64,8 @@ class _Reader(EventReader):
                 self.carry_on()
                 usage = event.get("usage")
                 cached = count(usage, "cached_input_tokens")
-                self.usage = Usage(
-                    count(usage, "input_tokens") - cached, cached, count(usage, "output_tokens")
-                )
+                fresh = max(count(usage, "input_tokens") - cached, 0)
+                self.usage = Usage(fresh, cached, count(usage, "output_tokens"))
                 self.finished = True
 
 

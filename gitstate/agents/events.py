@@ -11,6 +11,7 @@ from gitstate.agents.backend import DETAIL_LIMIT, Failure, Reader
 from gitstate.agents.causes import classify
 
 LINE_LIMIT = 1 << 23
+_MAX_NUMBER = 1 << 36
 
 Event = dict[str, Any]
 StepKind = Literal["text", "fragment", "tool", "error", "output"]
@@ -123,7 +124,11 @@ def text(value: object, *path: str) -> str:
 
 
 def number(value: object, *path: str) -> float | None:
-    return found if isinstance(found := field(value, *path), int | float) else None
+    """A count, cost or time. One that cannot be right is as good as none."""
+    found = field(value, *path)
+    if isinstance(found, bool) or not isinstance(found, int | float):
+        return None
+    return found if 0 <= found <= _MAX_NUMBER else None
 
 
 def count(value: object, *keys: str) -> int:

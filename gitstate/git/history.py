@@ -31,7 +31,13 @@ def trailers(repository: Repository, name: str, tip: str, seen: str) -> list[tup
 
 
 def patch_id(repository: Repository, old: str, new: str, aside: Sequence[str]) -> str:
-    """Names a change wherever in its files it applies. Unlike `git patch-id`, it minds white space."""
+    """Names a change wherever in its files it applies. Unlike `git patch-id`, it minds white space.
+
+    Empty for no change, and for one whose commits are not in this clone.
+    """
+    old, new = repository.resolve(old), repository.resolve(new)
+    if not (old and new):
+        return ""
     return _digest(repository.git.run("diff-tree", *_DIFF, old, new, "--", *aside))
 
 

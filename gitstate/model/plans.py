@@ -17,6 +17,7 @@ MAX_SLICES = 10_000
 MAX_ITEMS = 10_000
 MAX_FIELD = 16_384
 MAX_PLAN_TEXT = 200_000
+MAX_DEPTH = 50
 _MOST_LISTED = 200
 _JSON_NAMES = {str: "text", bool: "true or false", list: "a list", dict: "an object"}
 
@@ -39,6 +40,8 @@ class Plan(Struct, frozen=True):
 
 def read_plan(value: object) -> Plan:
     """From decoded JSON. Checks the shape alone, and names every fault in it."""
+    if _is_too_deep(value):
+        raise refusal([f"it is nested too deeply; the limit is {MAX_DEPTH} levels"])
     reader = _Reader()
     plan: Plan | None = reader.read(Plan, value, "")
     if plan and len(plan.text) > MAX_PLAN_TEXT:
@@ -55,6 +58,18 @@ def refusal(faults: list[str]) -> GrindError:
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
+
+
+def _is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        parents = (
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, dict | list)
+        )
+        level = [child for children in parents for child in children]
+    return bool(level)
 
 
 class _Reader:

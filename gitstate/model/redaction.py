@@ -12,7 +12,8 @@ _SECRET_NAME = re.compile(
 _SHAPES = re.compile(
     r"""
     -----BEGIN[ A-Z]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----(?s:.*?)(?:-----END[ A-Z]{0,50}-----|\Z)
-    | (?<![\w-])(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|pypi-AgE)[\w-]{20,}
+    | (?<![\w-])(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|pypi-AgE)
+      [\w-]{20,}
     | \b(?:npm|hf)_[A-Za-z0-9]{30,}
     | \b(?:AKIA|ASIA)[0-9A-Z]{16}\b
     | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}
@@ -55,7 +56,8 @@ def clip(text: str, limit: int) -> str:
     """Keeps both ends: a task says most at its start, a failed check at its end."""
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 4]}\n[... {len(text) - limit:,} characters left out ...]\n{text[-(limit - limit // 4) :]}"
+    start, end = text[: limit // 4], text[-(limit - limit // 4) :]
+    return f"{start}\n[... {len(text) - limit:,} characters left out ...]\n{end}"
 
 
 def is_credential_file(path: str, start: bytes) -> bool:

@@ -1,5 +1,6 @@
 """Events to and from the plain values that msgpack holds."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ from gitstate.model.redaction import clip
 
 FORMAT_VERSION = 1
 MAX_TEXT = 256 * 1024
+MAX_NUMBER = 2**36
+"""So that totals fit in 64 bits, and every time is a date."""
 _SHORT_TEXT = 8 * 1024
 _FREE_TEXT = dict.fromkeys(("description", "plan"), MAX_TEXT) | dict.fromkeys(
     (
@@ -31,9 +34,16 @@ _FREE_TEXT |= dict.fromkeys(
 )
 _FREE_TEXT |= dict.fromkeys(("policies", "headings", "labels", "tags", "file", "severity"), _SHORT_TEXT)
 
+# What cannot be in the fields that reach git, the file system or a session's environment.
+_FORBIDDEN = dict.fromkeys(
+    ("target", "branch", "base", "commit", "since", "head"), re.compile(r"[\0- :]|@\{")
+)
+_FORBIDDEN |= dict.fromkeys(("id", "worktree"), re.compile(r"\0"))
+_FORBIDDEN["path"] = re.compile(r"\0|^/|(?:^|/)\.\.(?:/|$)")
+
 
 def encode(event: Event, redact: Callable[[str], str]) -> dict[str, Any]:
-    """Free text is redacted, then bounded."""
+    """Free text is redacted, then bounded, and so are numbers."""
 
     def clean(value: Any, limit: int) -> Any:
         if isinstance(value, dict):
@@ -46,6 +56,8 @@ def encode(event: Event, redact: Callable[[str], str]) -> dict[str, Any]:
             # Undecodable bytes from a command line or a path cannot be stored as text.
             value = value.encode(errors="replace").decode()
             return clip(redact(value), limit) if limit else value
+        if type(value) in (int, float):
+            return min(value, MAX_NUMBER) if value >= 0 else 0
         return value
 
     fields: dict[str, Any] = clean(msgspec.to_builtins(event), 0)
@@ -55,6 +67,21 @@ def encode(event: Event, redact: Callable[[str], str]) -> dict[str, Any]:
 def decode(fields: dict[str, Any]) -> Event | None:
     """None for a kind, field or value that this version does not know."""
     try:
-        return msgspec.convert(fields, EVENT_TYPES[fields["kind"]])
+        event = msgspec.convert(fields, EVENT_TYPES[fields["kind"]])
     except (KeyError, msgspec.ValidationError):
         return None
+    return event if _is_usable(fields) else None
+
+
+def _is_usable(fields: dict[str, Any]) -> bool:
+    for name, value in fields.items():
+        kind = type(value)
+        if kind is str:
+            if name in _FORBIDDEN and _FORBIDDEN[name].search(value):
+                return False
+        elif kind is dict:
+            if name not in ("labels", "checks") and not _is_usable(value):  # Users choose those names.
+                return False
+        elif kind in (int, float) and not 0 <= value <= MAX_NUMBER:
+            return False
+    return True

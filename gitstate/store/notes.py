@@ -11,7 +11,7 @@ from gitstate.store.store import Store
 
 
 def write_notes(store: Store, notes: Mapping[str, str], joined: str = "") -> RefUpdate:
-    """Dulwich's and git's own note writers both lose notes under contention; the caller's transaction cannot."""
+    """Dulwich's and git's own writers lose notes under contention; the caller's transaction cannot."""
     objects = store.objects
     old = store.repository.resolve(refs.NOTES)
     root = objects.tree(f"{refs.NOTES}^{{tree}}")

@@ -7,6 +7,7 @@ from gitstate.tasksmd.entries import Entry, Status
 from gitstate.tasksmd.fields import read_blockers, read_fields, read_id, read_names, read_paths
 from gitstate.tasksmd.syntax import Opaque, flush_left
 
+MAX_ID = 1000
 _CLAIM = re.compile(r"\(@([^\s()`]+)(?:\s+[-\u2013\u2014][^()]*)?\)")
 _FINAL_CLAIM = re.compile(_CLAIM.pattern + "$")
 _CODE_SPAN = re.compile(r"`[^`]*`")
@@ -36,6 +37,8 @@ def read_block(block: str, box: str, headline: str, unclosed: Opaque | None) -> 
 
     status = _status(box)
     task_id = read_id(fields["id"]) if "id" in fields else None
+    if task_id and len(task_id) > MAX_ID:
+        defects.append(f"its id is longer than {MAX_ID:,} characters; shorten it")
     tags = read_names(fields.get("tags", ""))
     paths = [path for label in ("files", "touches") if label in fields for path in read_paths(fields[label])]
     body_text = "\n".join([line.rstrip() for line in body])

@@ -47,9 +47,8 @@ def _insert_in_section(data: bytes, entries: list[Entry]) -> bytes:
     queue = parse(data)
     bom, lines = _split(data)
     place = find_place(queue.sections, entries[0])
-    end = next(
-        (section.line - 1 for section in queue.sections if section.line > place.after.line), len(lines)
-    )
+    readable = queue.unclosed_line - 1 if queue.unclosed_line > 1 else len(lines)
+    end = next((section.line - 1 for section in queue.sections if section.line > place.after.line), readable)
     siblings = [] if place.new_headings else [e for e in queue.entries if place.after.line < e.line <= end]
     at = siblings[-1].last_line if siblings else end
     while at and _is_blank(lines[at - 1]):

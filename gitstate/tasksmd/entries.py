@@ -57,3 +57,4 @@ class QueueFile(Struct, frozen=True):
     problems: tuple[Problem, ...]
     editable: bool
     sections: tuple[Section, ...] = ()
+    unclosed_line: int = 0  # Where a code fence or comment opens that takes in the rest of the file.

@@ -1,6 +1,7 @@
 """Puts the pieces of a file together: which section each entry is in, and what may be hidden."""
 
 import re
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -9,9 +10,14 @@ from gitstate.tasksmd.scan import CHUNK_BOUNDARY, Kind, Mark, scan
 from gitstate.tasksmd.syntax import Opaque, priority_of
 
 INTRO_LINES = 3
+MAX_INHERITED_MIB = 64
 _PLACEHOLDER = re.compile(
     r"(?i)[\W_]*(?:none|empty|all done|nothing(?: here| to do)?|no (?:\w+ )?tasks)(?: yet| left)?[\W_]*$"
 )
+
+
+class TooManyPolicies(Exception):
+    """Each task gets a copy of the headings and policies above it, so a small file could fill memory."""
 
 
 class _Scope:
@@ -22,6 +28,12 @@ class _Scope:
         self.parent = parent
         self.own_policies: list[str] = []
         self.entries: list[tuple[int, Entry]] = []
+
+    @cached_property
+    def inherited_size(self) -> int:
+        """What each of its entries carries, with a pointer for every text."""
+        own = sum(len(text) + 8 for text in (*self.section.headings[-1:], *self.own_policies))
+        return own + (self.parent.inherited_size if self.parent else 0)
 
     def policies(self) -> tuple[str, ...]:
         return (*(self.parent.policies() if self.parent else ()), *self.own_policies)
@@ -54,8 +66,14 @@ class Outline:
         self._opened = (0, "")
         self._hides_box = False
         self.problems: list[Problem] = []
+        self.unclosed_line = 0
 
         self._read(text)
+        if sum(len(scope.entries) * scope.inherited_size for scope in self._scopes) > MAX_INHERITED_MIB << 20:
+            raise TooManyPolicies(
+                f"the headings and policies, counted once for each task, are over {MAX_INHERITED_MIB} MiB;"
+                " shorten them or split the file"
+            )
         self.entries = [entry for scope in self._scopes for entry in scope.placed_entries()]
         self.sections = tuple(scope.section for scope in self._scopes)
         self._check_for_unread_work()
@@ -74,6 +92,7 @@ class Outline:
                     self._note(line + offset, piece)
             line += length
         if opaque:
+            self.unclosed_line = self._opened[0]
             self._report_unclosed()
 
     def _note(self, line: int, mark: Mark) -> None:

@@ -6,15 +6,16 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from gitstate.tasksmd.entries import Entry, Problem, QueueFile
-from gitstate.tasksmd.outline import Outline
+from gitstate.tasksmd.outline import Outline, TooManyPolicies
 
 MAX_MIB = 16
+MAX_LINES = 500_000
 _NOT_UTF8 = "the file is not UTF-8 text (it may be UTF-16 or a Windows code page); save it as UTF-8"
 _NUL = "the file has NUL bytes, as UTF-16 does; remove them, or save it as UTF-8"
 _CONFLICT = "the file has merge conflict markers; resolve the conflict"
 _CONFLICT_EDGE = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
 _CONFLICT_LINE = re.compile(r"(?m)^([<|=>])\1{6}(?: .*)?$")
-_FRONT_MATTER = re.compile(r"---\n(?:[\w-]+:.*\n(?:[ \t]+(?!.*\[ \])\S.*\n)*)+---$", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"---\n(?:[\w-]+:.*\n(?:[ \t]++(?!.*\[ \])\S.*\n)*)+---$", re.MULTILINE)
 
 
 @lru_cache(maxsize=16)
@@ -30,19 +31,28 @@ def parse(data: bytes) -> QueueFile:
         return _unreadable(text.count("\n", 0, text.index("\0")) + 1, _NUL)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES:
+        return _unreadable(
+            1, f"the file has more than {MAX_LINES:,} lines; split it or remove finished items"
+        )
 
     # Lines that are not Markdown are emptied rather than dropped, which keeps the line numbers.
     if front_matter := _FRONT_MATTER.match(text):
         text = "\n" * front_matter[0].count("\n") + text[front_matter.end() :]
     conflict = _CONFLICT_EDGE.search(text) if "<<<<<<<" in text or ">>>>>>>" in text else None
-    outline = Outline(_CONFLICT_LINE.sub("", text) if conflict else text)
+    try:
+        outline = Outline(_CONFLICT_LINE.sub("", text) if conflict else text)
+    except TooManyPolicies as excess:
+        return _unreadable(1, str(excess))
 
     entries = outline.entries
     problems = outline.problems + _shared_ids(entries)
     if conflict:
         problems.append(Problem(text.count("\n", 0, conflict.start()) + 1, _CONFLICT, True))
         entries = [replace(entry, hold=_CONFLICT) if entry.status == "open" else entry for entry in entries]
-    return QueueFile(tuple(entries), _condense(problems), not conflict, outline.sections)
+    return QueueFile(
+        tuple(entries), _condense(problems), not conflict, outline.sections, outline.unclosed_line
+    )
 
 
 def _unreadable(line: int, message: str) -> QueueFile:
