@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -11,9 +12,10 @@ def state_folder() -> Path:
     return user_state_path("git-grind")
 
 
-def read_if_present(path: Path) -> bytes | None:
+def read_if_present(path: Path, most: int = sys.maxsize) -> bytes | None:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(-1 if os.fstat(file.fileno()).st_size <= most else most)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
 

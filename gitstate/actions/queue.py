@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FILE_NAME = "TASKS.md"
 LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(top,glob)**/{FILE_NAME}")
 ASIDE = (f":(top,glob,exclude)**/{FILE_NAME}",)
+_MOST_READ = 32 * 2**20  # Well beyond what the parser accepts, so that it still refuses.
 _BACKEND_FILE = ".tasksmd.json"
 # Other people's packages bring their own queues.
 _FOREIGN_FOLDERS = {"node_modules", "vendor", "third_party", "site-packages", ".venv"}
@@ -106,7 +107,7 @@ class Queue:
         if self._pinned is not None and is_queue_file(path):
             return self._repository.read_file(f"refs/heads/{self.branch}", path) or self._pinned.get(path)
         if self.checkout:
-            return read_if_present(self.checkout / path)
+            return read_if_present(self.checkout / path, _MOST_READ)
         return self._repository.read_file(f"refs/heads/{self.branch}", path)
 
     def _tip_or_empty_tree(self) -> str:

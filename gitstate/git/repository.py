@@ -34,9 +34,8 @@ class Repository:
         except GitError as error:
             head.process.communicate()
             config.process.communicate()
-            raise GrindError(
-                f"{error.output.removeprefix('fatal: ')}; run git grind in a git repository"
-            ) from None
+            hint = "; run git grind in a git repository" * ("not a git repository" in error.output)
+            raise GrindError(error.output.removeprefix("fatal: ") + hint) from None
         self.common_dir, self.git_dir = Path(common_dir), Path(git_dir)
         self.checkout = Path(os.path.normpath(folder / up[0])) if inside == "true" else None
         self.current_branch = decode(head.output()).strip()

@@ -23,6 +23,8 @@ from gitstate.runner.context import Interrupted, Run
 
 INCLUDE_FILE = ".worktreeinclude"
 OUTPUT_TAIL = 6000
+_OVERTIME = 10
+"""Seconds that a check gets once the run's time is up, so that finished work can still land."""
 _log_numbers = itertools.count()
 
 
@@ -161,7 +163,8 @@ class Slot:
     def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
         """Runs the project's own code, with a time limit. Returns its seconds and, only if it failed, why."""
         self._clean_at = ""
-        log, limit = self.log_path(task, purpose), self.run.settings.verify_timeout
+        log, own_limit = self.log_path(task, purpose), self.run.settings.verify_timeout
+        limit = min(own_limit, max(self.run.time_left(), _OVERTIME))
         env = self.environ | self.variables(task)
         exit = run_process(
             argv,
@@ -173,7 +176,7 @@ class Slot:
             stop=self.run.stop,
             owner=self.owner,
         )
-        if exit.ended == "stopped":
+        if exit.ended == "stopped" or (exit.ended == "timeout" and limit < own_limit):
             raise Interrupted
         if exit.ended == "exited" and not exit.code:
             return exit.seconds, ""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from gitstate.model.events import Event
-from gitstate.model.fold import Status
 from gitstate.model.task import Task
 from gitstate.model.values import Source
 from gitstate.store import codec
@@ -14,6 +13,7 @@ from gitstate.store.board import as_json, decode_task, encode
 from gitstate.store.database import Database
 
 if TYPE_CHECKING:
+    from gitstate.model.fold import Status
     from gitstate.store.objects import StateCommit
 
 MISSING = "is missing"
@@ -22,7 +22,7 @@ MISSING = "is missing"
 class HistoryItem(NamedTuple):
     fields: dict[str, Any]
     author: str
-    status: Status
+    status: "Status"
 
 
 class Signer(NamedTuple):

@@ -16,7 +16,6 @@ from gitstate.errors import GrindError
 from gitstate.files import state_folder, write_atomically
 from gitstate.git.batch import RefUpdate
 from gitstate.git.repository import Repository
-from gitstate.model.apply import apply
 from gitstate.model.events import Event
 from gitstate.model.task import Task
 from gitstate.store import codec, refs
@@ -153,6 +152,8 @@ class Store:
             self.refs = {name: id for name, id in moved.items() if id}
 
     def _append(self, encoded: list[dict[str, Any]], companions: Companions | None) -> dict[str, Task]:
+        from gitstate.model.apply import apply
+
         tasks: dict[str, Task] = {}
         for fields in encoded:
             event = codec.decode(fields)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.tasksmd.edit import finish, insert
 from gitstate.tasksmd.entries import Entry
@@ -78,7 +79,10 @@ def _with(data: bytes | None, entries: Sequence[Entry]) -> bytes | None:
     file = parse(data or b"")
     present = {entry.digest for entry in file.entries}
     new = [entry for entry in entries if entry.digest not in present]
-    return insert(data or b"", new) if new and file.editable else data
+    try:
+        return insert(data or b"", new) if new else data
+    except GrindError:  # It cannot be edited, or has no place where they would read as tasks.
+        return data
 
 
 def _own_entry(path: str, data: bytes, task: Task, others: Callable[[], Sequence[Task]]) -> Entry | None:
