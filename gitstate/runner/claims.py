@@ -99,9 +99,8 @@ class SharedClaims:
 
     def heartbeat(self) -> None:
         """One push for the whole runner. It carries the log and, if code may be pushed, the saved work."""
-        asked_at = self._beat_at
         with self._turn:
-            if self._beat_at == asked_at:  # Otherwise another thread has just done it.
+            if self._silence() >= self._run.settings.heartbeat:  # Otherwise another thread has just done it.
                 self.fetch()
                 self._push(self._beat())
 
@@ -186,6 +185,7 @@ class SharedClaims:
     def _push(self, pushes: list[Push]) -> None:
         state = [*([] if self._landing else outgoing(self._run.workspace, self.remote)), *pushes]
         work = self._work()
+        began = time.time()  # We may be suspended before we hear the answer.
         try:
             if state or work:
                 self.remote.push([*work.values(), *state])
@@ -196,7 +196,7 @@ class SharedClaims:
             self._kept_here.update(work)
             self._run.tell("note", f"{self.remote.name} refuses saved work, so it stays here: {cause}")
         if self.remote.setting(self._pulse, "").name in (push.name for push in pushes):
-            self._beat_at = time.time()
+            self._beat_at = began
 
     def _beat(self) -> list[Push]:
         self._leases.renew(self._pulse)

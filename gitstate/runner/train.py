@@ -99,11 +99,7 @@ def _is_to_land(slot: Slot, job: Job) -> bool:
 
 
 def _are_approved(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
-    if len(cars) == 1 or not slot.run.terms.reviews_batches or review_together(slot, cars, tip):
-        return True
-    if all(job.is_cleared for job, _ in cars):  # The same batch would be put to the reviewer for ever.
-        raise slot.run.halt("review_failed", "Nothing was merged: the combined change was not approved.")
-    return False
+    return len(cars) == 1 or not slot.run.terms.reviews_batches or review_together(slot, cars, tip)
 
 
 def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:

@@ -32,7 +32,7 @@ _DENIED = re.compile(
     r"|error: 40[13]|HTTP 40[13]|access denied|service not enabled"
 )
 _CUT_OFF = re.compile(r"hung up|RPC failed|unexpected disconnect|Connection reset|failed to report status")
-_NOISE = ("hint:", "To ", "Done", "= ", "error: failed to push")
+_NOISE = re.compile(r"^(?:hint:|To |Done|= |error: failed to push|$)|atomic push fail")
 
 
 class Unreachable(GrindError):
@@ -186,7 +186,9 @@ class Remote:
             return Denied(said)
         if "does not support --atomic" in output:
             return Rejected(said)
-        if _CUT_OFF.search(output) or "failed to push some refs" not in output:
+        # Git also says that the remote hung up when it calls off an atomic push itself.
+        is_cut_off = "rejected]" not in output and _CUT_OFF.search(output)
+        if is_cut_off or "failed to push some refs" not in output:
             return Unreachable(f"cannot push to {self.name}: {said}")
         return Raced(said) if _RACED.search(output) else Rejected(said)
 
@@ -195,5 +197,5 @@ class Remote:
 
     def _said(self, error: GitError) -> str:
         lines = (line.strip().replace("\t", " ") for line in error.output.splitlines())
-        kept = [line for line in lines if line and not line.startswith(_NOISE)]
+        kept = [line for line in lines if not _NOISE.search(line)]
         return self._store.redact("; ".join(kept))[:1000] or "the pre-push hook failed"
