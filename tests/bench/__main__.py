@@ -3,9 +3,38 @@
 import argparse
 import os
 import platform
+import shutil
 
-from tests.bench import commands, runner, sharing
-from tests.bench.harness import Table, sandbox
+from tests.bench import commands, peers, runner, sharing, web
+from tests.bench.harness import Table, new_repo, sandbox
+from tests.support import history
+from tests.support.tools import MACHINE_ENVIRON
+
+
+def board(table):
+    if not shutil.which("chromium", path=MACHINE_ENVIRON["PATH"]):
+        print("Skipped web: needs chromium on PATH", flush=True)
+        return
+    repo = new_repo()
+    history.fill(repo.path)
+    found = web.measure(repo.path)
+    for what, name, target in (
+        ("Board, 10,000 tasks: first response", "first_response", 10),
+        ("  a search", "search", None),
+        ("  the activity page", "activity", None),
+        ("  starting the server", "start", None),
+    ):
+        seconds = found[f"{name}_seconds"]
+        table.row(what, seconds, seconds / found["python_seconds"], target, "python -c pass")
+    size, change, idle = (
+        found["first_page_kilobytes"],
+        found["change_seconds"],
+        found["idle_percent_of_a_core"],
+    )
+    table.row("  first page, with all that it loads", f"{size:.0f} kB", size / 300, 1, "300 kB")
+    table.row("  slowest change to reach the screen", change, change, 1, "a second")
+    table.row("  idle, with a page open", f"{idle:.1f}%", idle / 2, 1, "2% of a core")
+
 
 GROUPS = {
     "overhead": runner.overhead,
@@ -21,10 +50,16 @@ GROUPS = {
     "index": sharing.first_index,
     "large": runner.large_repository,
     "endurance": runner.endurance,
+    "web": board,
+    "peers": lambda table: peers.compare(table, vars(options)),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of: {', '.join(GROUPS)}; default: all")
+for peer in peers.PEERS:
+    parser.add_argument(
+        f"--{peer}", metavar="PATH", type=os.path.abspath, help="this peer's program, for the group peers"
+    )
 options = parser.parse_args()
 if unknown := set(options.groups) - set(GROUPS):
     parser.error(f"no such group: {', '.join(unknown)}")
