@@ -1,11 +1,25 @@
 """Long-lived git processes. A question to one costs a twentieth of starting git."""
 
 import contextlib
+import select
 import threading
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
+from gitstate.errors import GrindError
 from gitstate.git.process import NO_HOOKS, Git, GitError, Running
+
+OLDEST_GIT = (2, 34)
+
+
+def require_recent(git: Git) -> str:
+    """Returns its version."""
+    version = git.text("version").split()[2]
+    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_GIT:
+        raise GrindError(
+            f"git {version} is too old; git grind needs {'.'.join(map(str, OLDEST_GIT))} or later"
+        )
+    return version
 
 
 class _Batch:
@@ -74,13 +88,22 @@ class RefWriter(_Batch):
 
     def commit(self, updates: Sequence[RefUpdate]) -> None:
         """Moves all of the refs or none."""
-        lines = ["start"]
+        lines = []
         for name, old, new in updates:
             if old and new:
                 lines.append(f"update {name} {new} {old}")
             else:
                 lines.append(f"delete {name} {old}" if old else f"create {name} {new}")
         with self._lock:
-            answer = self._send("\n".join((*lines, "commit\n")).encode())
+            is_first, answer = not self._running, self._send(b"start\n")
+            if is_first and not _speaks_soon(answer):
+                require_recent(self._git)  # An older one holds its answers back, and we would wait for ever.
+            self._send("\n".join((*lines, "commit\n")).encode())
             if answer.readline() + answer.readline() != b"start: ok\ncommit: ok\n":
                 raise self._failure()
+
+
+def _speaks_soon(pipe: IO[bytes]) -> bool:
+    poll = select.poll()
+    poll.register(pipe, select.POLLIN)
+    return bool(poll.poll(1000))

@@ -2,15 +2,27 @@
 
 import os
 
-from gitstate.runner.preflight import OLDEST_GIT
+from gitstate.git.batch import OLDEST_GIT
 from tests.support.repo import APPROVE, Repo, queue
 from tests.support.tools import from_conda
 
 
+def use_git(version, folder, monkeypatch):
+    folder.mkdir()
+    (folder / "git").symlink_to(from_conda(f"git={version}") / "git")
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+
+def test_an_older_git_is_named_and_nothing_is_stored(repo, tmp_path, monkeypatch):
+    use_git("2.33.0", tmp_path / "old", monkeypatch)
+
+    assert "2.33.0 is too old" in repo.grind("create", "--title=A task", code=1).stderr
+
+    assert repo.git("for-each-ref", "refs/grind") == ""
+
+
 def test_two_slots_land_by_push_and_another_clone_sees_it(tmp_path, monkeypatch):
-    (tmp_path / "old").mkdir()
-    (tmp_path / "old/git").symlink_to(from_conda("git=2.34.1") / "git")
-    monkeypatch.setenv("PATH", str(tmp_path / "old"), prepend=os.pathsep)
+    use_git("2.34.1", tmp_path / "old", monkeypatch)
     first = Repo.create(tmp_path / "first")
     assert first.git("version").startswith("git version {}.{}.".format(*OLDEST_GIT))
     first.commit({"TASKS.md": queue("a", "b", "c")})

@@ -147,7 +147,8 @@ def test_a_link_to_another_queue_file_does_not_double_its_tasks(repo):
 
 def test_a_sparse_checkout_gets_work_outside_its_cone(repo):
     repo.commit({"TASKS.md": queue("a"), "in/file": "1\n", "out/file": "1\n", "out/other": "1\n"})
-    repo.git("sparse-checkout", "set", "--cone", "--sparse-index", "in")
+    repo.git("sparse-checkout", "init", "--cone", "--sparse-index")
+    repo.git("sparse-checkout", "set", "in")
 
     repo.run("--verify-command=test -e out/new", work="mkdir -p out; echo 2 | tee in/file out/file out/new")
 
