@@ -1,8 +1,9 @@
 """The user's repository: where it is, its configuration, branches and history."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from gitstate.files import read_if_present
 from gitstate.git.batch import ObjectReader, RefWriter
 from gitstate.git.process import Git, GitError, decode, split_paths, unlocated
 
+_RECENT = 12
 _PLACES = ("--git-common-dir", "--git-dir", "--is-inside-work-tree", "--show-cdup")
 PROBES = (
     ("rev-parse", "--show-object-format", "--path-format=absolute", *_PLACES),
@@ -122,13 +124,30 @@ class Repository:
         return Path(top) if top else None
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        return (
-            ancestor == commit
-            or self.git.attempt("merge-base", "--is-ancestor", ancestor, commit) is not None
-        )
+        if ancestor in self._recent([commit]):
+            return True
+        return self.git.attempt("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def _recent(self, tips: Iterable[str]) -> Iterator[str]:
+        """The nearest of their history. What is asked for is usually there, which saves starting git."""
+        found = list(tips)
+        yield from found
+        # Beyond a shallow clone's edge, a read could start a fetch.
+        most = 0 if (self.common_dir / "shallow").exists() else _RECENT
+        for name in islice(found, most):  # It grows meanwhile.
+            commit = self.objects.read(name)
+            header = commit.data.partition(b"\nauthor ")[0] if commit and commit.type == "commit" else b""
+            parents = [id for id in map(decode, header.split(b"\nparent ")[1:]) if id not in found]
+            found += parents
+            yield from parents
 
     def reaches(self, tips: Collection[str], commits: Collection[str]) -> bool:
         """Whether every one of the commits is in the history of some tip."""
+        left = set(commits)
+        for id in self._recent(tips):
+            left.discard(id)
+            if not left:
+                return True
         lines = "".join((*(f"{id}\n" for id in commits), *(f"^{id}\n" for id in tips)))
         try:
             return not self.git.run("rev-list", "--max-count=1", "--stdin", input=lines.encode())
@@ -136,6 +155,8 @@ class Repository:
             return False
 
     def merge_base(self, one: str, other: str) -> str:
+        if one in self._recent([other]):
+            return one
         return self.git.attempt("merge-base", one, other) or ""
 
     def changed_paths(self, old: str, new: str) -> list[str]:

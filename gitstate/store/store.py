@@ -49,6 +49,7 @@ class Store:
         self._trusted: dict[str, bool] = {}
         self._thread_lock = threading.RLock()
         self._depth = 0
+        self._has_listed = False
 
     def close(self) -> None:
         self.database.close()
@@ -113,15 +114,15 @@ class Store:
         """
         with self._thread_lock:
             self._trusted.clear()
-            self.refs = self.repository.refs(*refs.STATE)
-            is_current = refs.log_tips(self.refs) == self.index.tips() and not self.index.trust_changed(
-                self.trusts
-            )
-            if not is_current or self.index.has_regained(lambda id: self.objects.read(id)):
-                with self.locked():
-                    # A writer may have got in between.
+            # The first listing may have been started before this process looked at the index.
+            known = self.index.tips() if self._has_listed else None
+            self.refs, self._has_listed = self.repository.refs(*refs.STATE), True
+            if self._is_indexed():
+                return
+            with self.locked():
+                if self.index.tips() != known:  # A writer may have got in between.
                     self.refs = self.repository.refs(*refs.STATE)
-                    self._catch_up(refs.log_tips(self.refs), check_all=check_all)
+                self._catch_up(refs.log_tips(self.refs), check_all=check_all)
 
     def task(self, key: str) -> Task:
         task = self.index.task(key)
@@ -150,6 +151,12 @@ class Store:
             # A new dictionary, since other threads may be reading the old one.
             moved = self.refs | {name: new for name, _, new in updates}
             self.refs = {name: id for name, id in moved.items() if id}
+
+    def _is_indexed(self) -> bool:
+        index = self.index
+        if refs.log_tips(self.refs) != index.tips() or index.trust_changed(self.trusts):
+            return False
+        return not index.has_regained(lambda id: self.objects.read(id))  # So dulwich loads only if needed.
 
     def _append(self, encoded: list[dict[str, Any]], companions: Companions | None) -> dict[str, Task]:
         from gitstate.model.apply import apply
