@@ -254,7 +254,9 @@ class Settings:
         try:
             arguments = ("config", "--no-includes", "--list", "-z", "--file", "-")
             return parse_config(
-                self._repository.git.run(*arguments, input=content.removeprefix(b"\xef\xbb\xbf"))
+                self._repository.git.run(
+                    *arguments, input=b"\n".join(content.removeprefix(b"\xef\xbb\xbf").splitlines())
+                )
             )
         except GitError as error:
             cause = error.output.removeprefix("fatal: ").removesuffix(" in standard input")

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from gitstate.actions.workspace import Workspace
+from gitstate.git.batch import require_recent
+from gitstate.git.process import GitError
 
 T = TypeVar("T")
 
@@ -16,6 +18,9 @@ def in_workspace(routine: Callable[[Workspace], T], flags: Mapping[str, str] | N
         workspace.store.progress = _show_progress if sys.stderr.isatty() else None
         try:
             return routine(workspace)
+        except GitError:
+            require_recent(workspace.repository.git)
+            raise
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.OperationalError):
                 raise

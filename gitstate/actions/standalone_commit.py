@@ -16,7 +16,8 @@ from gitstate.git.worktree import Status, Worktree
 from gitstate.model import messages
 from gitstate.model.messages import Proposal
 from gitstate.model.plans import bullets
-from gitstate.model.redaction import clip, is_credential_file
+from gitstate.model.redaction import is_credential_file
+from gitstate.model.text import clip
 
 MAX_DIFF = 60_000
 _PARTS = re.compile(r"(\w+)(?:\((.*?)\))?: ([^\n]*)\n\nWhat:\s(.*?)\n+Why:\s(.*)", re.DOTALL)

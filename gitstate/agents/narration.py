@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gitstate.agents.events import Event, EventReader, Lines, StepKind, parse_event
 from gitstate.agents.session import CLIS
-from gitstate.model.redaction import clip
+from gitstate.model.text import clip
 
 _STEP_LIMIT = 20_000
 

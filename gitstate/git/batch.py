@@ -1,6 +1,7 @@
 """Long-lived git processes. A question to one costs a twentieth of starting git."""
 
 import contextlib
+import re
 import select
 import threading
 from collections.abc import Sequence
@@ -10,6 +11,9 @@ from gitstate.errors import GrindError
 from gitstate.git.process import NO_HOOKS, Git, GitError, Running
 
 OLDEST_GIT = (2, 34)
+_NEVER_CHANGES = re.compile(r"[0-9a-f]{40,64}(?:$|[:^])")
+_LARGEST_KEPT = 128 * 1024
+_MOST_KEPT = 64
 
 
 def require_recent(git: Git) -> str:
@@ -58,9 +62,26 @@ class GitObject(NamedTuple):
 class ObjectReader(_Batch):
     """Reads the user's objects through git, which fetches them on demand in a partial clone."""
 
-    arguments = ("cat-file", "--batch")
+    arguments = (
+        "-c",
+        "core.warnAmbiguousRefs=false",
+        "cat-file",
+        "--batch",
+    )  # Or it tries six names for a ref.
+
+    def __init__(self, git: Git) -> None:
+        super().__init__(git)
+        self._known: dict[str, GitObject] = {}
 
     def read(self, name: str) -> GitObject | None:
+        found = self._known.get(name) or self._ask(name)
+        if found and len(found.data) < _LARGEST_KEPT and _NEVER_CHANGES.match(name):
+            if len(self._known) > _MOST_KEPT:
+                self._known = {}
+            self._known[name] = found
+        return found
+
+    def _ask(self, name: str) -> GitObject | None:
         if "\n" in name:
             found = self._git.attempt("rev-parse", "--verify", "--end-of-options", name)
             return self.read(found) if found else None

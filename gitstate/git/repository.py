@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present
-from gitstate.git.batch import ObjectReader, RefWriter
+from gitstate.git.batch import ObjectReader, RefWriter, require_recent
 from gitstate.git.process import Git, GitError, decode, split_paths, unlocated
 
 _RECENT = 12
@@ -182,6 +182,7 @@ def _one_answer_each(probe: Git, output: bytes) -> list[str]:
     lines = decode(output).split("\n")
     if lines[3] in ("true", "false") and len(lines) <= 6:
         return lines
+    require_recent(probe)  # An old one repeats the options that it does not know.
     # A folder's name has a newline in it.
     return [lines[0], *(probe.text("rev-parse", "--path-format=absolute", flag) for flag in _PLACES)]
 

@@ -4,12 +4,18 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gitstate.git.process import NO_HOOKS, Git, GitError, split_paths, unlocated
+from gitstate.git.process import NO_HOOKS, Git, GitError, Running, split_paths, unlocated
 from gitstate.git.repository import parse_config
+
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
+)
 
 
 class Status(NamedTuple):
@@ -46,11 +52,15 @@ class Worktree:
             self.git.attempt("config", "--get-regexp", r"^hook\.")
         )
 
-    def status(self) -> Status:
-        records = self._from_index(
-            *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-            *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
-        )
+    def start_status(self) -> Running:
+        return self.git.start(*_STATUS)
+
+    def status(self, started: Running | None = None) -> Status:
+        """`started` is from `start_status`, if nothing has touched the worktree since."""
+        records = b""
+        with suppress(GitError):
+            records = started.output() if started else b""
+        records = records or self._from_index(*_STATUS)
         status, headers = Status("", "", [], [], [], [], []), {}
         for record in split_paths(records):
             kind, rest = record[0], record[2:]

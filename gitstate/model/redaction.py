@@ -1,4 +1,4 @@
-"""Keeps credentials and unbounded text out of state that can be pushed."""
+"""Keeps credentials out of state that can be pushed."""
 
 import re
 from collections.abc import Mapping
@@ -50,14 +50,6 @@ class Redactor:
         for value in self._values:
             text = text.replace(value, MASK)
         return _SHAPES.sub(MASK, text)
-
-
-def clip(text: str, limit: int) -> str:
-    """Keeps both ends: a task says most at its start, a failed check at its end."""
-    if len(text) <= limit:
-        return text
-    start, end = text[: limit // 4], text[-(limit - limit // 4) :]
-    return f"{start}\n[... {len(text) - limit:,} characters left out ...]\n{end}"
 
 
 def is_credential_file(path: str, start: bytes) -> bool:

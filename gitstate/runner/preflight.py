@@ -11,6 +11,7 @@ from gitstate.actions.queries import notices
 from gitstate.agents.backend import Cli, Request
 from gitstate.agents.session import COSTLESS, run_session
 from gitstate.errors import GrindError
+from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agents import Agent
@@ -20,7 +21,6 @@ from gitstate.runner.outages import is_offline
 from gitstate.runner.slots import slot_holders
 from gitstate.store.remote import Unreachable
 
-OLDEST_GIT = (2, 34)
 _SIGNING_PATIENCE = 15
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge"}
 
@@ -94,11 +94,7 @@ def agents_of(run: Run) -> list[Agent]:
 
 def _git(run: Run) -> str:
     repository, checkout = run.repository, run.workspace.queue.checkout
-    version = repository.git.text("version").split()[2]
-    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_GIT:
-        raise GrindError(
-            f"git {version} is too old; git grind needs {'.'.join(map(str, OLDEST_GIT))} or later"
-        )
+    version = require_recent(repository.git)
     git_dir = Worktree(repository.git_in(checkout)).git_dir if checkout else None
     for marker, operation in _UNFINISHED.items():
         if git_dir and (git_dir / marker).exists():

@@ -14,7 +14,7 @@ from gitstate.actions.staging import stageable
 from gitstate.agents.process import run_process, shell, tail
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, stamp
-from gitstate.git.process import NO_HOOKS, Git, split_paths
+from gitstate.git.process import NO_HOOKS, Git, Running, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
 from gitstate.model.task import Task
@@ -80,13 +80,17 @@ class Slot:
             self.memory = Memory()
         self._is_open = False
         self._clean_at = ""
+        self._next_status: Running | None = None
         self._hooks: tuple[tuple[int, ...] | None, bool] = None, True
 
     def remember(self, **changes: object) -> None:
         self.memory = self.memory.changed(**changes)
-        draft = self.folder / "memory.draft"
-        draft.write_text(json.dumps(msgspec.structs.asdict(self.memory)))
-        draft.replace(self.folder / "memory.json")
+        # One write over the old text, padded to cover it: a kill cannot tear it, and a rename takes longer.
+        with open(
+            os.open(self.folder / "memory.json", os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0
+        ) as file:
+            text = json.dumps(msgspec.structs.asdict(self.memory)).encode()
+            file.write(text.ljust(os.fstat(file.fileno()).st_size))
 
     @property
     def private(self) -> set[str]:
@@ -104,7 +108,8 @@ class Slot:
         self._clean_at = ""
         if not self._is_open:
             self._open(commit)
-        status = self.worktree.status()
+        started, self._next_status = self._next_status, None
+        status = self.worktree.status(started)
         if status.head != commit or status.changed or status.branch:
             self.worktree.quit_operations()
             self.worktree.check_out(commit)
@@ -124,6 +129,11 @@ class Slot:
         if self._hooks[0] != hooks or self.run.config_files.have_changed():
             self._hooks = hooks, "core.hookspath" in self.run.repository.config or self.worktree.has_hooks()
         self._clean_at = "" if self._hooks[1] or self.worktree.has_submodules() else commit
+
+    def rest(self) -> None:
+        """Nothing will touch the worktree before the next reset, so git can look at it meanwhile."""
+        if self.is_disposable:
+            self._next_status = self.worktree.start_status()
 
     def go_to(self, commit: str) -> None:
         if self._clean_at != commit:
@@ -203,6 +213,8 @@ class Slot:
 
     def close(self) -> None:
         """The worktree stays for the next run."""
+        if self._next_status:
+            self._next_status.process.communicate()
 
     def head(self) -> str:
         return self.run.repository.resolve(f"worktrees/{self.worktree.git_dir.name}/HEAD")

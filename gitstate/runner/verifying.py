@@ -77,4 +77,6 @@ def _execute(slot: Slot, job: Job, commit: str, argv: list[str]) -> tuple[float,
     except SetupFailed as failure:
         return 0, str(failure)
     job.run.count_check()
-    return slot.execute(argv, job.task, "verify")
+    result = slot.execute(argv, job.task, "verify")
+    slot.rest()
+    return result

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from gitstate.model.events import EVENT_TYPES, Event
-from gitstate.model.redaction import clip
+from gitstate.model.text import clip
 
 FORMAT_VERSION = 1
 MAX_TEXT = 256 * 1024

@@ -2,12 +2,14 @@
 
 import json
 import subprocess
+import sys
 import time
 from itertools import count
 
-from tests.bench.harness import bare_commit, entries, grind, median, new_repo, python_start
+from tests.bench.harness import bare_commit, entries, grind, median, new_repo, once, python_start
 from tests.support import history
 
+LIBRARIES = "click, msgspec, platformdirs, sqlite3, subprocess, hashlib, os; os._exit(0)"
 READS = ("list", "get", "next", "status")
 
 
@@ -25,6 +27,8 @@ def _time_reads(table, repo, id, label, python, names=READS):
 def reads(table):
     python = python_start()
     table.row("python -c pass", python)
+    floor = median(lambda: once([sys.executable, "-c", f"import {LIBRARIES}"]))
+    table.row("  importing only the libraries that a read needs", floor, floor / python, of="python -c pass")
     for tasks in (10, 1000, 10_000):
         _time_reads(table, *_filled(tasks), f"{tasks:,} tasks", python)
     _time_reads(table, new_repo({"TASKS.md": entries(10_000)}), "t5000", "10,000 entries in TASKS.md", python)

@@ -76,7 +76,8 @@ def bare_commit(repo=None):
     """One `echo; git add; git commit`, as an agent with no tool around it would make."""
     repo = repo or new_repo()
     return median(
-        lambda: once(["sh", "-c", f"echo x > f{next(_numbers)}; git add -A; git commit -qm x"], repo.path), 31
+        lambda: once(["sh", "-c", f"echo x > f{next(_numbers)}; git add -A; git commit -qm x"], repo.path),
+        101,
     )
 
 

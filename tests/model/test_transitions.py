@@ -105,7 +105,7 @@ def test_each_state_accepts_its_own_reports_and_no_others(path):
 
     assert (task.state, next_action(task)) == (state, action)
     assert accepted == arrows | ways_out
-    assert len(guidance.commands(task, "main")) == len(arrows) - ("fail" in arrows)
+    assert len(guidance.commands(task, "main")) == len(arrows) - ("fail" in arrows) + (action == "run")
 
 
 def test_with_every_gate_off_the_path_is_specify_implement_commit_merge():
