@@ -5,19 +5,18 @@ import os
 import sys
 
 # These take little more time than their imports, so git is set going first.
-_QUICK = {
-    "list",
-    "get",
-    "next",
-    "status",
+_READS = ("list", "get", "next", "status")
+_WRITES: tuple[str, ...] = (
     "create",
     "specified",
     "implemented",
     "verified",
     "committed",
     "merged",
-}
-_QUICK |= {"escalated", "unblocked", "abandoned", "specification", "implementation", "approve"}
+    "escalated",
+    "unblocked",
+)
+_WRITES += ("abandoned", "specification", "implementation", "approve")
 
 
 def main() -> None:
@@ -46,11 +45,11 @@ def _look_ahead() -> None:
     from gitstate.errors import GrindError
 
     with suppress(GrindError, OSError):  # The command meets the same fault, and reports it.
-        look_ahead(Path.cwd())
+        look_ahead(Path.cwd(), writes=sys.argv[1] in _WRITES)
 
 
 def _run() -> int:
-    if sys.argv[1:2] and sys.argv[1] in _QUICK:
+    if sys.argv[1:2] and sys.argv[1] in _READS + _WRITES:
         _look_ahead()
 
     import sqlite3

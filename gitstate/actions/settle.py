@@ -1,9 +1,11 @@
 """Catching up with what happened in git while no hook was there to tell us."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from gitstate.git.process import GitError
 from gitstate.model.task import Task
 
 if TYPE_CHECKING:
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 
 def settle(workspace: "Workspace") -> bool:
     """Whether anything was logged. Each question is put to git once for each position of the branches."""
-    store, repository = workspace.store, workspace.repository
+    store = workspace.store
     before = store.index.tips()
     for branch in {target or workspace.default_target for target in store.index.open_targets()}:
         read_trailers(workspace, branch)
@@ -24,18 +26,47 @@ def settle(workspace: "Workspace") -> bool:
                 complete_by_trailer(workspace, task, commit)
                 _remember(workspace, task, question, task.since)
 
+    _follow_started(workspace)
+    return store.index.tips() != before
+
+
+def _follow_started(workspace: "Workspace") -> None:
+    store, repository = workspace.store, workspace.repository
+
     @cache
-    def arrivals(branch: str) -> str:
-        return " ".join(str(store.database.get(f"plain {place}")) for place in workspace.places_of(branch))
+    def arrivals(branch: str) -> list[str]:
+        return [store.database.get(f"plain {place}") or "-" for place in workspace.places_of(branch)]
+
+    @cache
+    def changed(old: str, new: str) -> set[str] | None:
+        try:
+            return set() if old == new else set(repository.changed_paths(old, new))
+        except GitError:
+            return None
+
+    def own_paths(task: Task, head: str) -> set[str] | None:
+        name = f"paths {task.change and task.change.base} {head}"
+        if (known := store.database.get(name)) is not None:
+            return set(os.fsdecode(known).split("\0"))
+        if paths := changed(task.change.base, head) if task.change else None:
+            store.database.set(name, os.fsencode("\0".join(paths)))
+        return paths
 
     for task in store.board.started():
-        tips = f"{arrivals(workspace.target_of(task))} {task.branch and repository.tip(task.branch)}"
-        if _is_news(workspace, task, "tips", tips) and (task := store.task(task.key)).is_open:
+        head = (task.branch and repository.tip(task.branch)) or (task.change and task.change.commit) or "-"
+        now = [head, *arrivals(workspace.target_of(task))]
+        if not _is_news(workspace, task, "tips", " ".join(now)):
+            continue
+        then = str(store.database.get(f"{task.key} tips")).split()
+        # If the work stood still, it can only have arrived with commits that changed its files.
+        paths = own_paths(task, head) if then[0] == head and len(then) == len(now) else None
+        touched = (changed(old, new) for old, new in zip(then[1:], now[1:], strict=False))
+        is_unaffected = paths and all(others is not None and paths.isdisjoint(others) for others in touched)
+        if not is_unaffected and (task := store.task(task.key)).is_open:
             from gitstate.actions.outside import follow
 
             follow(workspace, task)
-            _remember(workspace, task, "tips", tips)
-    return store.index.tips() != before
+        _remember(workspace, task, "tips", " ".join(now))
 
 
 def read_trailers(workspace: "Workspace", branch: str) -> None:

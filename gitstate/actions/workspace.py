@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Self
 
 from gitstate.actions.queue import LISTING, Queue
 from gitstate.files import state_folder
-from gitstate.git.batch import ObjectReader
+from gitstate.git.batch import ObjectReader, RefWriter
 from gitstate.git.process import Git
-from gitstate.git.repository import LIST_REFS, PROBES, Repository
+from gitstate.git.repository import IDENTITY, LIST_REFS, PROBES, Repository
 from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.settings import Settings
@@ -22,9 +22,15 @@ if TYPE_CHECKING:
     from gitstate.store.leases import Lease, Leases
 
 
-def look_ahead(folder: Path) -> None:
+def look_ahead(folder: Path, *, writes: bool) -> None:
     """Starts the git commands that opening and refreshing will need, to run while Python imports."""
-    Git(folder, os.environ).start_early(*PROBES, (*LIST_REFS, *refs.STATE), LISTING, ObjectReader.arguments)
+    Git(folder, os.environ).start_early(
+        *PROBES,
+        (*LIST_REFS, *refs.STATE),
+        LISTING,
+        ObjectReader.arguments,
+        *([IDENTITY, RefWriter.arguments] if writes else []),
+    )
 
 
 class Workspace:

@@ -19,6 +19,7 @@ PROBES = (
     ("branch", "--show-current"),
     ("config", "--list", "-z"),
 )
+IDENTITY = ("var", "GIT_COMMITTER_IDENT")
 LIST_REFS = ("for-each-ref", "--format=%(objectname) %(refname)")
 
 
@@ -58,7 +59,7 @@ class Repository:
 
     @cached_property
     def identity(self) -> Identity:
-        line = self.git.attempt("var", "GIT_COMMITTER_IDENT")
+        line = self.git.attempt(*IDENTITY)
         if line is None:
             raise GrindError(
                 "git does not know who you are. Set your identity, then try again:\n"

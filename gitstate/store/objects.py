@@ -5,14 +5,14 @@ import os
 import time
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgpack
 from dulwich.errors import ChecksumMismatch, FileFormatException
-from dulwich.file import FileLocked, SharedPerm
+from dulwich.file import GitFile, SharedPerm, adjust_shared_perm
 from dulwich.object_format import get_object_format
-from dulwich.object_store import DiskObjectStore
 from dulwich.objects import Commit, ObjectID, ShaFile, Tree
 
 from gitstate.errors import GrindError
@@ -21,6 +21,9 @@ from gitstate.store.codec import FORMAT_VERSION
 from gitstate.store.index import MISSING
 from gitstate.store.keys import Keyring
 from gitstate.store.signing import public_key, sign, signer
+
+if TYPE_CHECKING:
+    from dulwich.object_store import DiskObjectStore
 
 MAX_COMMIT_BYTES = 8 * 2**20
 _MAX_AUTHOR = 200
@@ -43,15 +46,18 @@ class Objects:
         self._keyring = keyring
         self._just_written = "", StateCommit()
         self.format = get_object_format(repository.object_format)
-        self._store = DiskObjectStore(
-            repository.common_dir / "objects",
-            object_format=self.format,
-            fsync_object_files=True,
-            shared_perm=_shared_permissions(repository.config.get("core.sharedrepository", "")),
-        )
+        self._folder = f"{repository.common_dir}/objects"
+        self._shared = _shared_permissions(repository.config.get("core.sharedrepository", ""))
 
     def close(self) -> None:
-        self._store.close()
+        if "_store" in self.__dict__:
+            self._store.close()
+
+    @cached_property
+    def _store(self) -> "DiskObjectStore":
+        from dulwich.object_store import DiskObjectStore  # A command that only writes is spared the import.
+
+        return DiskObjectStore(self._folder, object_format=self.format)
 
     @cached_property
     def _empty_tree(self) -> str:
@@ -61,11 +67,14 @@ class Objects:
         """The caller holds the store's lock, so an object's lock file can only be a dead writer's."""
         item.object_format = self.format
         id = item.get_id(self.format).decode()  # `item.id` is SHA-1 whatever the repository uses.
-        try:
-            self._store.add_object(item)
-        except FileLocked:
-            os.unlink(f"{self._store.path}/{id[:2]}/{id[2:]}.lock")
-            self._store.add_object(item)
+        folder = f"{self._folder}/{id[:2]}"
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+            adjust_shared_perm(folder, self._shared)
+        with suppress(FileNotFoundError):
+            os.unlink(f"{folder}/{id[2:]}.lock")
+        with GitFile(f"{folder}/{id[2:]}", "wb", mask=0o444, fsync=True, shared_perm=self._shared) as file:
+            file.write(item.as_legacy_object(compression_level=1))
         return id
 
     def tree(self, name: str) -> Tree:

@@ -33,6 +33,7 @@ def sandbox():
         (root / "bin/git-grind").symlink_to(Path(sys.executable).with_name("git-grind"))
         (root / ".gitconfig").write_text(
             "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n"
+            "[gc]\nautoDetach = false\n"
         )
         os.environ.clear()
         os.environ.update(HOME=name, PATH=f"{name}/bin", LANG="C.UTF-8", GIT_CONFIG_NOSYSTEM="1")

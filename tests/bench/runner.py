@@ -50,7 +50,7 @@ def overhead(table):
 def large_repository(table):
     files = {f"src/{n // 100}/{n}.txt": f"{n}\n" * 20 for n in range(50_000)}
     repo = new_repo(files | {"TASKS.md": entries(21)})
-    repo.git("-c", "gc.autoDetach=false", "gc", "--quiet")
+    repo.git("gc", "--quiet")
     fresh = once(["git", "worktree", "add", "--quiet", "--detach", str(repo.scratch / "fresh")], repo.path)
     per_task(repo, 1, "--no-review")  # The slot's worktree is made once, and reused.
     seconds = per_task(repo, 20, "--no-review")

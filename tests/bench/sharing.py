@@ -69,7 +69,7 @@ def first_index(table):
     """As a run writes them: a few events to a commit."""
     repo = new_repo()
     history.fill(repo.path, batch=2)
-    repo.git("-c", "gc.autoDetach=false", "gc", "--quiet")
+    repo.git("gc", "--quiet")
     clone = repo.clone(repo.scratch / "clone", "--no-local")
     fetch = once(
         ["git", "fetch", "--quiet", "origin", "+refs/grind/*:refs/grind-remote/origin/*"], clone.path
