@@ -91,7 +91,8 @@ class Repo:
             f"SCRATCH='{self.scratch}' CHECKOUT='{self.path}'\n"
             'echo "$GRIND_TASK $GRIND_ROLE" >> "$SCRATCH/sessions"\n'
             'cat > "$SCRATCH/$GRIND_TASK.$GRIND_ROLE.prompt"\n'
-            f'if [ "$GRIND_ROLE" = review ]; then\n{textwrap.dedent(review)}\nelse\n{textwrap.dedent(work)}\nfi\n'
+            f'if [ "$GRIND_ROLE" = review ]; then\n{textwrap.dedent(review)}\n'
+            f"else\n{textwrap.dedent(work)}\nfi\n"
         )
         return "--agent-command", f"sh '{script}'"
 
