@@ -44,7 +44,7 @@ class Action(NamedTuple):
 
     @property
     def _function(self) -> Callable[..., dict[str, Any]]:
-        module, _, name = self.location.partition(".")
+        module, _, name = self.location.rpartition(".")
         function: Callable[..., dict[str, Any]] = getattr(import_module(f"gitstate.actions.{module}"), name)
         return function
 
@@ -80,7 +80,7 @@ _ALL = (
         for outcome in ("approved", "rejected")
     ),
     Action("approve", "verdicts.approve", for_people=True),
-    Action("slice complete", "slice_reports.complete"),
-    *(Action(f"slice {name}", f"slices.{name}") for name in ("block", "remove", "skip", "move")),
+    Action("slice complete", "planning.slice_reports.complete"),
+    *(Action(f"slice {name}", f"planning.slices.{name}") for name in ("block", "remove", "skip", "move")),
 )
 ACTIONS = {action.command: action for action in _ALL}

@@ -33,7 +33,7 @@ def steer(workspace: Workspace, order: Steered) -> Course:
         require_person(workspace, "steer or stop a run")
         workspace.store.append([order])
         if workspace.settings.remote:
-            from gitstate.actions.sharing import open_remote, sync
+            from gitstate.actions.remote.sharing import open_remote, sync
 
             try:
                 sync(workspace, open_remote(workspace))

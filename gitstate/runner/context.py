@@ -9,18 +9,18 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from gitstate.actions.prompts import prompt_text
-from gitstate.actions.sharing import open_remote
+from gitstate.actions.remote.sharing import open_remote
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import Outcome
 from gitstate.agents.process import Stop
 from gitstate.errors import GrindError
 from gitstate.git.config_files import ConfigFiles
 from gitstate.model.task import Task
-from gitstate.runner.agents import Roster
-from gitstate.runner.claims import SharedClaims
-from gitstate.runner.limits import Meter, Momentum
-from gitstate.runner.steering import Steering
-from gitstate.runner.target import LocalTarget, RemoteTarget
+from gitstate.runner.landing.target import LocalTarget, RemoteTarget
+from gitstate.runner.oversight.limits import Meter, Momentum
+from gitstate.runner.oversight.steering import Steering
+from gitstate.runner.providers.agents import Roster
+from gitstate.runner.scheduling.claims import SharedClaims
 from gitstate.runner.terms import Terms
 from gitstate.store.remote import Remote
 

@@ -16,12 +16,12 @@ from gitstate.model.values import Change, Verification
 from gitstate.model.workflow import find_row
 from gitstate.runner.context import Interrupted, Run
 from gitstate.runner.job import Job
-from gitstate.runner.planning import try_to_plan
-from gitstate.runner.recovery import recover
-from gitstate.runner.reviewing import ask_reviewer, record_review
-from gitstate.runner.slot import Slot
-from gitstate.runner.slots import hold_slot, take_slots
-from gitstate.runner.verifying import check
+from gitstate.runner.stages.planning import try_to_plan
+from gitstate.runner.stages.reviewing import ask_reviewer, record_review
+from gitstate.runner.stages.verifying import check
+from gitstate.runner.worktrees.recovery import recover
+from gitstate.runner.worktrees.slot import Slot
+from gitstate.runner.worktrees.slots import hold_slot, take_slots
 from gitstate.store import refs
 
 

@@ -11,13 +11,13 @@ from gitstate.actions.repos import register
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.desktop import Notifier, awake
 from gitstate.runner.loop import grind
+from gitstate.runner.oversight.desktop import Notifier, awake
+from gitstate.runner.oversight.preview import banner
+from gitstate.runner.oversight.status_file import RunLog, StatusFile
+from gitstate.runner.oversight.summary import summarise
 from gitstate.runner.preflight import require_passing, unenforced_budget
-from gitstate.runner.preview import banner
 from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
-from gitstate.runner.status_file import RunLog, StatusFile
-from gitstate.runner.summary import summarise
 
 _PACK_EVERY = 200
 _REASONS_THAT_ARE_PHASES = ("queue_empty", "all_tasks_blocked", "deadline_expired", "audit_focus_blocked")

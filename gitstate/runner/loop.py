@@ -9,17 +9,17 @@ from gitstate.errors import GrindError
 from gitstate.git.batch import RefUpdate
 from gitstate.model.apply import Refused
 from gitstate.model.task import Task
-from gitstate.runner import train
-from gitstate.runner.claims import LeaseLost
 from gitstate.runner.context import Ending, Interrupted, Run
-from gitstate.runner.dispatch import Dispatcher
-from gitstate.runner.handing_back import hand_back
 from gitstate.runner.job import Job
-from gitstate.runner.lookout import keeping_watch
-from gitstate.runner.recovery import recover, tidy
-from gitstate.runner.slot import Slot
-from gitstate.runner.slots import hold_slot, take_slots
+from gitstate.runner.landing import train
+from gitstate.runner.landing.handing_back import hand_back
+from gitstate.runner.oversight.lookout import keeping_watch
+from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.scheduling.dispatch import Dispatcher
 from gitstate.runner.steps import can_go_on, drive
+from gitstate.runner.worktrees.recovery import recover, tidy
+from gitstate.runner.worktrees.slot import Slot
+from gitstate.runner.worktrees.slots import hold_slot, take_slots
 from gitstate.store.refs import TRAIN_OFFSET
 
 

@@ -14,11 +14,11 @@ from gitstate.errors import GrindError
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
-from gitstate.runner.agents import Agent
 from gitstate.runner.context import Run
-from gitstate.runner.limits import low_disk
-from gitstate.runner.outages import is_offline
-from gitstate.runner.slots import slot_holders
+from gitstate.runner.oversight.limits import low_disk
+from gitstate.runner.providers.agents import Agent
+from gitstate.runner.providers.outages import is_offline
+from gitstate.runner.worktrees.slots import slot_holders
 from gitstate.store.remote import Unreachable
 
 _SIGNING_PATIENCE = 15

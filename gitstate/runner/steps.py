@@ -3,15 +3,16 @@
 from gitstate.model import events as e
 from gitstate.model.task import FIXES
 from gitstate.model.workflow import next_action
-from gitstate.runner import slicing, transplant
-from gitstate.runner.committing import HookFailed, reword
 from gitstate.runner.job import Job
-from gitstate.runner.planning import plan, review_plan
-from gitstate.runner.reviewing import review
-from gitstate.runner.slot import Slot
-from gitstate.runner.sweeping import is_sweep
-from gitstate.runner.verifying import verify
-from gitstate.runner.working import commit_saved_work, work
+from gitstate.runner.landing import transplant
+from gitstate.runner.scheduling.sweeping import is_sweep
+from gitstate.runner.stages import slicing
+from gitstate.runner.stages.committing import HookFailed, reword
+from gitstate.runner.stages.planning import plan, review_plan
+from gitstate.runner.stages.reviewing import review
+from gitstate.runner.stages.verifying import verify
+from gitstate.runner.stages.working import commit_saved_work, work
+from gitstate.runner.worktrees.slot import Slot
 
 
 def can_go_on(job: Job) -> bool:

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from gitstate.actions import notes, plans, slices, tasks
+from gitstate.actions import tasks
 from gitstate.actions.given_files import json_of
-from gitstate.actions.staleness import staleness
+from gitstate.actions.planning import notes, plans, slices
+from gitstate.actions.planning.staleness import staleness
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from tests.support.plans import part, plan

@@ -2,7 +2,7 @@
 
 import time
 
-from gitstate.actions import sharing
+from gitstate.actions.remote import sharing
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Created
 from gitstate.model.values import Definition

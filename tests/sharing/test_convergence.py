@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gitstate.actions import sharing
+from gitstate.actions.remote import sharing
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.remote import Unreachable

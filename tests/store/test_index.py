@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gitstate.actions.overview import overview
+from gitstate.actions.watching.overview import overview
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from tests.actions.calls import create, perform

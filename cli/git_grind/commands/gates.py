@@ -18,9 +18,9 @@ from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
 from gitstate.model.guidance import objections
 from gitstate.model.task import Task
-from gitstate.runner import merging
 from gitstate.runner.context import Run
 from gitstate.runner.inspection import review_now, verify_now
+from gitstate.runner.landing import merging
 from gitstate.runner.terms import settle_terms
 
 _VERIFYING = ("verify_command", "verify_timeout", "setup")

@@ -6,7 +6,7 @@ from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
 from git_grind.inputs import on_board
 from git_grind.output import Command, Document, line, paint, show
-from gitstate.actions import housekeeping
+from gitstate.actions.upkeep import housekeeping
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would go.")
 _FORCE_HELP = "Also delete uncommitted and unlanded work, for good."

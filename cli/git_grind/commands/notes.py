@@ -10,7 +10,7 @@ from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
 from git_grind.inputs import on_board, read_given
 from git_grind.output import Command, Document, line, show
-from gitstate.actions import notes
+from gitstate.actions.planning import notes
 
 
 def _enter_repo(ctx: click.Context, parameter: click.Parameter, name: str | None) -> None:

@@ -12,7 +12,7 @@ from git_grind.output import Command, show, warn
 from git_grind.progress import showing
 from git_grind.running import AGENT_SETTINGS, setting_options, stop_on_signals
 from gitstate.actions.guards import idle_task
-from gitstate.actions.plans import submit_plan
+from gitstate.actions.planning.plans import submit_plan
 from gitstate.actions.workspace import Workspace
 from gitstate.runner.context import Run
 from gitstate.runner.inspection import plan_now

@@ -8,8 +8,8 @@ from git_grind.actions import id_parameters, one_id
 from git_grind.inputs import on_board, read_given
 from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, line, paint, show
-from gitstate.actions import plans
-from gitstate.actions.staleness import staleness as check_staleness
+from gitstate.actions.planning import plans
+from gitstate.actions.planning.staleness import staleness as check_staleness
 
 
 @click.command(cls=Command, params=id_parameters())

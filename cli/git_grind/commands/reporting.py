@@ -8,10 +8,10 @@ from git_grind import insights_view, rendering, report_view
 from git_grind.actions import id_parameters, one_id
 from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, safe, show, warn
-from gitstate.actions import insights as measuring
-from gitstate.actions import shareable_report
 from gitstate.actions.lookup import find
-from gitstate.actions.repo_survey import every_workspace
+from gitstate.actions.watching import insights as measuring
+from gitstate.actions.watching import shareable_report
+from gitstate.actions.watching.repo_survey import every_workspace
 from gitstate.actions.workspace import Workspace
 
 

@@ -23,12 +23,12 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.in_place import reclaim_checkout
+from gitstate.runner.oversight.preview import preview
+from gitstate.runner.oversight.status_file import report_refusal
 from gitstate.runner.preflight import require_passing
-from gitstate.runner.preview import preview
 from gitstate.runner.resuming import resumable
-from gitstate.runner.status_file import report_refusal
 from gitstate.runner.terms import settle_terms
+from gitstate.runner.worktrees.in_place import reclaim_checkout
 from gitstate.settings import SETTINGS
 from gitstate.store import refs
 

@@ -8,11 +8,12 @@ import click
 from git_grind import rendering
 from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, line, show, warn
-from gitstate.actions import hooks, sharing
-from gitstate.actions import trust as trusting
-from gitstate.actions.fsck import fsck as check_state
+from gitstate.actions import hooks
 from gitstate.actions.queries import notices
+from gitstate.actions.remote import sharing
+from gitstate.actions.remote import trust as trusting
 from gitstate.actions.repos import register
+from gitstate.actions.upkeep.fsck import fsck as check_state
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.remote import Remote

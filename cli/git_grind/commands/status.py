@@ -5,7 +5,7 @@ import click
 from git_grind import status_view
 from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, show, warn
-from gitstate.actions.overview import overview, upkeep
+from gitstate.actions.watching.overview import overview, upkeep
 from gitstate.actions.workspace import Workspace
 
 

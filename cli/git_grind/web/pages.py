@@ -15,11 +15,11 @@ from starlette.staticfiles import StaticFiles
 from git_grind.web import charts, graph_layout
 from git_grind.web.feed import Feed
 from git_grind.web.templating import load_templates
-from gitstate.actions.board_graph import dependency_graph
-from gitstate.actions.board_task import detail
-from gitstate.actions.board_time import Past
-from gitstate.actions.board_view import NEEDS, PAGE, BoardView
 from gitstate.actions.queries import notices
+from gitstate.actions.watching.board_graph import dependency_graph
+from gitstate.actions.watching.board_task import detail
+from gitstate.actions.watching.board_time import Past
+from gitstate.actions.watching.board_view import NEEDS, PAGE, BoardView
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.search import Filter

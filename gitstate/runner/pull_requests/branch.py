@@ -9,10 +9,10 @@ from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import events as e
 from gitstate.model.messages import TASK_TRAILER
 from gitstate.model.values import Change
-from gitstate.runner import transplant
 from gitstate.runner.job import Job
+from gitstate.runner.landing import transplant
 from gitstate.runner.pull_requests.description import category
-from gitstate.runner.slot import Slot
+from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Push, Rejected, Remote
 
 _UNTYPED = "task"  # Not `grind`: a remote may keep our state under refs/heads/grind/.

@@ -6,8 +6,8 @@ from gitstate.agents.prompt import quoted, section
 from gitstate.model.evidence import describe_evidence
 from gitstate.model.messages import TASK_TRAILER, TYPES
 from gitstate.model.plans import bullets
-from gitstate.runner import transplant
 from gitstate.runner.job import Job
+from gitstate.runner.landing import transplant
 from gitstate.store.slices import read_slices
 
 _LONGEST_TITLE = 256

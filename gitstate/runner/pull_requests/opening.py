@@ -11,8 +11,8 @@ from gitstate.runner.pull_requests import description
 from gitstate.runner.pull_requests.branch import Obstacle, find_branch, push
 from gitstate.runner.pull_requests.gh import GhError
 from gitstate.runner.pull_requests.github import GitHub, Project, Request
-from gitstate.runner.slot import Slot
 from gitstate.runner.steps import drive
+from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Rejected, Unreachable
 
 

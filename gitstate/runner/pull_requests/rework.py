@@ -10,7 +10,7 @@ from gitstate.runner.inspection import borrowed_slot
 from gitstate.runner.pull_requests.feedback import Feedback, select
 from gitstate.runner.pull_requests.github import GitHub
 from gitstate.runner.pull_requests.triage import triage
-from gitstate.runner.reviewing import record_review
+from gitstate.runner.stages.reviewing import record_review
 
 
 def rework_from_threads(run: Run, task: Task, *, everyone: bool, dry_run: bool) -> tuple[Task, str]:

@@ -12,11 +12,11 @@ from gitstate.agents.answers import structured
 from gitstate.agents.prompt import quoted, section
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, write_atomically
-from gitstate.runner.briefs import brief
 from gitstate.runner.job import Job
 from gitstate.runner.pull_requests.feedback import Feedback
-from gitstate.runner.reviewing import read_only_session
-from gitstate.runner.slot import Slot
+from gitstate.runner.stages.briefs import brief
+from gitstate.runner.stages.reviewing import read_only_session
+from gitstate.runner.worktrees.slot import Slot
 
 MAX_THREADS = 200
 

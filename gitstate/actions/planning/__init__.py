@@ -1,0 +1,1 @@
+"""Notes, plans and slices."""

@@ -1,0 +1,1 @@
+"""One queue in several clones."""

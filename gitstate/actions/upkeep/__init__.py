@@ -1,0 +1,1 @@
+"""Checking the state, and removing what is no longer needed."""

@@ -1,0 +1,1 @@
+"""Views of the work. None of them changes anything."""

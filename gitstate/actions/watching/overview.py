@@ -1,0 +1,98 @@
+"""What landed, what needs a person, and what it cost."""
+
+import shlex
+import time
+
+import msgspec
+
+from gitstate.actions.envelope import Document, timestamp
+from gitstate.actions.hooks import missing_hooks
+from gitstate.actions.queries import notices
+from gitstate.actions.remote.unshared import unshared
+from gitstate.actions.watching.activity import running
+from gitstate.actions.watching.reverts import reverted
+from gitstate.actions.workspace import Workspace
+from gitstate.model import guidance, schedule
+from gitstate.model.task import Task
+from gitstate.store.statistics import landed_since, landed_tasks
+
+SHOWN = 8
+_DAY = 24 * 3600
+
+
+def overview(workspace: Workspace) -> Document:
+    board = workspace.store.board
+    waiting, waiting_count = board.needing_a_person(SHOWN)
+    landed = landed_tasks(workspace.store.database, SHOWN)
+    under_way, undone = running(workspace), reverted(workspace) if landed else []
+    undone_keys = {task.key for task, _ in undone}
+    return {
+        "target": workspace.target,
+        "counts": board.counts(),
+        "ready": ready_count(workspace, under_way),
+        "running": under_way,
+        "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task in landed],
+        "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
+        "reverted": [
+            _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}
+            for task, commit in undone[:SHOWN]
+        ],
+        "reverted_total": len(undone),
+        "needs_you": [need(workspace, card.task) for card in waiting],
+        "needs_you_total": waiting_count,
+        "usage": msgspec.structs.asdict(board.total_usage()),
+        "notices": notices(workspace),
+    }
+
+
+def upkeep(workspace: Workspace) -> list[str]:
+    """What this clone needs, each with its fix."""
+    missing = missing_hooks(workspace)
+    hooks = f"Git no longer runs our {', '.join(missing)} hook(s). Put them back: git grind hooks install"
+    return [*unshared(workspace), *([hooks] if missing else [])]
+
+
+def ready_count(workspace: Workspace, under_way: list[Document]) -> int:
+    """Those that a free slot could take."""
+    board = workspace.store.board
+    cards = (board.card(row["key"]) for row in under_way)
+    return board.ready_count() - sum(not card.hold for card in cards if card)
+
+
+def need(workspace: Workspace, task: Task) -> Document:
+    """What a person is asked for, and the command that answers."""
+    if task.block:
+        reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
+    elif task.deferred:
+        # Named, a task gets the fix sessions that a failing target otherwise denies it.
+        named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
+        reason, command = task.deferred, [f"git grind run{named}"]
+    elif task.awaits_slice_approval():
+        reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
+    elif task.pull_request and task.awaits_pull_request():
+        reason, command = "its pull request is open", [f"gh pr view {shlex.quote(task.pull_request.url)}"]
+    elif task.awaits_rework_order():
+        reason, command = "auto-fix is off", [guidance.command_line(task, "rework")]
+    else:
+        subject = "plan" if task.state == "specification_review" else "change"
+        reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"
+        command = [guidance.command_line(task, "approve", guidance.this_change(task))]
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "state": task.state,
+        "reason": reason,
+        "command": "".join(command),
+    }
+
+
+def _landed(task: Task) -> Document:
+    assert task.landing
+    landing = task.landing
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "commit": landing.commit,
+        "at": timestamp(landing.at),
+        "cost_usd": task.usage.cost_usd,
+    }

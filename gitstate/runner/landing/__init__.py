@@ -1,0 +1,1 @@
+"""Putting finished work on the target."""

@@ -1,0 +1,1 @@
+"""A run's limits, its orders, and what it tells people."""

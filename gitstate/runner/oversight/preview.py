@@ -1,0 +1,99 @@
+"""What a run is about to do."""
+
+from collections.abc import Sequence
+
+from gitstate.actions.envelope import Document
+from gitstate.actions.queries import notices
+from gitstate.errors import GrindError
+from gitstate.model.task import Task
+from gitstate.runner import toolchains
+from gitstate.runner.context import Run
+from gitstate.runner.landing.target import LocalTarget
+from gitstate.runner.scheduling.eligibility import Eligibility
+from gitstate.runner.terms import Committed
+
+_LANDING = {
+    "local": "",
+    "push": ", pushed",
+    "pull-request": ", by pull request",
+    "none": " (nothing lands; tasks stop at merge)",
+}
+
+
+def banner(run: Run) -> dict[str, str]:
+    settings, terms = run.settings, run.terms
+    setup = settings.setup or toolchains.detect_setup(
+        Committed(run.repository, terms.start), run.repository.environ.get("PATH", "")
+    )
+    unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
+    facts = {
+        "target": terms.target
+        + _LANDING[settings.land]
+        + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
+        "agent": _agent(run, "implement"),
+        "setup": settings.setup
+        or (setup if len(setup) <= 60 else "the project's dependencies, in each slot's own environment")
+        or "none",
+        "verify": terms.verify_command
+        or (unverified if settings.verify else "off, so changes land unverified"),
+        "review": " and ".join(
+            [_agent(run, "review", brief=True)] * settings.review + ["a person"] * settings.human_review
+        )
+        or "off",
+        "limits": f"{_spending(run)}; {settings.jobs} slot(s); {settings.time_limit / 3600:.3g} h",
+    }
+    return {name: facts[name] for name in ("target", "verify")} if terms.is_merge else facts
+
+
+def preview(run: Run, named: Sequence[Task]) -> Document:
+    run.target = LocalTarget(run.workspace, run.terms.target, run.terms.start)  # Nothing is fetched.
+    board = run.store.board
+    ready = list(Eligibility(run, named).candidates())[: run.settings.max_tasks or None]
+    keys = {task.key for task in ready}
+    cards = (
+        [card for task in named if (card := board.card(task.key))]
+        if named
+        else board.page((), {}, False, 0, 0)[0]
+    )
+    reasons = (
+        (task, hold or run.tally.passed_over.get(task.key)) for task, hold in cards if task.key not in keys
+    )
+    return {
+        "settings": banner(run),
+        "ready": [{"id": task.id, "title": task.definition.title} for task in ready],
+        "waiting": [
+            {"id": task.id, "title": task.definition.title, "reason": why, "command": ""}
+            for task, why in reasons
+            if why
+        ],
+        "notices": [*run.terms.warnings, *notices(run.workspace)],
+    }
+
+
+def _agent(run: Run, role: str, *, brief: bool = False) -> str:
+    try:
+        first, *fallbacks = run.roster.choices(role, None, run.steering.model())
+    except GrindError as error:
+        if error.exit_code != 1:
+            raise
+        return "an agent" if brief else f"cannot run: {error}"
+    then = "".join(f", then {agent.name}" for agent in fallbacks)
+    return (
+        first.name
+        if brief
+        else f"{first.name}, paid by {first.backend.account(run.repository.environ)}{then}"
+    )
+
+
+def _spending(run: Run) -> str:
+    settings = run.settings
+    limits = (
+        settings.budget and f"${settings.budget:g} for the run",
+        settings.task_budget and f"${settings.task_budget:g} a task",
+        settings.token_budget and f"{settings.token_budget:,} tokens for the run",
+        settings.task_token_budget and f"{settings.task_token_budget:,} tokens a task",
+    )
+    return (
+        ", ".join(limit for limit in limits if isinstance(limit, str))
+        or "no spending limit (set one with --budget USD)"
+    )

@@ -1,0 +1,116 @@
+"""How a run went, and what to do next."""
+
+import shlex
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from gitstate.actions.envelope import Document
+from gitstate.actions.queries import notices
+from gitstate.actions.queue import FILE_NAME
+from gitstate.actions.watching.overview import need
+from gitstate.model import schedule
+from gitstate.model.task import Task
+from gitstate.runner.context import STOPPED, Ending, Run
+from gitstate.store.board import Card
+
+SHOWN = 20
+
+
+def summarise(run: Run, named: Sequence[Task]) -> Document:
+    workspace, board, tally = run.workspace, run.store.board, run.tally
+    workspace.refresh()
+    cards, remaining = board.page((), {}, False, SHOWN, 0)
+    touched = [
+        card
+        for key in dict.fromkeys((*tally.touched, *(task.key for task in named)))
+        if (card := board.card(key))
+    ]
+    left = {card.task.key: card for card in (*touched, *(() if named else cards)) if card.task.is_open}
+    waiting = [item for card in left.values() if (item := _waiting(run, card))["reason"]]
+    ending = run.ending or _natural_ending(run, len(left) if named else remaining, bool(named))
+    gave_up = any(
+        card.task.block and card.task.block.loop and card.task.key in tally.touched for card in touched
+    )
+    unpushed = run.repository.unpushed_count(run.terms.target)
+    return {
+        "reason": ending.reason,
+        "message": ending.text,
+        "exit_code": ending.exit_code or 3 * gave_up,
+        "target": run.terms.target,
+        "landed": [
+            {"id": task.id, "title": task.definition.title, "commit": task.landing.commit}
+            for task in tally.landed
+            if task.landing
+        ],
+        "landed_earlier": tally.landed_earlier,
+        "waiting": waiting,
+        "remaining": remaining,
+        "seconds": round(time.time() - run.started, 3),
+        "sessions": tally.sessions,
+        "verifications": tally.checks,
+        "usage": msgspec.structs.asdict(run.meter.usage),
+        "unpushed": unpushed,
+        "notices": notices(workspace),
+        "next": _next_command(run, ending, waiting, remaining, unpushed),
+    }
+
+
+def _waiting(run: Run, card: Card) -> Document:
+    task, reason, command = card.task, card.hold or run.tally.passed_over.get(card.task.key), ""
+    if schedule.needs_a_person(task):
+        return need(run.workspace, task)
+    if task.state == "commit" and task.key in run.tally.touched and task.worktree:
+        reason, command = (
+            f"its work is in {task.worktree}, for you to commit",
+            f"git -C {shlex.quote(task.worktree)} status",
+        )
+    elif task.state == "merge" and run.settings.land == "none" and not card.hold:
+        command = "git grind merge --all"
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "state": task.state,
+        "reason": reason,
+        "command": command,
+    }
+
+
+def _next_command(
+    run: Run, ending: Ending, waiting: list[Document], remaining: int, unpushed: int | None
+) -> str:
+    command = next((str(item["command"]) for item in waiting if item["command"]), "")
+    if not command and remaining and (run.ending or run.is_winding_down):
+        command = "git grind run --resume" if ending.exit_code else "git grind run"
+    if command == "git grind run" and run.settings.land != "local":
+        return f"{command} --land {run.settings.land}"
+    if command or not run.tally.landed:
+        return command or "git grind list"
+    return (
+        "git push"
+        if unpushed
+        else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.terms.target)}"
+    )
+
+
+def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
+    if run.is_winding_down:
+        return STOPPED
+    if run.last_word and run.last_word[0] == run.target.tip():
+        return run.last_word[1]
+    if reason := run.momentum.stall():
+        return Ending("stalled", f"The run has stalled: {reason}.", 1)
+    if remaining:
+        return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) are left.")
+    if named:
+        return Ending("queue_empty", "The named tasks are finished.")
+    if any(notice.fatal for notice in run.workspace.queue.notices()):
+        return Ending(
+            "queue_unreadable", "Part of the queue could not be read, so there may be work left.", 1
+        )
+    if not run.workspace.queue.files and not run.store.board.counts():
+        return Ending(
+            "queue_empty", f"There is no {FILE_NAME} here. Write one, with a line such as: - [ ] Add a README"
+        )
+    return Ending("queue_empty", "The queue is empty.")

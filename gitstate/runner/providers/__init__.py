@@ -1,0 +1,1 @@
+"""Getting a session out of a backend that may be failing."""

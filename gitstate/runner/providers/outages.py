@@ -1,0 +1,135 @@
+"""Waiting out a provider that cannot serve. None of it is charged to a task."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gitstate.agents.backend import Failure, Outcome
+from gitstate.agents.session import CAUSELESS
+from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.providers.agents import Agent, Trouble
+
+_LASTING = (Failure.login, Failure.no_credit, Failure.unavailable, Failure.model)
+_UNKNOWN_RESET = 900
+
+
+class CannotServe(Exception):
+    """No agent of those asked for is worth waiting for."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+def diagnose(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
+    """An agent that cannot say why it failed is excused if the network is down."""
+    if outcome.failure == Failure.crashed and agent.backend.name in CAUSELESS and is_offline(run):
+        return replace(outcome, failure=Failure.network)
+    return outcome
+
+
+def note_failure(run: Run, agent: Agent, outcome: Outcome) -> None:
+    failure, now = outcome.failure, time.time()
+    assert failure
+    trouble = Trouble(failure, agent.describe_failure(outcome), math.inf)
+    if outcome.resets_at and outcome.resets_at > now:
+        trouble = trouble._replace(until=outcome.resets_at + 1)
+    elif failure not in _LASTING:
+        earlier = run.roster.trouble(agent) or trouble
+        trouble = trouble._replace(
+            until=now + _pause(run, failure, earlier.tries + 1),
+            since=earlier.since or now,
+            tries=earlier.tries + 1,
+            wasted=0 if outcome.usage.tokens else outcome.seconds,
+        )
+    run.roster.bench(agent, trouble)
+    run.tell("note", trouble.text)
+
+
+def note_success(run: Run, agent: Agent) -> None:
+    if run.roster.reinstate(agent):
+        run.enter("network_restored", f"{agent.name} works again")
+
+
+def available(run: Run, choices: Sequence[Agent]) -> Agent:
+    """The first that can serve, once one can."""
+    while not run.ending:
+        troubles = []
+        for agent in choices:
+            trouble = run.roster.trouble(agent)
+            if trouble is None or trouble.until <= time.time():
+                return agent
+            troubles.append(trouble)
+        troubles.sort(key=lambda trouble: trouble.until)
+        endings = [_reason_to_give_up(run, trouble) for trouble in troubles]
+        if endings[0] and all(endings):
+            raise CannotServe(endings[0])
+        _wait_out(run, troubles[endings.index(None)])
+    raise Interrupted
+
+
+def is_offline(run: Run) -> bool:
+    """No address is ever probed but the one that the user named."""
+    settings = run.settings
+    for number in range(max(settings.net_retries, 1)):
+        if not settings.net_check_url or _answers(settings.net_check_url):
+            return False
+        if number + 1 < settings.net_retries and run.stop.wait(settings.net_retry_delay):
+            break
+    return True
+
+
+def _pause(run: Run, failure: Failure, tries: int) -> float:
+    settings = run.settings
+    if failure == Failure.usage_limit:
+        return min(_UNKNOWN_RESET, 30 * settings.net_wait)
+    longest = settings.net_wait if failure == Failure.network else max(settings.backoff_max, 1)
+    return min(2.0 ** min(tries, 12), longest)
+
+
+def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
+    if trouble.until == math.inf or _patience(run, trouble) <= 0:
+        return Ending(str(trouble.failure), trouble.text, 1)
+    if not trouble.since and trouble.until > run.deadline:
+        text = f"{trouble.text}\nThe limit lifts at {_clock(trouble.until)}, after this run's deadline."
+        return Ending(str(trouble.failure), text)
+    return None
+
+
+def _wait_out(run: Run, trouble: Trouble) -> None:
+    pause = min(trouble.until - time.time(), _patience(run, trouble))
+    run.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
+    run.enter("waiting_for_network", f"waiting until {_clock(trouble.until)} to try again")
+    run.wait(pause)
+    while trouble.failure == Failure.network and not run.ending and _patience(run, trouble) > 0:
+        began = time.time()
+        if not is_offline(run):
+            break
+        pause = min(run.settings.net_wait, _patience(run, trouble))
+        run.extend(pause + time.time() - began)
+        run.enter("waiting_for_network")
+        run.wait(pause)
+
+
+def _patience(run: Run, trouble: Trouble) -> float:
+    return trouble.since + run.settings.net_max_wait - time.time() if trouble.since else math.inf
+
+
+def _answers(url: str) -> bool:
+    from http.client import HTTPException
+    from urllib import request
+
+    # With no handler for errors and redirects, any reply counts and none leads to another address.
+    opener = request.OpenerDirector()
+    for handler in request.ProxyHandler, request.HTTPHandler, request.HTTPSHandler, request.UnknownHandler:
+        opener.add_handler(handler())
+    try:
+        opener.open(url, timeout=10).close()
+    except (OSError, ValueError, HTTPException):
+        return False
+    return True
+
+
+def _clock(moment: float) -> str:
+    return time.strftime("%a %H:%M:%S", time.localtime(min(moment, 2**35)))

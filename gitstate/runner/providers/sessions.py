@@ -1,0 +1,174 @@
+"""Holding an agent session for a task, for as many tries as a provider's troubles take."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from gitstate.agents.backend import Failure, Outcome, Progress, Request
+from gitstate.agents.session import run_session
+from gitstate.errors import GrindError
+from gitstate.model.events import Deferred, SessionEnded
+from gitstate.model.usage import Usage
+from gitstate.runner.context import Ending, Interrupted
+from gitstate.runner.job import Job
+from gitstate.runner.oversight.limits import low_disk, task_overspent
+from gitstate.runner.providers import outages
+from gitstate.runner.providers.agents import Agent
+from gitstate.runner.stages.conduct import check_conduct
+from gitstate.runner.worktrees.slot import Slot
+
+_PHASES = {
+    "implement": "implementing",
+    "fix": "fixing",
+    "review": "reviewing",
+    "resolve": "resolving conflicts",
+    "plan": "planning",
+    "sweep": "looking for work",
+}
+_CONTINUATIONS = 3
+CARRY_ON = (
+    "An earlier session was interrupted. Its edits are in the worktree: "
+    "see `git status`, and continue from them."
+)
+
+
+def session_limit(job: Job) -> float:
+    return min(job.run.settings.max_session, job.run.time_left())
+
+
+def hold_session(
+    slot: Slot,
+    job: Job,
+    role: str,
+    prompt: str,
+    *,
+    read_only: bool = False,
+    readable: tuple[Path, ...] = (),
+    before_waiting: Callable[[], None] = lambda: None,
+) -> Outcome:
+    """Raises `Interrupted` for anything that is not the task's fault."""
+    run, overflows, addition = job.run, 0, ""
+    while True:
+        _check_limits(slot, job, may_land=read_only and role != "plan")
+        agent = _choose(job, role)
+        dollars = run.meter.promise(slot.number, job.task.usage)
+        if not dollars:
+            run.stop.wait(0.2)
+            continue
+        limit = session_limit(job)
+        request = Request(
+            role,
+            prompt + addition,
+            slot.path,
+            slot.environ | slot.variables(job.task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
+            slot.log_path(job.task, role),
+            limit,
+            agent.model,
+            read_only,
+            run.settings.dangerously_skip_permissions,
+            run.settings.idle_timeout,
+            slot.owner,
+            readable,
+            dollars if dollars < math.inf else None,
+        )
+        outcome = _run(slot, job, agent, request)
+        failure = outcome.failure
+        if failure and failure.is_providers:
+            outages.note_failure(run, agent, outcome)
+        elif failure == Failure.budget:
+            # It may have used only its slot's share. With no cost to show, another try could go on for ever.
+            _check_limits(slot, job, may_land=True, is_spent=not outcome.usage.cost_usd)
+        elif failure == Failure.stopped:
+            raise Interrupted
+        elif failure == Failure.timeout and limit < run.settings.max_session:
+            pass  # The run's deadline ended it, and another slot's wait may have moved that since.
+        elif failure == Failure.context_overflow and overflows < _CONTINUATIONS:
+            overflows += 1
+            run.tell("note", "the context is full; going on in a fresh session", slot.number, job.task.id)
+        else:
+            outages.note_success(run, agent)
+            run.momentum.session(outcome, role)
+            return outcome
+        before_waiting()
+        addition = "" if read_only or CARRY_ON in prompt else f"\n{CARRY_ON}\n"
+
+
+def _choose(job: Job, role: str) -> Agent:
+    run, steered = job.run, job.run.steering.model()
+    usual = run.roster.choices(role, None, steered)
+    try:
+        choices = run.roster.choices(role, job.definition.source, steered)
+    except GrindError as error:
+        raise _defer(job, f"its **Backend** cannot be used: {error}") from None
+    try:
+        return outages.available(run, choices)
+    except outages.CannotServe as cause:
+        # One task's own choice of agent must not end the run for the others.
+        if choices != usual and any(map(run.roster.is_free, usual)):
+            raise _defer(job, cause.ending.text) from None
+        run.end(cause.ending)
+        raise Interrupted from None
+
+
+def _check_limits(slot: Slot, job: Job, *, may_land: bool, is_spent: bool = False) -> None:
+    """`may_land`: the last session's work is still on its way, so it is too soon to call it fruitless."""
+    run = job.run
+    if reason := task_overspent(run.settings, job.task.usage):
+        raise _defer(job, f"{reason}; its work is kept")
+    if reason := run.meter.overspent() or ("the budget is spent" * is_spent):
+        run.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
+    elif reason := low_disk(run.settings, slot.folder, run.repository.common_dir):
+        run.end(Ending("low_disk", f"Stopped: {reason}.", 1))
+    elif not may_land and (reason := run.momentum.stall()):
+        run.end(Ending("stalled", f"The run has stalled: {reason}.", 1))
+    elif pause := run.momentum.backoff():
+        run.enter("cooldown", f"backing off for {pause:g} s after {run.momentum.fast_failures} fast failures")
+        run.wait(pause)
+    run.steering.wait_while_paused()
+    if run.time_left() <= 0 or run.ending:
+        raise Interrupted
+
+
+def _defer(job: Job, reason: str) -> Interrupted:
+    job.record(Deferred(reason))
+    return Interrupted()
+
+
+def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
+    run, task, settings, role = job.run, job.task, job.run.settings, request.role
+
+    def watch(progress: Progress) -> bool:
+        run.meter.show(slot.number, progress.usage)
+        run.tell("activity", progress.activity, slot.number, task.id)
+        return not (run.meter.overspent() or task_overspent(settings, task.usage + progress.usage))
+
+    part = f" {task.next_slice}" if task.next_slice and role in ("implement", "fix") else ""
+    run.tell("phase", _PHASES[role] + part, slot.number, task.id)
+    run.tally.started_sessions += 1
+    run.enter("running_sweep" if role == "sweep" else "running_session")
+    tip = run.target.local_tip()
+    outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace)
+    outcome = outages.diagnose(run, agent, outcome)
+    job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
+    run.meter.add(slot.number, outcome.usage)
+    run.count_session(outcome)
+    failure, host = str(outcome.failure or ""), os.uname().nodename
+    seconds = round(outcome.seconds, 3)
+    job.pending.append(
+        SessionEnded(
+            role,
+            agent.backend.name,
+            seconds,
+            slot.number,
+            outcome.model,
+            outcome.usage,
+            failure,
+            host,
+            task.next_slice,
+        )
+    )
+    if outcome.usage != Usage():  # What was spent is logged at once.
+        job.record()
+    check_conduct(slot, job, tip)
+    return outcome

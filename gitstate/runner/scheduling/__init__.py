@@ -1,0 +1,1 @@
+"""Which task a slot gets, and when."""

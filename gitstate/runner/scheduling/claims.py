@@ -1,0 +1,239 @@
+"""Leases that other machines honour. A push with an expected value decides who has a task."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from gitstate.actions.remote.sharing import log_push, outgoing, sync
+from gitstate.errors import GrindError
+from gitstate.git.batch import RefUpdate
+from gitstate.store import refs
+from gitstate.store.leases import MISSED_HEARTBEATS
+from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
+from gitstate.store.work import usable_work
+
+if TYPE_CHECKING:
+    from gitstate.runner.context import Run
+
+_MOST_REFUSALS = 5
+
+
+class LeaseLost(GrindError):
+    """Another runner has taken the task over."""
+
+
+class SharedClaims:
+    def __init__(self, run: "Run", remote: Remote) -> None:
+        self._run = run
+        self._leases = run.workspace.leases
+        self.remote = remote
+        self._turn = threading.RLock()
+        """Taken before the store's lock, never after."""
+        self._won: dict[str, str] = {}
+        """Our task locks, as the remote has them."""
+        self._just_won = ""
+        self._kept_here: set[str] = set()
+        """Tasks whose saved work must not be pushed, or cannot be."""
+        self._refusals = 0
+        self._landing: Sequence[str] = ()
+        self._beat_at = time.time()
+        self._was_down = False
+
+    def fetch(self) -> None:
+        with self._turn:
+            try:
+                self.remote.fetch(self._run.terms.target)
+            except Unreachable:
+                self._was_down = True
+                raise
+            if self._was_down:
+                self._was_down = False
+                self._leases.excuse_silence()
+
+    def claim(self, key: str) -> bool:
+        """The local lease is held already. Afterwards the store is fresh, for the winner to look again."""
+        lock = refs.TASK_LOCKS + key
+        with self._turn:
+            held, before = self._leases.held[lock], self.remote.all_seen(refs.OWN)
+            pushes = [self.remote.setting(lock, held, before.get(lock, "")), *self._eviction(lock, before)]
+            # Asked last: a lease that any fetch brought since the task was chosen is not ours to replace.
+            if self._leases.expires_in(self.remote.copy_of(lock)) > 0:
+                return False
+            is_silent = self.remote.seen(self._pulse) != self._leases.held.get(self._pulse)
+            if not self._try(pushes + self._beat() if is_silent or not self._won else pushes):
+                return False
+            self._won[lock], self._just_won = held, key
+            self.fetch()
+            self._adopt_work(key)
+            self._run.target.notice_landing(key)
+            return True
+
+    def let_go(self, key: str) -> None:
+        """The remote's lock goes with the next push, together with the events that it covered."""
+        self._won.pop(refs.TASK_LOCKS + key, None)
+
+    def confirm(self, key: str) -> None:
+        """After a gap in the heartbeats, as when the machine slept, the remote is asked before we log."""
+        if key == self._just_won:  # A claim is logged under the store's lock, so it cannot wait for a turn.
+            self._just_won = ""
+            return
+        if refs.TASK_LOCKS + key not in self._won:
+            return
+        with suppress(Unreachable, Rejected):  # Landing is fenced whatever happens here.
+            if self._silence() > (MISSED_HEARTBEATS - 1) * self._run.settings.heartbeat:
+                self.heartbeat()
+            elif self.is_lost(
+                key
+            ):  # Or a slow `fetch --prune` here took our copy of the lock for a stale one.
+                self.fetch()
+        if self.is_lost(key):
+            raise LeaseLost("its lease expired, and another runner has taken it over")
+
+    def is_lost(self, key: str) -> bool:
+        lock = refs.TASK_LOCKS + key
+        return (
+            key not in self._landing and lock in self._won and not self._is_ours(lock, self.remote.seen(lock))
+        )
+
+    def heartbeat(self) -> None:
+        """One push for the whole runner. It carries the log and, if code may be pushed, the saved work."""
+        with self._turn:
+            if self._silence() >= self._run.settings.heartbeat:  # Otherwise another thread has just done it.
+                self.fetch()
+                self._push(self._beat())
+
+    def let_others_know(self) -> None:
+        """Before a wait: what we have finished with may be what they are waiting for."""
+        with self._turn, suppress(Rejected, Unreachable):
+            leases = map(self._leases.read, self.remote.all_seen(refs.TASK_LOCKS).values())
+            if not self._landing and any(lease and self._leases.is_own_leftover(lease) for lease in leases):
+                self._push([])
+
+    def is_due(self) -> bool:
+        return bool(self._won) and self._silence() >= self._run.settings.heartbeat
+
+    def renew(self, keys: Sequence[str]) -> bool:
+        """Just before landing on the local branch, which no push can fence."""
+        with self._turn:
+            seen = {lock: self.remote.seen(lock) for lock in (refs.TASK_LOCKS + key for key in keys)}
+            if not all(self._is_ours(lock, id) for lock, id in seen.items()):
+                return False
+            for lock in seen:
+                self._leases.renew(lock)
+            return self._try(
+                [self.remote.setting(lock, self._leases.held[lock], seen[lock]) for lock in seen]
+            )
+
+    @contextmanager
+    def landing(self, keys: Sequence[str]) -> Iterator[None]:
+        """While the push of code carries the log, which may take long, other pushes leave the log alone."""
+        with self._turn:
+            self._landing = keys
+        try:
+            yield
+        finally:
+            self._landing = ()
+
+    def fence(self, keys: Sequence[str]) -> list[Push]:
+        """Names no ref that a heartbeat or another clone moves, so that a slow push still goes through."""
+        locks = (refs.TASK_LOCKS + key for key in keys)
+        removals = [self.remote.setting(lock, "", self._won[lock]) for lock in locks]
+        return log_push(self._run.workspace, self.remote) + removals
+
+    def finish(self) -> None:
+        with self._turn:
+            sync(self._run.workspace, self.remote, lambda: list(self._work().values()))
+
+    @property
+    def _pulse(self) -> str:
+        return refs.OWN + self._leases.pulse
+
+    def _silence(self) -> float:
+        """By the wall clock, which goes on while the machine sleeps."""
+        return abs(time.time() - self._beat_at)
+
+    def _is_ours(self, lock: str, seen: str) -> bool:
+        theirs, ours = self._leases.read(seen), self._leases.read(self._won.get(lock, ""))
+        return bool(theirs and ours and theirs.nonce == ours.nonce)
+
+    def _eviction(self, lock: str, seen: dict[str, str]) -> list[Push]:
+        """A takeover removes the holder's pulse, so it fails if the holder has shown life since we looked."""
+        lease = self._leases.read(seen.get(lock, ""))
+        if lease is None or lease.writer == self._run.store.place:
+            return []
+        pulse = refs.OWN + lease.pulse
+        beat = self._leases.read(seen.get(pulse, ""))
+        return [self.remote.setting(pulse, "", seen[pulse])] if beat and beat.process == lease.process else []
+
+    def _try(self, pushes: list[Push]) -> bool:
+        """False after a lost race, which changes what the remote has. Mere refusals end the run."""
+        before = self.remote.all_seen(refs.OWN)
+        try:
+            self._push(pushes)
+        except Rejected as cause:
+            self.fetch()
+            self._refusals = self._refusals + 1 if self.remote.all_seen(refs.OWN) == before else 0
+            if self._refusals >= _MOST_REFUSALS * (4 if isinstance(cause, Raced) else 1):
+                raise self.remote.refusal(cause) from None
+            time.sleep(0.05 * self._refusals)
+            return False
+        self._refusals = 0
+        return True
+
+    def _push(self, pushes: list[Push]) -> None:
+        state = [*([] if self._landing else outgoing(self._run.workspace, self.remote)), *pushes]
+        work = self._work()
+        began = time.time()  # We may be suspended before we hear the answer.
+        try:
+            if state or work:
+                self.remote.push([*work.values(), *state])
+        except Rejected as cause:
+            if isinstance(cause, Raced) or not (work and state):
+                raise
+            self.remote.push(state)  # A host that objects to a file must not cost us our leases.
+            self._kept_here.update(work)
+            self._run.tell("note", f"{self.remote.name} refuses saved work, so it stays here: {cause}")
+        if self.remote.setting(self._pulse, "").name in (push.name for push in pushes):
+            self._beat_at = began
+
+    def _beat(self) -> list[Push]:
+        self._leases.renew(self._pulse)
+        return [self.remote.setting(self._pulse, self._leases.held[self._pulse])]
+
+    def _work(self) -> dict[str, Push]:
+        """By task. That of a killed run in this clone is included, since its locks are about to go."""
+        store, pushes = self._run.store, {}
+        if self._run.settings.land not in ("push", "pull-request"):
+            return {}
+        for lock, id in self.remote.all_seen(refs.TASK_LOCKS).items():
+            key, lease = lock.removeprefix(refs.TASK_LOCKS), self._leases.read(id)
+            ours, theirs = store.refs.get(refs.WORK + key, ""), self.remote.seen(refs.WORK + key)
+            if (
+                ours not in ("", theirs)
+                and key not in self._kept_here
+                and lease
+                and (self._is_ours(lock, id) or self._leases.is_own_leftover(lease))
+                and not (theirs and store.repository.is_ancestor(ours, theirs))
+            ):
+                if self._is_public(ours, theirs):
+                    pushes[key] = self.remote.setting(refs.WORK + key, ours, theirs)
+                else:
+                    self._kept_here.add(key)
+        return pushes
+
+    def _is_public(self, snapshot: str, pushed: str) -> bool:
+        """Work begun under another landing mode may stand on the user's unpushed commits."""
+        store, tip = self._run.store, self._run.target.tip()
+        bases: set[str] = set()
+        while snapshot != pushed and "work" in ((commit := store.objects.read(snapshot)).payload or {}):
+            bases.update(commit.parents[:1])
+            snapshot = commit.parents[-1] if commit.parents else ""
+        return all(store.repository.is_ancestor(base, tip) for base in bases)
+
+    def _adopt_work(self, key: str) -> None:
+        store, ref = self._run.store, refs.WORK + key
+        ours, theirs = store.repository.resolve(ref), self.remote.seen(ref)
+        if usable_work(store, theirs) and not (ours and store.repository.is_ancestor(theirs, ours)):
+            store.move([RefUpdate(ref, ours, theirs)])

@@ -1,0 +1,129 @@
+"""Which of the ready tasks this run can take, and in what order."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
+
+from gitstate.actions.settle import read_trailers
+from gitstate.model import schedule
+from gitstate.model.task import Task
+from gitstate.runner.context import Run
+from gitstate.runner.oversight.limits import task_overspent
+from gitstate.store import refs
+
+_LOOK_AHEAD = 64
+_CROWD = 8
+
+
+class Eligibility:
+    def __init__(self, run: Run, named: Sequence[Task]) -> None:
+        self._run = run
+        self.named = [task.key for task in named]
+        self.put_down_at: dict[str, str] = {}
+        """The target's tip when a task was last put down. One that was deferred waits for it to move."""
+        self._tags = {tag.strip().lower() for tag in run.settings.tag.split(",") if tag.strip()}
+
+    def candidates(self, running: Sequence[Task] = (), *, spread: bool = False) -> Iterator[Task]:
+        """Best first. Notes why the others are passed over."""
+        tasks = self._eligible({task.key for task in running})
+        return _apart_first(_shuffled(tasks) if spread else tasks, running)
+
+    def objection(self, task: Task) -> str:
+        """What this run has against a task that the schedule would allow."""
+        run, named = self._run, task.key in self.named
+        if self._tags and not named and self._tags.isdisjoint(tag.lower() for tag in task.definition.tags):
+            return f"it has no tag of this run ({run.settings.tag})"
+        if task.change and task.target != run.terms.target and not named:
+            return f"its work is for {task.target}"
+        if task.pull_request and run.settings.land != "pull-request" and not run.terms.is_merge:
+            return "it has a pull request; go on with: git grind run --land pull-request"
+        if task.state == "merge" and run.settings.land == "none":
+            return "it is ready to land"
+        if task.deferred and self.put_down_at.get(task.key) == run.target.tip():
+            return task.deferred
+        if task.state not in ("verify", "merge") and (reason := task_overspent(run.settings, task.usage)):
+            return reason
+        lease = run.workspace.lease_on(task.key)
+        if lease and refs.TASK_LOCKS + task.key not in run.workspace.leases.held:
+            return f"it is being worked by {lease.holder}"
+        if named:
+            return ""
+        if task.change and not task.claim and not self._has_work(task):
+            return "its work is in another clone; to do it again here, name it"
+        return self._missing_dependency(task)
+
+    def hold(self, task: Task) -> str:
+        if self._run.terms.force:
+            return ""
+        return schedule.hold(task, self._run.store.board.blockers(task), named=task.key in self.named)
+
+    def _eligible(self, running: set[str]) -> Iterator[Task]:
+        board, passed_over = self._run.store.board, self._run.tally.passed_over
+        named = (
+            card.task
+            for key in self.named
+            if (card := board.card(key)) and card.task.is_open and not self.hold(card.task)
+        )
+        for task in named if self.named else board.ready():
+            if task.key in running:
+                continue
+            if reason := self.objection(task):
+                passed_over[task.key] = reason
+            else:
+                passed_over.pop(task.key, None)
+                yield task
+
+    def _has_work(self, task: Task) -> bool:
+        run, ref = self._run, refs.WORK + task.key
+        commit = task.change.commit if task.change else ""
+        return bool(
+            ref in run.store.refs
+            or refs.fetched_copies(run.store.refs, ref)
+            or (commit and run.repository.resolve(commit))
+        )
+
+    def _missing_dependency(self, task: Task) -> str:
+        """A dependency is released only when its work is in the base that the dependant starts from."""
+        run, target = self._run, self._run.target
+        for id in task.definition.blocked_by:
+            landing = next((other.landing for other in run.store.index.tasks_with_id(id)), None)
+            if not landing or run.repository.is_ancestor(landing.commit, target.tip()):
+                continue
+            read_trailers(run.workspace, target.branch)  # A rebase gives it another commit.
+            if not run.store.index.commits_naming(target.place, id):
+                return (
+                    f"it waits for {id}, which landed on {landing.target} as {landing.commit[:7]} and is "
+                    f"not in {target.branch} here"
+                )
+        return ""
+
+
+def _shuffled(tasks: Iterator[Task]) -> Iterator[Task]:
+    """Runners that lost the same race would otherwise meet again over the next task."""
+    first = list(islice(tasks, _CROWD))
+    yield from sorted(first, key=lambda task: (schedule.rank(task, 0), random.random()))
+    yield from tasks
+
+
+def _apart_first(tasks: Iterable[Task], running: Sequence[Task]) -> Iterator[Task]:
+    """Tasks that would touch the same files as a running one come last."""
+    busy = [path for task in running for path in _files(task)]
+    overlapping: list[Task] = []
+    for task in tasks:
+        if len(overlapping) < _LOOK_AHEAD and any(
+            _overlap(path, other) for path in _files(task) for other in busy
+        ):
+            overlapping.append(task)
+        else:
+            yield task
+    yield from overlapping
+
+
+def _files(task: Task) -> list[str]:
+    source = task.definition.source
+    return [path.removeprefix("./").rstrip("/") for path in source.files] if source else []
+
+
+def _overlap(one: str, other: str) -> bool:
+    return any(a == b or a.startswith(f"{b}/") or fnmatchcase(a, b) for a, b in ((one, other), (other, one)))

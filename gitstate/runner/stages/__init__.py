@@ -1,0 +1,1 @@
+"""What a slot does with a task in each state."""

@@ -1,0 +1,112 @@
+"""Committing with `git commit`, so that the user's hooks, identity and signing apply."""
+
+import json
+import re
+
+from msgspec.structs import replace
+
+from gitstate.agents.answers import read_work_answer
+from gitstate.agents.prompt import quoted, section
+from gitstate.errors import GrindError
+from gitstate.files import read_if_present
+from gitstate.git.process import NO_MAINTENANCE
+from gitstate.model import messages
+from gitstate.model.messages import Proposal
+from gitstate.model.values import Change
+from gitstate.runner.job import Job
+from gitstate.runner.landing.transplant import COMMIT, content, squash_message, with_trailers
+from gitstate.runner.providers.sessions import hold_session
+from gitstate.runner.stages.briefs import brief
+from gitstate.runner.worktrees.slot import Slot
+
+
+class HookFailed(GrindError):
+    def __init__(self, hook: str, output: str) -> None:
+        super().__init__(f"the {hook} hook failed: {output}")
+        self.hook, self.output = hook, output
+
+
+def commit(slot: Slot, job: Job, paths: list[str], proposal: Proposal | None, *flags: str) -> str:
+    """Commits what is staged. The message gets one turn of repair in all."""
+    conventional, may_repair = job.run.terms.conventional, True
+    if conventional and proposal and (faults := messages.faults(proposal)):
+        proposal, may_repair = _repair(slot, job, messages.from_proposal(proposal), "\n".join(faults)), False
+        proposal = proposal if proposal and not messages.faults(proposal) else None
+    message = messages.from_proposal(proposal) if proposal and proposal.summary else _default_message(job)
+    try:
+        return _commit(slot, job, paths, message, flags)
+    except HookFailed as failure:
+        if failure.hook == "pre-commit":
+            raise
+        repaired = _repair(slot, job, message, failure.output) if may_repair else None
+    if repaired and repaired.summary:
+        return _commit(slot, job, paths, messages.from_proposal(repaired), flags)
+    return _commit(slot, job, paths, messages.from_title(_subject(job), conventional=True), flags)
+
+
+def reword(slot: Slot, job: Job, change: Change) -> Change:
+    """Shows the hooks a message that a squash or a reviewer gave.
+
+    Whatever else they change needs a new review.
+    """
+    if job.run.settings.squash:
+        slot.reset(change.commit)
+        made = commit(slot, job, [], None, "--amend")
+        now = content(job, made)
+        change = replace(change, commit=made, content=now, id=change.id if now == change.content else now)
+    job.is_reworded = job.task.approved_by("agent")
+    return change
+
+
+def _subject(job: Job) -> str:
+    return job.slice().title if job.task.next_slice else job.task.definition.title
+
+
+def _default_message(job: Job) -> str:
+    return (
+        messages.from_title(_subject(job), conventional=job.run.terms.conventional)
+        if job.task.next_slice
+        else squash_message(job)
+    )
+
+
+def _commit(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[str, ...]) -> str:
+    text = with_trailers(job, message).encode(errors="replace")
+    git = ["git", *NO_MAINTENANCE, *COMMIT, *flags]
+    if not slot.execute(git, job.task, "commit", stdin=text)[1]:
+        return slot.head()
+    # Formatters fix files and then fail, so it is staged and tried again; the trace says which hook objects.
+    slot.worktree.stage(paths)
+    trace = slot.folder / "commit.trace"
+    trace.unlink(missing_ok=True)
+    _, output = slot.execute(["env", f"GIT_TRACE2_EVENT={trace}", *git], job.task, "commit", stdin=text)
+    if not output:
+        return slot.head()
+    if hook := _failed_hook(read_if_present(trace) or b""):
+        raise HookFailed(hook, output)
+    raise job.run.halt("commit_failed", f"git cannot commit here:\n{output}")
+
+
+def _failed_hook(trace: bytes) -> str:
+    running: dict[tuple[str, int], str] = {}
+    for line in re.findall(rb'(?m)^\{"event":"child_(?:start|exit)".*\}$', trace):
+        event = json.loads(line.decode(errors="replace"))
+        child = event["sid"], event["child_id"]
+        if event["event"] == "child_start" and "hook_name" in event:
+            running[child] = event["hook_name"]
+        elif event["event"] == "child_exit" and not event["code"]:
+            running.pop(child, None)
+    return next(iter(running.values()), "")
+
+
+def _repair(slot: Slot, job: Job, message: str, objection: str) -> Proposal | None:
+    prompt = brief(
+        job, "message", (section("The message", quoted(message)), section("The objection", quoted(objection)))
+    )
+    tree, head = slot.worktree.git.text("write-tree"), slot.head()
+    outcome = hold_session(slot, job, "fix", prompt, read_only=True)
+    # Not every agent can be kept from writing.
+    slot.worktree.move_head(head)
+    slot.worktree.git.run("read-tree", "--reset", "-u", tree)
+    slot.remove_strays(slot.worktree.status())
+    return None if outcome.failure else read_work_answer(outcome.answer, prompt).commit

@@ -1,0 +1,47 @@
+"""Files that would help a check to pass, and would not land."""
+
+import os
+import shutil
+from collections.abc import Iterable
+
+from gitstate.git.worktree import Status
+from gitstate.runner import toolchains
+from gitstate.runner.worktrees.slot import Slot
+
+Inventory = dict[str, tuple[int, int]]
+
+
+def inventory(slot: Slot, status: Status) -> Inventory:
+    """Ignored files and edits in submodules, dependencies and builds aside, with what shows a change."""
+    found: Inventory = {}
+    waiting = [*status.ignored, *slot.worktree.files_in_submodules()] if slot.is_disposable else []
+    while waiting:
+        name = waiting.pop()
+        if toolchains.is_generated(name, slot.project):
+            continue
+        try:
+            if name.endswith("/"):
+                waiting += (
+                    name + item.name + "/" * item.is_dir(follow_symlinks=False)
+                    for item in os.scandir(slot.path / name)
+                )
+            else:
+                facts = os.lstat(slot.path / name)
+                found[name] = facts.st_mtime_ns, facts.st_size
+        except OSError:
+            continue
+    return found
+
+
+def set_aside(slot: Slot, names: Iterable[str]) -> list[str]:
+    """Moves them out of the worktree, to where a person can still find them."""
+    if not slot.is_disposable:
+        return []
+    moved = sorted(name for name in names if os.path.lexists(slot.path / name))
+    for name in moved:
+        destination = slot.folder / "aside" / (slot.memory.task or "unknown") / name
+        shutil.rmtree(destination, ignore_errors=True)
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(slot.path / name, destination)
+    slot.worktree.remove(moved)
+    return moved

@@ -1,0 +1,190 @@
+"""A fresh, read-only session judges the exact change."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gitstate.agents.answers import read_review
+from gitstate.agents.backend import Outcome
+from gitstate.agents.prompt import quoted, section
+from gitstate.git.process import split_paths
+from gitstate.model import events as e
+from gitstate.model import messages
+from gitstate.model.rework import rework_slices
+from gitstate.model.values import Finding, Review
+from gitstate.runner import toolchains
+from gitstate.runner.job import Car, Job
+from gitstate.runner.providers.sessions import hold_session
+from gitstate.runner.stages import ignored
+from gitstate.runner.stages.briefs import brief
+from gitstate.runner.worktrees.slot import Slot
+from gitstate.store.slices import read_slices
+
+INLINE_DIFF = 60_000
+MAX_FINDINGS = 50
+_ASK_FOR_MESSAGE = (
+    'If you approve, add the message to land it with: `"commit": {"type", "scope", "summary", '
+    '"what", "why"}`, as a Conventional Commit with a lower-case, imperative summary.'
+)
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|[/_.-])(?:test|spec)s?[_.-]", re.IGNORECASE
+)
+_TEST = re.compile(rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\(|#\[(?:\w+::)?test\]|@Test\b)")
+_SKIP = re.compile(
+    rb"mark\.(?:skip|xfail)|unittest\.skip|\.skipTest\(|\.(?:skip|only|Skip(?:f|Now)?)\(|\bx(?:it|describe)\(|#\[ignore|@Disabled"
+)
+
+
+def review(slot: Slot, job: Job) -> None:
+    verdict = ask_reviewer(slot, job, job.change.base, job.change.commit)
+    if isinstance(verdict, str):
+        job.fail(slot.number, verdict)
+    else:
+        record_review(job, verdict)
+
+
+def record_review(job: Job, verdict: Review) -> None:
+    if not verdict.approved:
+        job.run.tell(
+            "failed", f"the review asks for changes: {verdict.findings[0].describe()}", None, job.task.id
+        )
+    task = job.task
+    planned = (
+        [item.slice for item in read_slices(job.run.store, task)]
+        if task.slices.completed and not verdict.approved
+        else []
+    )
+    job.record(e.Reviewed(verdict), *([e.SlicesAdded(rework_slices(verdict, planned))] if planned else []))
+
+
+def review_together(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
+    """Whether changes that were each approved also hold together.
+
+    Findings go to the tasks that own the files.
+    """
+    last, top = cars[-1]
+    titles = "\n".join(f"- {job.task.id}: {job.task.definition.title}" for job, _ in cars)
+    context = section(
+        "The diff holds all of these tasks. Each is approved; judge how they fit together", quoted(titles)
+    )
+    verdict = ask_reviewer(slot, last, tip, top.commit, context)
+    if isinstance(verdict, str):
+        raise slot.run.halt("review_failed", f"Nothing was merged: {verdict}.")
+    owners = {
+        path: job
+        for job, change in cars
+        for path in slot.run.repository.changed_paths(change.base, change.commit)
+    }
+    for job, _ in cars:
+        if findings := tuple(
+            x for x in verdict.findings if owners.get(x.file, last) is job and not verdict.approved
+        ):
+            record_review(job, replace(verdict, findings=findings, change=job.change.id))
+    if last.pending:
+        last.record()
+    return verdict.approved
+
+
+def read_only_session(
+    slot: Slot, job: Job, role: str, prompt: str, commit: str, readable: tuple[Path, ...] = ()
+) -> Outcome:
+    before = ignored.inventory(slot, slot.reset(commit))
+    outcome = hold_session(slot, job, role, prompt, read_only=True, readable=readable)
+    # Not every agent can be kept from writing. Tracked files are put back by the next reset.
+    ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()).keys() - before.keys())
+    return outcome
+
+
+def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = "") -> Review | str:
+    """The verdict, or why there is none."""
+    diff = slot.log_path(job.task, "change").with_suffix(".diff")
+    diff.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    diff.touch(mode=0o600)
+    slot.run.repository.git.run(
+        "diff-tree", "-r", "-p", "--find-renames", "--no-ext-diff", f"--output={diff}", base, commit
+    )
+    size, result = diff.stat().st_size, job.task.verification
+    if size <= INLINE_DIFF:
+        shown = quoted(diff.read_text(encoding="utf-8", errors="replace")) or "The diff is empty."
+    else:
+        shown = f"The diff is too large to show here ({size:,} bytes). Read all of it from this file: {diff}"
+    passed = (
+        result
+        and result.passed
+        and f"Passed: {result.command or ', '.join(result.checks)}{' (as reported)' * result.reported}"
+    )
+    situation = (
+        context,
+        section(
+            "The agent says that no change is needed. Approve only if that is true",
+            quoted(job.change.no_change),
+        ),
+        section("Verification", passed or "None was run."),
+        section("Look closely at these", quoted("\n".join(_cautions(slot, base, commit, diff)))),
+    )
+    prompt = brief(
+        job,
+        "review",
+        situation,
+        diff=section("The change", shown),
+        squash=_ASK_FOR_MESSAGE * bool(job.task.slices.completed),
+    )
+    return verdict_of(
+        job, read_only_session(slot, job, "review", prompt, commit, (diff.parent,)), prompt, job.change.id
+    )
+
+
+def verdict_of(job: Job, outcome: Outcome, prompt: str, change: str) -> Review | str:
+    """A failed or unreadable review never approves."""
+    if outcome.failure:
+        return f"the review failed: {outcome.detail}"
+    answer = read_review(outcome.answer, prompt)
+    if answer is None or (
+        answer.verdict != "approve"
+        and not answer.findings
+        and (answer.verdict == "comment" or not answer.summary)
+    ):
+        return "the review gave no verdict"
+    findings = tuple(
+        Finding(x.message, x.file, x.line, x.severity, x.suggestion) for x in answer.findings[:MAX_FINDINGS]
+    )
+    approved = answer.verdict == "approve"
+    proposal = answer.commit if approved else None
+    is_usable = (
+        proposal and proposal.summary and not (job.run.terms.conventional and messages.faults(proposal))
+    )
+    message = messages.from_proposal(proposal) if proposal and is_usable else ""
+    findings = findings or (() if approved else (Finding(answer.summary),))
+    return Review(
+        "agent", approved, job.last_agent, answer.summary, findings, change, message, in_session=True
+    )
+
+
+def _cautions(slot: Slot, base: str, commit: str, diff: Path) -> list[str]:
+    listing = split_paths(
+        slot.run.repository.git.run("diff-tree", "-r", "-z", "--name-status", "--no-renames", base, commit)
+    )
+    changes = list(zip(listing[::2], listing[1::2], strict=True))
+    cautions = [
+        f"{path}: defines how the project is verified"
+        for _, path in changes
+        if toolchains.defines_verification(path)
+    ]
+    cautions += [
+        f"{path}: a test file was removed"
+        for kind, path in changes
+        if kind == "D" and _TEST_FILE.search(path)
+    ]
+    path = ""
+    with diff.open("rb") as lines:
+        for line in lines:
+            if line.startswith((b"--- a/", b"+++ b/")):
+                path = line[6:].decode(errors="replace").strip()
+            elif (line[:1] == b"-" and _TEST.match(line, 1)) or (
+                line[:1] == b"+" and _SKIP.search(line[:500])
+            ):
+                what = "a test was removed or renamed" if line[:1] == b"-" else "a test may be skipped"
+                cautions.append(f"{path}: {what}: {line[1:200].decode(errors='replace').strip()}")
+    return cautions[:100] + [f"... and {len(cautions) - 100} more"] * (len(cautions) > 100)

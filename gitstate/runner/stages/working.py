@@ -1,0 +1,162 @@
+"""The step in which an agent edits: implementing, fixing or resolving."""
+
+import re
+
+from gitstate.agents.answers import WorkAnswer, read_work_answer
+from gitstate.agents.backend import Failure
+from gitstate.files import read_if_present
+from gitstate.git.worktree import Status
+from gitstate.model import events as e
+from gitstate.model.slices import Checkpoint
+from gitstate.model.values import Verification
+from gitstate.runner.job import Job
+from gitstate.runner.landing import transplant
+from gitstate.runner.providers.sessions import hold_session
+from gitstate.runner.scheduling.sweeping import is_sweep
+from gitstate.runner.stages import slicing
+from gitstate.runner.stages.briefs import work_brief
+from gitstate.runner.stages.capture import Before, capture, survey, take_back
+from gitstate.runner.stages.committing import HookFailed
+from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
+from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.store.work import SavedWork, drop_work, saved_work
+
+_CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
+
+
+def work(slot: Slot, job: Job, role: str) -> None:
+    footing = _footing(job, role)
+    conflicts, has_saved_work, before = _load(slot, job, footing.commit)
+    if job.task.slices.pending and (missing := slicing.missing_inputs(slot, job)):
+        job.record(e.Escalated(job.task.state, missing))
+        return
+    prompt = work_brief(job, role, conflicts, has_saved_work)
+    with keeping_safe(slot, job.task, footing.commit):
+        outcome = hold_session(slot, job, role, prompt, before_waiting=lambda: save_in_progress(slot))
+        answer = read_work_answer(outcome.answer, prompt)
+        status = take_back(slot, job, before, may_move_base=footing.base == footing.commit)
+        marked = [
+            path for path in conflicts if _CONFLICT_MARKER.search(read_if_present(slot.path / path) or b"")
+        ]
+        if outcome.failure == Failure.timeout and (status.changed or status.untracked):
+            job.run.tell(
+                "note",
+                "the session was making progress when it timed out; see --max-session",
+                slot.number,
+                job.task.id,
+            )
+        if outcome.failure or marked:
+            save_in_progress(slot)
+            job.fail(
+                slot.number,
+                outcome.detail if outcome.failure else f"conflict markers are left in {', '.join(marked)}",
+            )
+        elif answer.blocked:
+            save_in_progress(slot)
+            job.record(e.Escalated(job.task.state, answer.blocked))
+        else:
+            _conclude(slot, job, footing, status, answer)
+
+
+def commit_saved_work(slot: Slot, job: Job) -> None:
+    """For work that was handed over uncommitted, or whose commit is in another clone."""
+    if not saved_work(job.run.store, job.task.key):
+        job.record(e.Restarted("The earlier work is in another clone, so it has to be done again."))
+        return
+    footing = _footing(job, "resolve")
+    if _load(slot, job, footing.commit)[0]:
+        work(slot, job, "resolve")
+        return
+    with keeping_safe(slot, job.task, footing.commit):
+        _conclude(slot, job, footing, slot.worktree.status(), WorkAnswer())
+
+
+def _footing(job: Job, role: str) -> Checkpoint:
+    """The commits that the session builds on.
+
+    Usually there are none, and the work is redone as one on the tip.
+    """
+    task, change = job.task, job.task.change
+    if task.slices.checkpoint:
+        return task.slices.checkpoint
+    keeps_commits = task.slices.pending or (role == "fix" and not job.run.settings.squash)
+    if keeps_commits and change and change.commit and job.run.repository.resolve(change.commit):
+        return Checkpoint(change.base, change.commit)
+    tip = job.run.target.tip()
+    return Checkpoint(tip, tip)
+
+
+def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, Before]:
+    repository, change = job.run.repository, job.task.change
+    saved = saved_work(job.run.store, job.task.key)
+    if saved is None and change and change.commit and repository.resolve(change.commit):
+        saved = transplant.as_saved(job)
+    if saved and repository.resolve(f"{saved.snapshot}^{{tree}}") == repository.resolve(f"{start}^{{tree}}"):
+        saved = None
+    status, conflicts = _put_in_place(slot, job, saved, start)
+    try:
+        if slot.set_up(job.task):
+            # What setup did to tracked files is not the agent's work.
+            status = slot.worktree.status() if saved else slot.reset(start)
+    except SetupFailed as failure:
+        # If it is the work that broke it, the agent can mend that.
+        is_bare = not saved and start == job.run.target.tip()
+        if cause := str(failure) if is_bare else _setup_failure(slot, job):
+            raise job.run.halt("setup_failed", f"On {job.run.terms.target}, {cause}") from None
+        status, conflicts = _put_in_place(slot, job, saved, start)
+    return conflicts, bool(saved), survey(slot, status)
+
+
+def _put_in_place(slot: Slot, job: Job, saved: SavedWork | None, start: str) -> tuple[Status, list[str]]:
+    status = slot.reset(start)
+    return status, transplant.load(
+        slot, job, saved, start, is_last=not job.task.slices.pending
+    ) if saved else []
+
+
+def _setup_failure(slot: Slot, job: Job) -> str:
+    """On the target alone."""
+    slot.reset(job.run.target.tip())
+    try:
+        slot.set_up(job.task)
+    except SetupFailed as failure:
+        return str(failure)
+    return ""
+
+
+def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer: WorkAnswer) -> None:
+    if footing.base == footing.commit:
+        footing = Checkpoint(slot.memory.base, slot.memory.base)  # The agent may have merged the target in.
+    try:
+        made = capture(slot, job, status, WorkAnswer(answer.commit) if is_sweep(job.task) else answer)
+    except HookFailed as failure:
+        save_in_progress(slot)
+        job.record(e.Escalated("commit", str(failure)))
+        return
+    if made and job.task.slices.pending:
+        summary = answer.commit and (answer.commit.what or answer.commit.summary)
+        slicing.close_slice(slot, job, footing, made, summary or answer.no_change)
+        return
+    change = made and transplant.describe(
+        job, footing.base, made.tree, made.commit, answer.no_change or "empty", made.adds_tasks
+    )
+    if not (made and change) or (change.no_change and not answer.no_change):
+        _nothing_done(slot, job, keeps_work=footing.base != footing.commit)
+        return
+    refusal = [e.WorkRefused(Verification(False, change.content, *made.refusal))] if made.refusal else []
+    if made.refusal:
+        job.run.tell("failed", f"{made.refusal[0]} failed", slot.number, job.task.id)
+    job.finish(change, *refusal, work=(footing.base, made.tree, made.commit))
+    job.must_rebase = False
+
+
+def _nothing_done(slot: Slot, job: Job, *, keeps_work: bool) -> None:
+    reason = "the session changed nothing" + " but files that git ignores" * bool(job.set_aside)
+    if is_sweep(job.task):
+        job.run.tell("note", "the sweep found nothing to add", slot.number)
+        job.record(e.Deleted())
+    elif keeps_work or job.task.slices.pending:
+        job.fail(slot.number, reason)
+    else:
+        job.pending += [] if job.task.state == "implement" else [e.Restarted(reason)]
+        job.fail(slot.number, reason, also=drop_work(job.run.store, job.task.key))

@@ -1,0 +1,112 @@
+"""`--execution-mode current`: the user lends their checkout, and their environment, as the one slot."""
+
+import os
+import shutil
+import time
+
+from gitstate.actions.checkout import tick_off
+from gitstate.actions.workspace import Workspace
+from gitstate.agents.process import reap
+from gitstate.files import read_if_present, write_atomically
+from gitstate.git.process import NO_HOOKS
+from gitstate.git.worktree import Status, Worktree
+from gitstate.model.task import Task
+from gitstate.runner.context import Run
+from gitstate.runner.terms import settle_terms
+from gitstate.runner.worktrees.recovery import save_in_progress
+from gitstate.runner.worktrees.slot import Memory, Slot
+from gitstate.store import refs
+
+_LOAN = "grind-loan"
+"""In the checkout's git directory while it is lent: the branch to put back."""
+
+
+class InPlaceSlot(Slot):
+    """HEAD is detached while it works, so that the branch still gets only what is verified."""
+
+    is_disposable = False
+
+    def __init__(self, run: Run, number: int, *, is_left_over: bool = False) -> None:
+        super().__init__(run, number, run.workspace.folder / "in-place")
+        repository = run.repository
+        assert repository.checkout
+        self.path = repository.checkout
+        self.environ = repository.environ | self.own_variables
+        self.worktree = Worktree(repository.git)
+        self.left_with = ""
+        """A tree to leave in the checkout, uncommitted."""
+        self._holds_work = is_left_over
+        if not is_left_over:
+            self.memory = Memory()
+            self.remember(included=self.worktree.status().untracked)
+            write_atomically(repository.git_dir / _LOAN, os.fsencode(run.terms.target))
+        run.workspace.queue.pin()
+
+    def remember(self, **changes: object) -> None:
+        self._holds_work |= bool(changes.get("task"))
+        super().remember(**changes)
+
+    def committed(self, commit: str) -> None:
+        self._holds_work = False
+
+    def head(self) -> str:
+        return self.run.repository.resolve("HEAD")
+
+    def set_up(self, task: Task) -> bool:
+        return False
+
+    def reset(self, commit: str) -> Status:
+        """The user may have kept typing. New files stay theirs, and nothing else goes without a copy."""
+        status, private = self.worktree.status(), self.private
+        new = [path for path in status.untracked if path not in private]
+        if new and not self._holds_work:
+            self.remember(included=[*self.memory.included, *new])
+        self._keep_copies([*status.changed, *(new if self._holds_work else ())])
+        self._holds_work = False
+        return super().reset(commit)
+
+    def close(self) -> None:
+        run, git = self.run, self.worktree.git
+        self.reset(run.target.local_tip())
+        git.run(*NO_HOOKS, "checkout", "--quiet", run.terms.target, "--")
+        (run.repository.git_dir / _LOAN).unlink(missing_ok=True)
+        if self.left_with:
+            git.run("read-tree", "--reset", "-u", self.left_with)
+            git.run("reset", "--quiet")
+        run.workspace.queue.unpin()
+        sources = ((task, task.definition.source) for task in run.tally.landed)
+        tick_off(run.workspace, [task for task, source in sources if source and source.path in self.private])
+
+    def _keep_copies(self, paths: list[str]) -> None:
+        folder = self.folder / "aside" / f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
+        files = [path for path in paths if (self.path / path).is_file()]
+        for path in files:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path / path, folder / path, follow_symlinks=False)
+        if files:
+            self.run.tell("note", f"uncommitted edits in your checkout were copied to {folder}", self.number)
+
+    def _open(self, commit: str) -> None:
+        self._is_open = True
+
+
+def reclaim_checkout(workspace: Workspace) -> bool:
+    """After a run was killed there: saves its work, and puts the branch back. True if that was needed."""
+    repository, loan = workspace.repository, workspace.repository.git_dir / _LOAN
+    branch = read_if_present(loan)
+    if branch is None or not repository.checkout:
+        return False
+    workspace.store.refresh()
+    if any(workspace.leases.live(refs.SLOT_LOCKS + workspace.store.place)):
+        return False
+    if repository.current_branch:  # The user has taken it back.
+        loan.unlink()
+        return False
+    with Workspace(
+        repository.checkout, {"target": os.fsdecode(branch), "execution_mode": "isolated"}
+    ) as lent:
+        slot = InPlaceSlot(Run(lent, settle_terms(lent)), 0, is_left_over=True)
+        reap(slot.owner)
+        save_in_progress(slot)
+        slot.close()
+    return True

@@ -1,0 +1,125 @@
+"""Saving work that only a worktree holds, also after the run that made it was killed."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gitstate.actions.checkout import finish_interrupted_move
+from gitstate.agents.process import reap
+from gitstate.errors import GrindError
+from gitstate.git.process import GitError
+from gitstate.model.task import FIXES, Task
+from gitstate.runner.context import Ending, Run
+from gitstate.runner.oversight.limits import low_disk
+from gitstate.runner.stages import ignored
+from gitstate.runner.worktrees.slot import Slot
+from gitstate.store import refs
+from gitstate.store.work import save_work, saved_work
+
+# One snapshot of a worktree at a time, or a slow one could be saved over a newer.
+_saving: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+def moment(task: Task) -> str:
+    """Changes when the task moves on, so that stale edits are never saved over newer work."""
+    content = task.change and task.change.content
+    return f"{task.since} {content} {sorted(task.failures.items())} {task.next_slice}"
+
+
+@contextmanager
+def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
+    """Saves the worktree's edits every so often, and when anything goes wrong."""
+    slot.remember(task=task.key, base=base, moment=moment(task))
+    done = threading.Event()
+
+    def save_regularly() -> None:
+        while not done.wait(slot.run.settings.snapshot_interval):
+            with suppress(GrindError, OSError):  # The next one may do better; the last one stands.
+                save_in_progress(slot)
+            if reason := low_disk(slot.run.settings, slot.folder):
+                slot.run.end(Ending("low_disk", f"Stopped: {reason}.", 1), now=True)
+
+    saver = threading.Thread(target=save_regularly, name="snapshots")
+    saver.start()
+    try:
+        yield
+    except BaseException:
+        with suppress(GitError):  # `tidy` tries again, and reports it.
+            save_in_progress(slot)
+        raise
+    finally:
+        done.set()
+        saver.join()
+    slot.remember(task="")
+
+
+def save_in_progress(slot: Slot) -> None:
+    store, memory = slot.run.store, slot.memory
+    if not (_is_current(slot) and (slot.path / ".git").exists()):  # If it is gone, the last snapshot stands.
+        return
+    with _saving[slot.folder]:
+        tree = slot.snapshot()
+        with store.locked():
+            saved = saved_work(store, memory.task)
+            is_new = tree != store.repository.resolve(f"{saved.snapshot if saved else memory.base}^{{tree}}")
+            if is_new and _is_current(slot):
+                store.move([save_work(store, memory.task, memory.base, tree)])
+
+
+def _is_current(slot: Slot) -> bool:
+    task = slot.run.store.index.task(slot.memory.task)
+    # Edits on top of finished work, as when resolving conflicts, are not a state to come back to.
+    state = task and (task.block.resume if task.block else task.state)
+    return bool(task and state in ("implement", "abandoned", *FIXES) and moment(task) == slot.memory.moment)
+
+
+def recover(run: Run) -> None:
+    """Ends what dead runs left running, and saves what they left unsaved."""
+    leases = run.workspace.leases
+    finish_interrupted_move(run.workspace)
+    # Either sign can be missing: `fsck` removes locks, and people remove folders.
+    names = [marker.parent.name for marker in (run.workspace.folder / "slots").glob("*/busy")]
+    names += [lock.name.rpartition("/")[2] for lock in leases.dead() if lock.name.startswith(refs.SLOT_LOCKS)]
+    leases.clear_dead()
+    for number in sorted({int(name) for name in names if name.isdecimal()}):
+        lock = slot_lock(run, number)
+        if leases.acquire(lock, run.holder, number):
+            slot = Slot(run, number)
+            reap(slot.owner)
+            if slot.memory.task and slot.is_intact():
+                _rescue(slot)
+            (slot.folder / "busy").unlink(missing_ok=True)
+            leases.release(lock)
+
+
+def _rescue(slot: Slot) -> None:
+    slot.worktree.quit_operations()
+    if slot.run.repository.resolve(refs.TASK_LOCKS + slot.memory.task):  # Another runner has gone on with it.
+        _forget_session(slot)
+        return
+    try:
+        tidy(slot)
+    except GitError as error:
+        kept = slot.path.rename(slot.folder / f"unsaved-{time.time():.0f}")
+        slot.remember(task="")
+        slot.run.tell("note", f"the edits in {kept} could not be saved, and are left there: {error}")
+
+
+def tidy(slot: Slot) -> None:
+    """After a session that did not end in order. If its edits cannot be saved now, the next run tries."""
+    if slot.memory.task and slot.is_disposable and slot.is_intact():
+        save_in_progress(slot)
+        _forget_session(slot)
+
+
+def _forget_session(slot: Slot) -> None:
+    # No ignored file in the worktree can be vouched for.
+    ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()))
+    slot.remember(task="", set_up_for="")
+
+
+def slot_lock(run: Run, number: int) -> str:
+    return f"{refs.SLOT_LOCKS}{run.store.place}/{number}"
