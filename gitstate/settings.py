@@ -13,6 +13,7 @@ from gitstate.model.values import DEFAULT_ATTEMPTS, DEFAULT_FIXES, DEFAULT_REVIE
 
 T = TypeVar("T")
 
+MAX_JOBS = 64
 _YEAR = 365 * 86400
 SETTINGS_FOLDER = ".grind/"
 TRACKED_FILE = f"{SETTINGS_FOLDER}config"
@@ -25,6 +26,12 @@ def text(value: str) -> str:
 def count(value: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", value):
         raise ValueError("a whole number, 0 or more")
+    return int(value)
+
+
+def slots(value: str) -> int:
+    if not (re.fullmatch(r"[0-9]{1,9}", value) and 1 <= int(value) <= MAX_JOBS):
+        raise ValueError(f"a whole number from 1 to {MAX_JOBS}")
     return int(value)
 
 
@@ -149,7 +156,7 @@ class Settings:
     watch = Setting(switch, "false", "Wait for more tasks when none is ready.")
     sweep = Setting(switch, "false", "When no task is ready, have an agent look for more.")
     squash = Setting(switch, "true", "Land one commit for each task.")
-    jobs = Setting(count, "1", "Tasks to work at once.")
+    jobs = Setting(slots, "1", "Tasks to work at once.")
     max_instances = Setting(count, "0", "Most slots on this repository, over all runs; 0 for no limit.")
     tag = Setting(text, "", "Work only tasks with one of these tags, separated by commas.")
     remote = Setting(text, "", "Remote that the queue is shared through; set by init --remote.", local=True)

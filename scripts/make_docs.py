@@ -10,7 +10,13 @@ from gitstate.settings import SETTINGS
 DOCS = Path(__file__).parents[1] / "docs"
 _SETS = {OPEN: "Any open state", ACTIVE: "Any open state but `blocked`"}
 _TARGETS = {"stay": "The same state", "resume": "Where it left off"}
-_KINDS = {"count": "number", "pause": "duration or 0", "limit": "duration or 0", "usd": "dollars"}
+_KINDS = {
+    "count": "number",
+    "slots": "number, 1 to 64",
+    "pause": "duration or 0",
+    "limit": "duration or 0",
+    "usd": "dollars",
+}
 
 
 def diagram() -> str:

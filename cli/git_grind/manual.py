@@ -48,6 +48,8 @@ def _command(parent: click.Context, group: click.Group, name: str, shared: set[s
     command = group.get_command(parent, name)
     if command is None:
         raise LookupError(f"{name} is listed, but is no command")
+    if command.hidden:
+        return
     ctx = click.Context(command, parent, name)
     usage = " ".join((ctx.command_path, *command.collect_usage_pieces(ctx))).replace(" [OPTIONS]", "")
     yield f".SS {_escaped(usage)}"

@@ -2,8 +2,9 @@
 
 import re
 
-from git_grind.output import Document, line, safe
+from git_grind.output import Document, line
 from git_grind.rendering import history_line
+from gitstate.model.text import safe
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#!~]")
 

@@ -1,7 +1,6 @@
 """Everything that is printed goes through here, so that nobody's text can command a terminal."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable
@@ -10,17 +9,13 @@ from typing import Any, TextIO
 import click
 import msgspec
 
+from gitstate.model.text import safe
+
 Document = dict[str, Any]
 LEVELS = ("debug", "info", "warn", "error")
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {"debug": None, "info": None, "warn": "yellow", "error": "red"}
 options = {"format": "text", "log_level": "info", "log_format": "text"}
-
-
-def safe(text: object) -> str:
-    return _CONTROLS.sub("", _ESCAPES.sub("", str(text)))
 
 
 def line(text: object, width: int = 0) -> str:

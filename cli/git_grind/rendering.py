@@ -3,7 +3,8 @@
 import shutil
 import sys
 
-from git_grind.output import Document, line, paint, safe
+from git_grind.output import Document, line, paint
+from gitstate.model.text import safe
 from gitstate.model.usage import Usage
 
 _COLOURS = {

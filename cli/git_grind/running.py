@@ -11,15 +11,16 @@ from typing import Any
 import click
 
 from git_grind import markdown, pager, rendering  # noqa: F401  Loaded now, in case of an upgrade during the run.
-from git_grind.output import Document, line, paint, safe, show, warn
+from git_grind.output import Document, line, paint, show, warn
 from git_grind.progress import showing
 from gitstate.actions.queries import notices
 from gitstate.model.task import Task
+from gitstate.model.text import safe
 from gitstate.model.usage import Usage
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
-from gitstate.settings import SETTINGS, count, switch
+from gitstate.settings import SETTINGS, count, slots, switch
 
 AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
 _SHOWN = 40
@@ -39,7 +40,11 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
             )
             continue
         flags = ["-j", setting.flag] if setting.name == "jobs" else [setting.flag]
-        kind = "N" if setting.parse is count else re.sub("pause|limit", "duration", setting.parse.__name__)
+        kind = (
+            "N"
+            if setting.parse in (count, slots)
+            else re.sub("pause|limit", "duration", setting.parse.__name__)
+        )
         default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
         metavar = kind if "|" in kind else kind.upper()
         options.append(

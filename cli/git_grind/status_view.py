@@ -103,6 +103,8 @@ def _queue(document: Document) -> str:
         return f"{summary}. Add tasks to TASKS.md, or with: git grind create"
     if document["running"]:
         return summary
+    if document["to_land"]:
+        return f"{summary}, {document['to_land']:,} waiting to land: git grind merge --all"
     if ready:
         return f"{summary}. Start with: git grind run"
     if still_open > document["needs_you_total"]:

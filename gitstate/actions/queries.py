@@ -6,7 +6,7 @@ from gitstate.actions.envelope import Document, current, envelope
 from gitstate.actions.lookup import find
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.workspace import Workspace
-from gitstate.model import guidance
+from gitstate.model import guidance, schedule
 from gitstate.model.values import State
 
 
@@ -72,7 +72,7 @@ def notices(workspace: Workspace) -> list[str]:
     finished = [
         f"{task.definition.title} ({task.id}) is still in the queue file, but was "
         f"{'deleted' if task.deleted else task.state} on {guidance.day(task.updated_at)}. "
-        f"To run it again: {guidance.command_line(task, 'reopen')}"
+        f"Remove the entry, or to run it again: {guidance.command_line(task, 'reopen')}"
         for task in store.board.finished_entries()
     ]
     damaged = [
@@ -86,4 +86,7 @@ def notices(workspace: Workspace) -> list[str]:
     ]
     if newer := store.index.unreadable_tasks():
         damaged.insert(0, f"{newer} task(s) were created by a newer git grind; upgrade to see them")
-    return [notice.text for notice in workspace.queue.notices()] + finished + damaged[:20] + strangers[:20]
+    unread = [notice.text for notice in workspace.queue.notices()]
+    is_stuck = next(store.board.ready(), None) is None
+    dead_ends = schedule.dead_ends(store.board.waits()) if is_stuck else []
+    return unread + finished + dead_ends[:20] + damaged[:20] + strangers[:20]

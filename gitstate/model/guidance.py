@@ -178,7 +178,8 @@ def _merge(task: Task, target: str) -> str:
     if task.awaits_pull_request():
         return f"It completes when its pull request is merged into {target} and that is pulled."
     if task.branch:
-        return f"Merge {task.branch} into {target}, then report it."
+        ours = command_line(task, "merge")
+        return f"Merge {task.branch} into {target}, then report it. Or have it landed: {ours}"
     return f"It is ready to land on {target}: {command_line(task, 'merge')}"
 
 

@@ -6,6 +6,7 @@ import textwrap
 from msgspec import Struct
 
 from gitstate.model.task import Task
+from gitstate.model.text import safe
 
 TASK_TRAILER, SLICE_TRAILER = "Grind-Task", "Grind-Slice"
 TYPES = ("feat", "fix", "docs", "style", "refactor", "perf", "test", "build", "ci", "chore", "revert")
@@ -13,7 +14,6 @@ MAX_SUMMARY = 72
 _OUR_TRAILER = re.compile(r"(?im)^[ \t]*grind-[\w-]*[ \t]*:.*\n?")
 _CONVENTIONAL = re.compile(rf"(?:{'|'.join(TYPES)})(?:\([a-z0-9-]+\))?!?: \S")
 _NOT_IMPERATIVE = re.compile(r"(?:add|creat|fix|implement|updat)(?:s|es|ed|ing)\b")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Proposal(Struct, frozen=True):
@@ -75,7 +75,7 @@ def trailers_of(task: Task) -> dict[str, str]:
 
 def with_trailers(message: str, trailers: dict[str, str]) -> str:
     """Nobody else's text can pass for one of ours."""
-    subject, _, body = _CONTROL.sub("", message).strip().partition("\n")
+    subject, _, body = safe(message).strip().partition("\n")
     subject = f'"{subject}"' if _OUR_TRAILER.match(subject) else subject
     text = f"{subject}\n{_OUR_TRAILER.sub('', body[:20_000])}".strip()
     ends_in_trailers = re.search(r"\n\n(?:[\w-]+: .+\n)+\Z", text + "\n")

@@ -1,6 +1,7 @@
 """Which task is next, and why the others must wait."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 
 from gitstate.model.task import Task
 from gitstate.model.values import State
@@ -8,6 +9,7 @@ from gitstate.model.workflow import next_action
 
 _PRIORITIES = ("P0", "P1", "P2", "P3", None)
 _MOST_UNBLOCKED = 10**9
+_MOST_NAMED = 10
 
 
 def rank(task: Task, unblocks: int) -> int:
@@ -64,3 +66,27 @@ def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> s
     if source and source.standing and not named:
         return "a standing loop runs only when named"
     return ""
+
+
+def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[str]:
+    """The waits that no work can end, each with its way out. A wait is a task, a blocker and its state."""
+    from graphlib import CycleError, TopologicalSorter
+
+    order, given_up = TopologicalSorter[str](), dict[str, str]()
+    # Where an id was used again, its latest state counts.
+    for (id, blocker), state in {(id, blocker): state for id, blocker, state in waits}.items():
+        order.add(id, blocker)
+        if state == "abandoned":
+            given_up.setdefault(blocker, id)
+    found = [
+        f"{id} waits for {blocker}, which was abandoned. "
+        f"Remove that blocker, or: git grind reopen --id={shlex.quote(blocker)}"
+        for blocker, id in given_up.items()
+    ]
+    try:
+        order.prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        path = " -> ".join(cycle[:_MOST_NAMED] + ["..."] * (len(cycle) > _MOST_NAMED))
+        found.append(f"tasks wait for each other in a cycle, {path}. Remove one of these blockers")
+    return found

@@ -1,4 +1,14 @@
-"""Bounding text."""
+"""Bounding and cleaning text."""
+
+import re
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    """With nothing left in it that could command a terminal."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", str(text)))
 
 
 def clip(text: str, limit: int) -> str:

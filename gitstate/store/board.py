@@ -108,8 +108,9 @@ class Board:
         cards = self._cards("WHERE needs_person ORDER BY rank, folder, position, key LIMIT ?", limit)
         return cards, self._db.value("SELECT count(*) FROM board WHERE needs_person")
 
-    def ready_count(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM board INDEXED BY board_state WHERE hold = ''"))
+    def ready_count(self, state: str = "") -> int:
+        query = "SELECT count(*) FROM board INDEXED BY board_state WHERE hold = ''"
+        return int(self._db.value(f"{query} AND state = ?", state) if state else self._db.value(query))
 
     def total_usage(self) -> Usage:
         columns = ", ".join(f"sum({name})" for name in Usage.__struct_fields__)
@@ -120,6 +121,13 @@ class Board:
 
     def has_dependants(self, id: str) -> bool:
         return bool(self._db.query("SELECT 1 FROM dependencies WHERE blocker = ? LIMIT 1", id))
+
+    def waits(self) -> list[tuple[str, str, State]]:
+        """Each open task's id, with the id and state of a blocker that still holds it."""
+        return self._db.query(
+            "SELECT waiting.id, holding.id, holding.state FROM dependencies JOIN board AS waiting USING (key)"
+            " JOIN board AS holding ON holding.id = blocker WHERE holding.holds ORDER BY 1, 2, holding.open"
+        )
 
     def size(self) -> int:
         return int(self._db.value("SELECT count(*) FROM board"))

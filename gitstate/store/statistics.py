@@ -49,7 +49,8 @@ def histories(database: Database, kinds: Collection[str]) -> list[History]:
 
 def landed_tasks(database: Database, limit: int = -1) -> list[Task]:
     """Latest first."""
-    rows = database.column(f"SELECT data FROM {_IN_ORDER} WHERE {_LANDED} ORDER BY rank LIMIT ?", limit)
+    order = "rank, (SELECT max(clock) FROM events WHERE events.key = board.key) DESC"
+    rows = database.column(f"SELECT data FROM {_IN_ORDER} WHERE {_LANDED} ORDER BY {order} LIMIT ?", limit)
     return [decode_task(data) for data in rows]
 
 

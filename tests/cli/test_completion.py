@@ -56,5 +56,5 @@ def test_finished_tasks_are_offered_where_they_make_sense(repo):
 
 def test_a_prefix_runs_its_command_and_a_slip_gets_a_suggestion(repo):
     assert repo.json("moni") == repo.json("monitor")
-    assert "status or stop or steer" in repo.grind("st", code=2).stderr
+    assert "status or staleness" in repo.grind("sta", code=2).stderr
     assert "Did you mean status" in repo.grind("stauts", code=2).stderr

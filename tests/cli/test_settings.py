@@ -39,7 +39,7 @@ def test_a_bad_value_is_refused_with_its_source(repo, monkeypatch):
     assert "git config grind.maxSession is '-5'" in complaint()
     monkeypatch.setenv("TG_MAX_SESSION", "inf")
     assert "TG_MAX_SESSION is 'inf'" in complaint()
-    assert "--max-session is '0'" in complaint("--max-session=0")
+    assert "--max-session is 'never'" in complaint("--max-session=never")
     assert repo.sessions() == []
 
 

@@ -53,3 +53,26 @@ def test_a_busy_queue_fits_one_screen(repo):
         window.type("git grind status", "Enter")
         screen = window.wait_for("Spent: $")
     assert "Landed: " in screen and "Needs you: 9" in screen and "more: git grind list" in screen
+
+
+def test_finished_work_that_waits_for_merge_is_not_called_ready(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    repo.run("--land=none")
+    assert "2 open, 0 ready, 2 waiting to land: git grind merge --all" in repo.grind("status").stdout
+
+
+def test_a_queue_that_can_never_move_says_why(repo):
+    waiting = queue("a") + "  - **Blocked by**: b\n- [ ] Do b\n  - **ID**: b\n  - **Blocked by**: a\n"
+    repo.commit({"TASKS.md": waiting})
+    for notices in repo.json("status")["notices"], repo.run()["notices"]:
+        assert notices == ["tasks wait for each other in a cycle, a -> b -> a. Remove one of these blockers"]
+    repo.grind("abandoned", "a", "--reason", "Not needed")
+    assert repo.json("status")["notices"][1:] == [
+        "b waits for a, which was abandoned. Remove that blocker, or: git grind reopen --id=a"
+    ]
+
+
+def test_landings_in_one_second_are_latest_first(repo):
+    repo.commit({"TASKS.md": queue(*"abcd")})
+    repo.run()
+    assert [task["id"] for task in repo.json("status")["landed"]] == list("dcba")

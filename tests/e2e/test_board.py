@@ -53,7 +53,7 @@ def test_a_task_is_followed_from_the_queue_to_the_target_with_no_reload(repo, pa
                 (repo.scratch / "go").touch()
         assert run.returncode == 0
         expect(row(page, "Do a", "person")).to_contain_text("human review")
-        expect(page.locator(".task > .command code")).to_have_text("git grind approve --id a")
+        expect(page.locator(".task > .command code")).to_contain_text("git grind approve --id a --change")
         expect(page.locator(".detail pre ins")).to_have_text("+hello")
         expect(page.locator(".history")).to_contain_text("passed test -e a.txt")
         repo.grind("approve", "a")

@@ -1,8 +1,8 @@
 import pytest
 
-from git_grind.output import safe
 from gitstate.model.redaction import Redactor
 from gitstate.model.sanitizing import FIELD_LIMIT, Sanitizer
+from gitstate.model.text import safe
 
 TOKEN = "ghp_" + "a1" * 18
 

@@ -136,3 +136,9 @@ def test_a_title_is_only_ever_text(repo, title):
     assert title in repo.prompt("-a", "implement")
     assert repo.git("ls-files").split() == ["README.md", "TASKS.md", "title"]
     assert repo.json("get", "--id=-a")["state"] == "completed"
+
+
+def test_escape_sequences_in_a_title_stay_out_of_the_message(repo):
+    repo.commit({"TASKS.md": "- [ ] Paint it \x1b[31mred\x1b]0;hello\x07 now\n"})
+    repo.run()
+    assert repo.git("log", "-1", "--format=%s") == "Paint it red now"

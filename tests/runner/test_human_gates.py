@@ -17,7 +17,8 @@ def test_a_waiting_task_holds_no_slot_and_get_shows_what_is_needed_to_decide(rep
     assert [(item["id"], item["state"]) for item in summary["waiting"]] == [
         (id, "human_review") for id in "ab"
     ]
-    assert (summary["next"], repo.json("status")["needs_you_total"]) == ("git grind approve --id a", 2)
+    assert summary["next"].startswith("git grind approve --id a --change ")
+    assert repo.json("status")["needs_you_total"] == 2
     assert repo.git("for-each-ref", "refs/grind/locks") == ""
     shown = repo.grind("get", "b").stdout
     assert "Verification: passed" in shown

@@ -7,9 +7,10 @@ import click
 from git_grind import markdown
 from git_grind.inputs import read_given
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, safe, show, warn
+from git_grind.output import Command, Document, line, show, warn
 from gitstate.actions import standalone_commit
 from gitstate.actions.workspace import Workspace
+from gitstate.model.text import safe
 from gitstate.runner.toolchains import Folder
 from gitstate.runner.toolchains.commit_style import enforces_conventional_commits
 

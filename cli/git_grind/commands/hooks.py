@@ -3,8 +3,9 @@
 import click
 
 from git_grind.opening import in_workspace
-from git_grind.output import Command, safe, show, warn
+from git_grind.output import Command, show, warn
 from gitstate.actions import hooks as git_hooks
+from gitstate.model.text import safe
 
 
 @click.group()

@@ -9,11 +9,12 @@ import click
 from git_grind import rendering
 from git_grind.inputs import read_given
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, safe, show, warn
+from git_grind.output import Command, Document, line, show, warn
 from gitstate.actions import prompt_installing, prompts
 from gitstate.actions.prompt_installing import CHAT_PREFIX, INSTALL_HINT, chat_names
 from gitstate.agents.prompt import quoted, section
 from gitstate.git.process import Git
+from gitstate.model.text import safe
 
 
 def skill_text() -> str:

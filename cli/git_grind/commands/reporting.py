@@ -7,12 +7,13 @@ import click
 from git_grind import insights_view, rendering, report_view
 from git_grind.actions import id_parameters, one_id
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, safe, show, warn
+from git_grind.output import Command, Document, show, warn
 from gitstate.actions.lookup import find
 from gitstate.actions.watching import insights as measuring
 from gitstate.actions.watching import shareable_report
 from gitstate.actions.watching.repo_survey import every_workspace
 from gitstate.actions.workspace import Workspace
+from gitstate.model.text import safe
 
 
 @click.command(cls=Command, params=id_parameters())

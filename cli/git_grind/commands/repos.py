@@ -6,6 +6,7 @@ import click
 
 from git_grind import rendering, tables
 from git_grind.figures import money, open_count
+from git_grind.markdown import fenced
 from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, line, show
 from git_grind.tables import Section
@@ -31,14 +32,14 @@ def list_repos() -> None:
 def show_repo(name: str | None) -> None:
     """Show one, by name, id or path. Default: this one."""
     found = in_workspace(repos.as_registered) if name is None else repos.find_registered(name)
-    show(describe(found), _details)
+    show(describe(found), _details, lambda item: fenced(_details(item)))
 
 
 @repo.command(cls=Command)
 def doctor() -> int:
     """Check that each can still be used."""
     document = _survey()
-    show(document, _health)
+    show(document, _health, lambda survey: fenced(_health(survey)))
     return int(any(item["problems"] for item in document["repositories"]))
 
 

@@ -15,13 +15,14 @@ import click
 from git_grind import rendering
 from git_grind.commands.operating import examine
 from git_grind.opening import T, in_workspace
-from git_grind.output import Command, Document, line, safe, show, warn
+from git_grind.output import Command, Document, line, show, warn
 from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
 from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model.task import Task
+from gitstate.model.text import safe
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.preview import preview
 from gitstate.runner.oversight.status_file import report_refusal

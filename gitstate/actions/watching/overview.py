@@ -30,6 +30,7 @@ def overview(workspace: Workspace) -> Document:
         "target": workspace.target,
         "counts": board.counts(),
         "ready": ready_count(workspace, under_way),
+        "to_land": _idle_count(workspace, under_way, "merge"),
         "running": under_way,
         "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task in landed],
         "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
@@ -53,10 +54,14 @@ def upkeep(workspace: Workspace) -> list[str]:
 
 
 def ready_count(workspace: Workspace, under_way: list[Document]) -> int:
-    """Those that a free slot could take."""
+    """Those that a free slot could start work on."""
+    return _idle_count(workspace, under_way) - _idle_count(workspace, under_way, "merge")
+
+
+def _idle_count(workspace: Workspace, under_way: list[Document], state: str = "") -> int:
     board = workspace.store.board
-    cards = (board.card(row["key"]) for row in under_way)
-    return board.ready_count() - sum(not card.hold for card in cards if card)
+    cards = (board.card(row["key"]) for row in under_way if state in ("", row["state"]))
+    return board.ready_count(state) - sum(not card.hold for card in cards if card)
 
 
 def need(workspace: Workspace, task: Task) -> Document:

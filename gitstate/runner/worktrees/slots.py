@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gitstate.errors import GrindError, UsageError
+from gitstate.errors import GrindError
 from gitstate.runner.context import Run
 from gitstate.runner.worktrees.in_place import InPlaceSlot
 from gitstate.runner.worktrees.recovery import slot_lock, tidy
@@ -11,12 +11,8 @@ from gitstate.runner.worktrees.slot import Slot
 from gitstate.store import refs
 from gitstate.store.refs import TRAIN_OFFSET
 
-MAX_JOBS = 64
-
 
 def take_slots(run: Run, wanted: int) -> list[int]:
-    if not 1 <= wanted <= MAX_JOBS:
-        raise UsageError(f"--jobs takes 1 to {MAX_JOBS}")
     leases, limit = run.workspace.leases, min(run.settings.max_instances or TRAIN_OFFSET, TRAIN_OFFSET)
     numbers: list[int] = []
     for number in range(limit):
