@@ -40,7 +40,10 @@ def show_live(documents: Iterable[Document]) -> None:
             state = document, console.size, any(_each(document, "slots")) and time.time()
             if state != drawn:
                 page = Text.from_ansi(as_text(document, console.height), no_wrap=True, overflow="ellipsis")
+                # Interrupted in the middle of a drawing, rich never gives the screen back.
+                before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
                 live.update(page, refresh=True)
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
                 drawn = state
 
 
