@@ -32,7 +32,16 @@ def show_live(documents: Iterable[Document]) -> None:
     from rich.live import Live
     from rich.text import Text
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwinding gives the screen back.
+    signals: list[int] = []
+
+    def leave(number: int, frame: object) -> None:
+        # Git passes on a Ctrl-C that we get too. Only the first may unwind, which gives the screen back.
+        signals.append(number)
+        if len(signals) == 1:
+            sys.exit(128 + number)
+
+    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGTERM, leave)
     console, drawn = Console(), None
     with Live(console=console, screen=True, auto_refresh=False) as live:
         for document in documents:

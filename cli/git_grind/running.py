@@ -4,6 +4,7 @@ import gc
 import re
 import signal
 import threading
+import time
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -24,6 +25,7 @@ from gitstate.settings import SETTINGS, count, slots, switch
 
 AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
 _SHOWN = 40
+_ECHO_SECONDS = 0.25
 
 
 def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[click.Parameter]:
@@ -84,7 +86,13 @@ def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> in
 
 
 def stop_on_signals(run: Run) -> None:
+    latest: dict[int, float] = {}
+
     def handle(number: int, frame: object) -> None:
+        # Git passes on a Ctrl-C that we get too, which must not count as a second one.
+        if time.monotonic() < latest.get(number, 0):
+            return
+        latest[number] = time.monotonic() + _ECHO_SECONDS
         text = f"Stopped by {signal.Signals(number).name}. Unfinished work is saved."
         grace = 0 if run.ending else run.settings.shutdown_grace
         run.end(Ending("interrupted", text, 128 + number), now=not grace)

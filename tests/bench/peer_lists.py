@@ -88,7 +88,8 @@ def _measure(fill, tasks):
     commands = fill(repo, tasks)
 
     def timed(job):
-        seconds[job], runs, text = json.loads(output([sys.executable, TIMER, *commands[job]], repo))
+        median, runs, text = json.loads(output([sys.executable, TIMER, *commands[job]], repo))
+        seconds.setdefault(job, median)
         return runs, text
 
     def numbers(title, text):
@@ -97,5 +98,5 @@ def _measure(fill, tasks):
     assert numbers("Write", timed("list")[1]) == set(range(1, tasks + 1)), commands["list"]
     assert numbers("Write", timed("show")[1]) == {tasks // 2}, commands["show"]
     runs, _ = timed("create")
-    assert numbers("Added", output(commands["list"], repo)) == set(range(runs)), commands["create"]
+    assert numbers("Added", timed("list")[1]) == set(range(runs)), commands["create"]
     return seconds

@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 MOST_RUNS = 16
@@ -13,9 +14,13 @@ if __name__ == "__main__":
     samples = []
     while len(samples) < MOST_RUNS and sum(samples) < BUDGET_SECONDS:
         argv = [word.replace("{run}", str(len(samples))) for word in sys.argv[1:]]
-        start = time.perf_counter()
-        result = subprocess.run(argv, capture_output=True)
-        samples.append(time.perf_counter() - start)
-        assert result.returncode == 0, f"{argv}: {result.stdout[-1000:]} {result.stderr[-1000:]}"
+        # To a file, since a peer may exit before a pipe has taken all of its output.
+        with tempfile.TemporaryFile("w+") as file:
+            start = time.perf_counter()
+            result = subprocess.run(argv, stdout=file, stderr=subprocess.PIPE)
+            samples.append(time.perf_counter() - start)
+            file.seek(0)
+            text = file.read()
+        assert result.returncode == 0, f"{argv}: {text[-1000:]} {result.stderr[-1000:]}"
     seconds = statistics.median(samples[1:] or samples)  # The first run warms caches, if there are more.
-    print(json.dumps([seconds, len(samples), result.stdout.decode()]))
+    print(json.dumps([seconds, len(samples), text]))

@@ -61,6 +61,8 @@ def large_repository(table):
         0.2,
         f"a worktree add ({fresh:.1f} s)",
     )
+    bare = bare_commit(repo)
+    table.row("  a bare commit there", bare, bare / fresh, of="a worktree add")
 
 
 def slices(table):
