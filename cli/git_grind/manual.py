@@ -24,7 +24,7 @@ _CONVENTIONS = (
 
 
 def man_page() -> str:
-    root = click.Context(grind, info_name="git grind")
+    root = click.Context(grind, info_name="git grind", **grind.context_settings)
     shared = Command("shared").params
     lines = [
         '.TH GIT-GRIND 1 "" "git grind" "Git Manual"',

@@ -43,7 +43,7 @@ complete -c git-grind -f -a '(__git_grind_complete)'""",
 def candidates(shell: str, words: list[str]) -> list[str]:
     """Lines in the shell's own form, for the last of the words after `git grind`."""
     *before, current = words
-    ctx = click.Context(grind, info_name="git grind", resilient_parsing=True)
+    ctx = click.Context(grind, info_name="git grind", resilient_parsing=True, **grind.context_settings)
     command: click.Command = grind
     while before and isinstance(command, click.Group):
         _, found, before = command.resolve_command(ctx, before)
