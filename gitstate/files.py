@@ -43,7 +43,7 @@ def remove_drafts(path: Path) -> None:
             (path.parent / name).unlink()
 
 
-def stamp(path: Path) -> tuple[int, ...]:
+def stamp(path: str | Path) -> tuple[int, ...]:
     """Changes whenever the file does."""
     try:
         facts = os.stat(path)

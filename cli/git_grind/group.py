@@ -83,11 +83,9 @@ class Grind(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = _ALIASES.get(args[0], args[0])
-        matches = (
-            [name]
-            if self.get_command(ctx, name)
-            else [known for known in _NAMES if name and known.startswith(name)]
-        )
+        if command := self.get_command(ctx, name):
+            return name, command, args[1:]
+        matches = [known for known in _NAMES if name and known.startswith(name)]
         if len(matches) == 1:
             return matches[0], self.get_command(ctx, matches[0]), args[1:]
         if ctx.resilient_parsing:

@@ -6,7 +6,7 @@ import sys
 
 # These take little more time than their imports, so git is set going first.
 _READS = ("list", "get", "next", "status")
-_WRITES: tuple[str, ...] = (
+_WRITES = (
     "create",
     "specified",
     "implemented",
@@ -15,8 +15,11 @@ _WRITES: tuple[str, ...] = (
     "merged",
     "escalated",
     "unblocked",
+    "abandoned",
+    "specification",
+    "implementation",
+    "approve",
 )
-_WRITES += ("abandoned", "specification", "implementation", "approve")
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gitstate.actions.queue import is_queue_file
 from gitstate.actions.workspace import Workspace
+from gitstate.files import stamp
 from gitstate.git.process import split_paths
 from gitstate.store import refs
 
@@ -47,7 +48,7 @@ class Changes:
         return [str(file) for file in files]
 
     def _stamp(self, files: list[str]) -> dict[str, object]:
-        stamps = {file: _file_stamp(file) for file in files}
+        stamps: dict[str, object] = {file: stamp(file) for file in files}
         for prefix in (refs.OWN, refs.FETCHED):
             _stamp_folder(self._workspace.repository.common_dir / prefix, stamps)
         return stamps
@@ -73,17 +74,9 @@ class Changes:
         return not set(filter(is_queue_file, listed)).issubset(queue.paths)
 
 
-def _file_stamp(path: str | Path) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 def _stamp_folder(folder: str | Path, stamps: dict[str, object]) -> None:
     """Git moves a ref by renaming a new file over it, which the folder shows without a call for each ref."""
-    stamps[str(folder)] = _file_stamp(folder)
+    stamps[str(folder)] = stamp(folder)
     try:
         with os.scandir(folder) as entries:
             for entry in entries:

@@ -1,7 +1,6 @@
 """A task's work, in a worktree and on a branch of its own, for a person."""
 
 import itertools
-import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.process import NO_HOOKS
 from gitstate.model.events import HandedOver
+from gitstate.model.names import branch_stem
 from gitstate.model.task import Task
 from gitstate.model.workflow import AT_GATE, find_row
 from gitstate.store.work import saved_work
@@ -33,7 +33,7 @@ def prepare_worktree(workspace: Workspace, task: Task, *, uncommitted: bool = Fa
         path = repository.checkout_of(branch) or _add(workspace, task, branch)
     else:
         head, files = _saved_state(workspace, task, uncommitted)
-        stem = "grind/" + (re.sub(r"[^\w-]+", "-", task.id).strip("-")[:80] or task.key)
+        stem = "grind/" + (branch_stem(task.id) or task.key)
         names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
         branch = next(name for name in names if not repository.tip(name))
         path = _add(workspace, task, branch, head)

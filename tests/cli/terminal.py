@@ -1,7 +1,6 @@
 """A real terminal, to type into and to read the screen of."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -9,14 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.repo import wait_until
-from tests.support.tools import MACHINE_ENVIRON
-
-
-def program(name):
-    found = shutil.which(name, path=MACHINE_ENVIRON["PATH"])
-    if not found:
-        (pytest.fail if "CI" in MACHINE_ENVIRON else pytest.skip)(f"needs {name}")
-    return found
+from tests.support.tools import program
 
 
 class Terminal:

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.terminal import program, terminal
+from tests.cli.terminal import terminal
 from tests.support.repo import queue, wait_until
+from tests.support.tools import program
 
 BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
 SHELLS = {

@@ -2,8 +2,7 @@ import subprocess
 from pathlib import Path
 
 from git_grind.manual import man_page
-from tests.cli.terminal import program
-from tests.support.tools import MACHINE_ENVIRON
+from tests.support.tools import MACHINE_ENVIRON, program
 
 PAGE = Path(__file__).parents[2] / "man/git-grind.1"
 

@@ -1,7 +1,6 @@
 """The board's server on loopback, and a real headless Chromium to look at it with."""
 
 import json
-import shutil
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
@@ -9,10 +8,9 @@ from http.client import HTTPConnection, HTTPMessage
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.tools import MACHINE_ENVIRON
+from tests.support.tools import MACHINE_ENVIRON, program
 
 # Left to itself, Chromium calls home as it starts.
 FLAGS = """
@@ -23,12 +21,10 @@ FLAGS = """
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium", path=MACHINE_ENVIRON["PATH"])
-    if not program:
-        (pytest.fail if "CI" in MACHINE_ENVIRON else pytest.skip)("needs chromium on PATH")
+    executable = program("chromium")
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
         environ = {"PATH": MACHINE_ENVIRON["PATH"], "HOME": home, "LANG": "C.UTF-8"}
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS.split(), env=environ)
+        browser = playwright.chromium.launch(executable_path=executable, args=FLAGS.split(), env=environ)
         try:
             yield browser
         finally:

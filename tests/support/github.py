@@ -13,11 +13,10 @@ import os
 import re
 import socketserver
 import subprocess
-import sys
 import tempfile
-import threading
 from http.server import BaseHTTPRequestHandler
 
+from tests.support.serving import Scripted
 from tests.support.tools import from_conda
 
 TOKEN = "made-up-token"
@@ -53,7 +52,7 @@ def _page(nodes, after=None):
     return {"nodes": nodes[start:end], "pageInfo": info}
 
 
-class GitHub(socketserver.ThreadingUnixStreamServer):
+class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
 
     def __init__(self, bare):
@@ -62,24 +61,10 @@ class GitHub(socketserver.ThreadingUnixStreamServer):
         self.bare = bare
         self.requests, self.threads = [], []
         self.labels, self.trouble = {}, {}
-        self.closing = threading.Event()
-        self._errors = []
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
+    def server_close(self):
+        super().server_close()
         self._folder.cleanup()
-        if self._errors:
-            raise self._errors[0]
-
-    def handle_error(self, request, client_address):
-        if not isinstance(error := sys.exception(), ConnectionError):
-            self._errors.append(error)
 
     def environment(self, home):
         """Installs gh, sends all its traffic to the socket, and returns the variables to add."""

@@ -16,11 +16,12 @@ Requests without tools (titles, summaries) get "ok", or the latest step if that 
 """
 
 import json
-import sys
 import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.serving import Scripted
 
 # name: (status, Anthropic type, Anthropic message, OpenAI type, OpenAI code, OpenAI message, Google status)
 ERRORS = {
@@ -301,34 +302,18 @@ def tool_calls_in(body):
     )
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(Scripted, ThreadingHTTPServer):
     """`requests` holds the body of each request that took a step. A script's exception is raised on exit."""
+
+    harmless = (ConnectionError, json.JSONDecodeError)  # A killed client may leave half a body.
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = script
         self.requests = []
-        self.closing = threading.Event()
         self._lock = threading.Lock()
         self._latest = {}
-        self._errors = []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
-        if self._errors:
-            raise self._errors[0]
-
-    def handle_error(self, request, client_address):
-        # A client that is killed resets its connection.
-        if not isinstance(error := sys.exception(), ConnectionError | json.JSONDecodeError):
-            self._errors.append(error)
 
     def step_for(self, body):
         if not (body.get("tools") or any(message.get("tools") for message in _messages(body))):

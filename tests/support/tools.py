@@ -14,6 +14,14 @@ TOOLS = Path(__file__).parents[2] / ".tools"
 MACHINE_ENVIRON = dict(os.environ)
 
 
+def program(name):
+    """One of this machine's. Without it the test is skipped, or in CI fails."""
+    found = shutil.which(name, path=MACHINE_ENVIRON["PATH"])
+    if not found:
+        (pytest.fail if "CI" in MACHINE_ENVIRON else pytest.skip)(f"needs {name}")
+    return found
+
+
 def from_npm(*packages):
     """The folder with the programs of these pinned packages."""
     return _install(packages, "npm", lambda to: ["install", "--prefix", to, *packages]) / "node_modules/.bin"
@@ -33,15 +41,13 @@ def from_conda(*packages):
 
 
 def _install(packages, installer, arguments):
-    program = shutil.which(installer, path=MACHINE_ENVIRON["PATH"])
-    if not program:
-        (pytest.fail if "CI" in MACHINE_ENVIRON else pytest.skip)(f"needs {installer} to install {packages}")
+    executable = program(installer)
     folder = TOOLS / "".join(c if c.isalnum() or c == "." else "-" for c in "-".join(packages)).strip("-")
     TOOLS.mkdir(exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "installed").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run([program, *arguments(folder)], env=MACHINE_ENVIRON, check=True)
+            subprocess.run([executable, *arguments(folder)], env=MACHINE_ENVIRON, check=True)
             (folder / "installed").touch()
     return folder

@@ -6,7 +6,7 @@ import click
 
 from git_grind import insights_view, rendering, report_view
 from git_grind.actions import id_parameters, one_id
-from git_grind.opening import in_workspace
+from git_grind.inputs import on_board
 from git_grind.output import Command, Document, show, warn
 from gitstate.actions.lookup import find
 from gitstate.actions.watching import insights as measuring
@@ -28,13 +28,12 @@ def report(name: str | None, id: str | None, output: str, planning_only: bool, f
     task_name = one_id(name, id)
 
     def routine(workspace: Workspace) -> Document:
-        workspace.refresh()
         task = find(workspace, task_name).task
         document = shareable_report.report(workspace, task, safe, planning_only=planning_only)
         shareable_report.refuse_secrets(workspace, report_view.as_markdown(document))
         return document
 
-    document = in_workspace(routine)
+    document = on_board(routine)
     if output == "-":
         return show(document, report_view.as_markdown, report_view.as_markdown)
     shareable_report.save(Path(output), report_view.as_markdown(document), force=force)
@@ -50,15 +49,11 @@ def report(name: str | None, id: str | None, output: str, planning_only: bool, f
 def insights(digest: bool, all_repos: bool) -> None:
     """Ship rate, cost per landed task, and what goes wrong most."""
 
-    def routine(workspace: Workspace) -> Document:
-        workspace.refresh()
-        return measuring.insights({workspace.folder.name: workspace})
-
     if all_repos:
         with every_workspace() as (workspaces, problems):
             document = measuring.insights(workspaces) | {"problems": problems}
     else:
-        document = in_workspace(routine)
+        document = on_board(lambda workspace: measuring.insights({workspace.folder.name: workspace}))
     for problem in document.get("problems", ()):
         warn(problem)
     if digest:

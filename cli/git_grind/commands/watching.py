@@ -9,6 +9,7 @@ import click
 
 from git_grind import log_view, monitor_view
 from git_grind.actions import id_parameters, one_id
+from git_grind.inputs import on_board
 from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, options, show
 from gitstate.actions.watching import monitoring
@@ -78,12 +79,9 @@ def log(name: str | None, id: str | None, follow: bool) -> None:
     if follow and options["format"] == "json":
         raise click.UsageError("--json prints one document, so it cannot be used with --follow")
 
-    def read(workspace: Workspace) -> Document:
-        workspace.refresh()
-        return session_log.session_log(workspace, task)
-
     if not follow:
-        show(in_workspace(read), log_view.as_text, log_view.as_markdown)
+        document = on_board(lambda workspace: session_log.session_log(workspace, task))
+        show(document, log_view.as_text, log_view.as_markdown)
     elif task is None:
         in_workspace(lambda workspace: _stream(session_log.follow_all(workspace)))
     else:

@@ -1,6 +1,5 @@
 """A task's branch on the remote. It only moves forward, and never over work that is not the task's."""
 
-import re
 from typing import NamedTuple
 
 from gitstate.errors import GrindError
@@ -8,6 +7,7 @@ from gitstate.git.history import patch_id, trailers
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import events as e
 from gitstate.model.messages import TASK_TRAILER
+from gitstate.model.names import branch_stem
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
@@ -30,7 +30,7 @@ class Branch(NamedTuple):
 
 def find_branch(job: Job, remote: Remote) -> Branch:
     task, repository = job.task, job.run.repository
-    stem = re.sub(r"[^\w-]+", "-", task.id).strip("-")[:80] or task.key
+    stem = branch_stem(task.id) or task.key
     # Of any category: the subject may have changed since a push that was never logged.
     remote.fetch(f"*/{stem}", state=False)
     prefix = remote.tracking("")
