@@ -1,5 +1,6 @@
 """The names of our refs, and moving them."""
 
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -82,9 +83,11 @@ def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
 def clear_stale_locks(repository: Repository, prefix: str) -> None:
     """For refs that git itself moves, as in a fetch."""
     time.sleep(0.1)
-    for lock in (repository.common_dir / prefix).rglob("*.lock"):
-        if _age(lock) > _STALE_AFTER:
-            lock.unlink(missing_ok=True)
+    # Unlike rglob, os.walk passes over a folder that git removes meanwhile.
+    for folder, _, names in os.walk(repository.common_dir / prefix):
+        for lock in (Path(folder, name) for name in names if name.endswith(".lock")):
+            if _age(lock) > _STALE_AFTER:
+                lock.unlink(missing_ok=True)
 
 
 def _age(path: Path) -> float:

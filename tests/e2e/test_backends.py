@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
-from tests.support.repo import queue, wait_until
+from tests.support.repo import in_slots, queue, wait_until
 
 
 @pytest.mark.parametrize("name", CLIENTS)
@@ -21,7 +21,7 @@ def test_it_lands_a_task_and_reviews_it_without_writing(repo, home, name):
     meddled = []
 
     def script(body):
-        meddled.extend(home.glob("**/slots/*/work/meddled"))
+        meddled.extend(in_slots(home, "*/work/meddled"))
         is_review = "You are reviewing" in prompt_of(body)
         return (review if is_review else work)[min(tool_calls_in(body), 1)]
 

@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -185,6 +186,6 @@ def test_output_of_any_size_goes_to_disk_and_not_to_memory(repo, start, home):
     runner = start(*repo.agent(f"head -c {size} /dev/zero >&2; {HANG}"))
 
     assert psutil.Process(runner.pid).memory_info().rss < size / 2
-    [transcript] = home.rglob("*-implement.log")
+    [transcript] = Path(repo.json("config")["folder"], "logs").rglob("*-implement.log")
     wait_until(lambda: transcript.stat().st_size == size)
     transcript.unlink()

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.overnight.scripts import output, strays
-from tests.support.repo import queue, wait_until
+from tests.support.repo import in_slots, queue, wait_until
 
 MOMENTS = int(os.environ.get("KILL_MOMENTS", 20))
 SEED = os.environ.get("KILL_SEED", "0")
@@ -50,7 +50,7 @@ def test_nothing_is_lost_doubled_or_left_behind(repo, home, round):
         for snapshot in refs(repo, "refs/grind/work").values():
             saved_files |= set(repo.git("ls-tree", "--name-only", snapshot).split())
         if chance.random() < 0.25:
-            for worktree in home.glob("**/slots/*/work"):
+            for worktree in in_slots(home, "*/work"):
                 shutil.rmtree(worktree, ignore_errors=True)
     announced = {line.split()[1][:-1] for line in output(repo).splitlines() if ": landed " in line}
     landed_before = set(repo.landed())

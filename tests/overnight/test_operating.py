@@ -15,7 +15,7 @@ import pytest
 import git_grind
 import gitstate
 from tests.overnight.scripts import HANG, SESSION, UNTIL_RELEASED, attempts, snapshotted, strays
-from tests.support.repo import WRITE_A_FILE, queue, wait_until
+from tests.support.repo import WRITE_A_FILE, in_slots, queue, wait_until
 
 GATED = f"{UNTIL_RELEASED}; {WRITE_A_FILE}"
 ADD_AN_ENTRY = """printf '%s\\n' '- [ ] Found' '  - **ID**: found' >> TASKS.md"""
@@ -328,7 +328,7 @@ def test_a_person_is_called_when_needed_and_at_the_end(repo, install, notices):
 
 def test_a_run_that_cannot_go_on_after_its_banner_notifies_too(repo, home, notices):
     repo.run()
-    [slot] = home.glob("**/slots/0")
+    [slot] = in_slots(home, "0")
     shutil.rmtree(slot)
     slot.write_text("In the way.\n")
 

@@ -19,7 +19,7 @@ from tests.overnight.scripts import (
     snapshotted,
     strays,
 )
-from tests.support.repo import APPROVE, WRITE_A_FILE, queue, wait_until
+from tests.support.repo import APPROVE, WRITE_A_FILE, in_slots, queue, wait_until
 
 EDIT = 'pwd > "$SCRATCH/worktree"; echo edited >> README.md; mkdir new; echo half > new/half.txt'
 HANG_ONCE = f'test -e "$SCRATCH/hanging" || {{ {HANG}; }}'
@@ -69,7 +69,7 @@ def test_sigkill_in_each_phase_with_the_worktree_deleted_too(repo, home, start, 
         lambda: phase == "setup" or ("fixed" if phase == "fix" else "new/half.txt") in snapshotted(repo)
     )
     kill(runner)
-    [slot] = home.glob("**/slots/0/work")
+    [slot] = in_slots(home, "0/work")
     shutil.rmtree(slot)
 
     repo.grind("run", "--resume")

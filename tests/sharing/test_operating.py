@@ -1,7 +1,7 @@
 """`steer` and `stop` reach runners on other machines."""
 
 from tests.support.remotes import until
-from tests.support.repo import WRITE_A_FILE, queue, wait_until
+from tests.support.repo import WRITE_A_FILE, in_slots, queue, wait_until
 
 QUICK = {"TG_HEARTBEAT": "0.5"}
 
@@ -28,7 +28,7 @@ def test_a_stop_now_ends_a_session_in_another_clone_and_its_work_is_shared(make_
     hub = make_hub(queue("a"))
     worker, operator = hub.team(2)
     run = worker.start_run("--land=push", work=f"echo half > half.txt; {until('/never')}", env=QUICK)
-    wait_until(lambda: list(worker.home.rglob("half.txt")))
+    wait_until(lambda: in_slots(worker.home, "*/work/half.txt"))
 
     operator.grind("stop", "--now")
     worker.finish(run)

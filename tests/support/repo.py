@@ -6,6 +6,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from gitstate.files import state_folder
+
 APPROVE = """echo '{"verdict": "approve", "summary": "fine"}'"""
 WRITE_A_FILE = 'echo done > "$GRIND_TASK.txt"'
 
@@ -21,6 +23,11 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < give_up, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def in_slots(home, pattern):
+    """Paths in the slots' folders. It never walks all of HOME, where a live client's folders come and go."""
+    return list((home / state_folder().relative_to(Path.home())).glob(f"repos/*/slots/{pattern}"))
 
 
 class Repo:
