@@ -31,6 +31,16 @@ def in_workspace(routine: Callable[[Workspace], T], flags: Mapping[str, str] | N
         return routine(workspace)
 
 
+def on_board(routine: Callable[[Workspace], T], flags: Mapping[str, str] | None = None) -> T:
+    """In a workspace whose tasks are up to date."""
+
+    def refreshed(workspace: Workspace) -> T:
+        workspace.refresh()
+        return routine(workspace)
+
+    return in_workspace(refreshed, flags)
+
+
 def _show_progress(done: int, total: int) -> None:
     from git_grind.index_progress import show
 

@@ -5,7 +5,8 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -15,12 +16,14 @@ from git_grind import markdown, pager, rendering  # noqa: F401  Loaded now, in c
 from git_grind.output import Document, line, paint, show, warn
 from git_grind.progress import showing
 from gitstate.actions.queries import notices
+from gitstate.actions.workspace import Workspace
 from gitstate.model.task import Task
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
+from gitstate.runner.terms import settle_terms
 from gitstate.settings import SETTINGS, count, slots, switch
 
 AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
@@ -83,6 +86,15 @@ def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> in
     except OSError:  # The terminal has gone, as after SIGHUP.
         return int(summary["exit_code"] or 1)
     return int(summary["exit_code"])
+
+
+@contextmanager
+def one_step(workspace: Workspace) -> Iterator[Run]:
+    """A runner for a single step on request, which shows its progress and stops on a signal."""
+    run = Run(workspace, settle_terms(workspace))
+    stop_on_signals(run)
+    with showing(run):
+        yield run
 
 
 def stop_on_signals(run: Run) -> None:

@@ -77,17 +77,16 @@ class _TaskId(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from git_grind.opening import in_workspace
+        from git_grind.opening import on_board
         from gitstate.actions.workspace import Workspace
         from gitstate.store.statistics import with_id_prefix
 
         def routine(workspace: Workspace) -> list[CompletionItem]:
-            workspace.refresh()
             tasks = with_id_prefix(workspace.store.database, incomplete, _MOST)
             still_open = [] if self._finished_too else [task for task in tasks if task.is_open]
             return [CompletionItem(task.id, help=task.definition.title) for task in still_open or tasks]
 
-        return in_workspace(routine)
+        return on_board(routine)
 
 
 class _RepoName(click.types.StringParamType):

@@ -17,9 +17,9 @@ def claim(workspace: Workspace, request: OnTask) -> Document:
         task = idle_task(workspace, request.id)
         if task.untrusted:
             require_person(workspace, "claim a task that an unknown key started")
-        if task.claim and not task.claim.by_runner and not task.untrusted:
+        if task.outside_claim and not task.untrusted:
             raise GrindError(
-                f"{task.id} is already claimed by {task.claim.holder}; to free it: "
+                f"{task.id} is already claimed by {task.outside_claim.holder}; to free it: "
                 f"git grind release {task.id}"
             )
         return current(workspace, take(workspace, task))

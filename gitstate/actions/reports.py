@@ -83,7 +83,7 @@ def implemented(workspace: Workspace, request: Implement) -> Document:
         )
     worktree, branch = place_of_work(workspace, request)
     change, _ = observe(workspace, replace(task, branch=branch))
-    claims = [] if task.claim and not task.claim.by_runner else [own_claim(workspace, task)]
+    claims = [] if task.outside_claim else [own_claim(workspace, task)]
     events = (*entry_edits(workspace, task.key), *claims, e.Implemented(change, gates, worktree, branch))
     return current(workspace, record(workspace, task, *events))
 

@@ -39,10 +39,9 @@ def prepare_worktree(workspace: Workspace, task: Task, *, uncommitted: bool = Fa
         path = _add(workspace, task, branch, head)
         repository.git_in(path).run(*NO_HOOKS, "read-tree", "--reset", "-u", files)
     change = observe(workspace, replace(task, branch=branch))[0] if task.state in AT_GATE else None
-    unclaimed = not task.claim or task.claim.by_runner
     is_new = (str(path), branch) != (task.worktree, task.branch)
     events = (
-        *([own_claim(workspace, task)] if unclaimed and find_row(task, "claimed") else []),
+        *([own_claim(workspace, task)] if not task.outside_claim and find_row(task, "claimed") else []),
         *([HandedOver(str(path), branch, change)] if is_new else []),
     )
     return record(workspace, task, *events, *entry_edits(workspace, task.key)) if events else task

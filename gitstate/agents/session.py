@@ -26,6 +26,7 @@ from gitstate.agents.opencode import OpenCode
 from gitstate.agents.pi import Pi
 from gitstate.agents.process import Exit, Stop, run_process, tail
 from gitstate.errors import GrindError, UsageError
+from gitstate.model.text import flat
 
 CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
 BACKEND_NAMES = (*CLIS, Command.name)
@@ -147,7 +148,7 @@ class _Session:
 
     def _report(self) -> None:
         line = self._reader.activity.lstrip().partition("\n")[0][:_ACTIVITY_LIMIT]
-        progress = Progress("".join(c if c.isprintable() else " " for c in line).strip(), self._reader.usage)
+        progress = Progress(flat(line), self._reader.usage)
         if self._watch and progress != self._progress and not self._is_over_budget:
             self._progress = progress
             self._is_over_budget = not self._watch(progress) and not self._reader.finished

@@ -1,6 +1,7 @@
 """The note on a landed commit."""
 
 from gitstate.model.task import Task
+from gitstate.model.text import flat
 
 
 def describe_evidence(task: Task) -> str:
@@ -20,9 +21,7 @@ def describe_evidence(task: Task) -> str:
             f"Usage: {task.usage.describe()}",
         ]
     # One line each, so that nobody's text can pass for a line of ours.
-    return "".join(
-        " ".join("".join(c if c.isprintable() else " " for c in line).split()) + "\n" for line in lines
-    )
+    return "".join(f"{flat(line)}\n" for line in lines)
 
 
 def _verification(task: Task) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from gitstate.model.redaction import MASK
+from gitstate.model.text import safe
 
 FIELD_LIMIT = 4096
 _PRIVATE_KEY = re.compile(r"-----BEGIN[ A-Z]{0,30}PRIVATE KEY")
@@ -25,15 +26,14 @@ _FULL_HASH = re.compile(r"\b([0-9a-f]{12})(?:[0-9a-f]{28}|[0-9a-f]{52})\b")
 
 
 class Sanitizer:
-    def __init__(self, redact: Callable[[str], str], plain: Callable[[str], str]) -> None:
-        """`plain` drops control characters. That comes first, or one could split a credential and hide it."""
-        self._redact, self._plain = redact, plain
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
         self.counts = Counter[str]()
 
     def __call__(self, text: str) -> str:
         """Empty for a field that cannot be shared at all."""
         text = text.replace("\r\n", "\n")
-        plain = self._plain(text)
+        plain = safe(text)  # First, or a control character could split a credential and hide it.
         self.counts["control_characters"] += len(text) - len(plain)
         if _PRIVATE_KEY.search(plain):
             return self._omitted()

@@ -54,8 +54,8 @@ def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> s
         return f"waits for its pull request, {task.pull_request.url}"
     if next_action(task) == "wait":
         return "waits for a person"
-    if task.claim and not task.claim.by_runner:
-        return f"claimed by {task.claim.holder}"
+    if task.outside_claim:
+        return f"claimed by {task.outside_claim.holder}"
     if source and source.hold:
         return source.hold
     if blockers:

@@ -88,6 +88,15 @@ class Task(Value, frozen=True):
         return self.state not in FINISHED
 
     @property
+    def is_with_runner(self) -> bool:
+        return bool(self.claim and self.claim.by_runner)
+
+    @property
+    def outside_claim(self) -> Claim | None:
+        """A person's or an outside agent's, which keeps runners off the task."""
+        return None if self.is_with_runner else self.claim
+
+    @property
     def gates(self) -> Gates:
         return self.runner_gates | self.own_gates
 
@@ -115,8 +124,7 @@ class Task(Value, frozen=True):
         result, ours = self.verification, self.runner_gates.get("verification")
         if not (result and result.passed and self.change and result.content == self.change.content):
             return True
-        by_runner = bool(self.claim and self.claim.by_runner)
-        return bool(by_runner and ours and (result.reported or result.command != ours.command))
+        return bool(self.is_with_runner and ours and (result.reported or result.command != ours.command))
 
     def needs_agent_review(self) -> bool:
         return "agent_review" in self.gates and not self.approved_by("agent")

@@ -11,6 +11,11 @@ def safe(text: object) -> str:
     return _CONTROLS.sub("", _ESCAPES.sub("", str(text)))
 
 
+def flat(text: str) -> str:
+    """On one line of printable characters."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
 def clip(text: str, limit: int) -> str:
     """Keeps both ends: a task says most at its start, a failed check at its end."""
     if len(text) <= limit:

@@ -37,7 +37,7 @@ def _blocked_or(target: Target) -> tuple[tuple[Guard, Target], ...]:
 
 
 def _is_a_runners(task: Task) -> bool:
-    return bool(task.claim and task.claim.by_runner)
+    return task.is_with_runner
 
 
 def _is_untouched(task: Task) -> bool:

@@ -17,7 +17,7 @@ from gitstate.runner.worktrees.slot import Slot
 
 def can_go_on(job: Job) -> bool:
     task = job.task
-    is_stopped = task.deferred or task.frozen or task.held or (task.claim and not task.claim.by_runner)
+    is_stopped = task.deferred or task.frozen or task.held or task.outside_claim
     return not is_stopped and (job.is_cleared or next_action(task) in ("dispatch", "run"))
 
 

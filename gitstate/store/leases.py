@@ -117,6 +117,13 @@ class Leases:
         beats = [pulse.heartbeat for pulse in pulses if pulse and pulse.process == lease.process]
         return int(time.time()) if self.is_local(lease) else max([lease.heartbeat, *beats])
 
+    def slot_lock(self, number: int | str) -> str:
+        return f"{refs.SLOT_LOCKS}{self._store.place}/{number}"
+
+    def slots_here(self) -> list[Lease]:
+        """The living holders of this clone's slots."""
+        return [lease for _, lease in self.live(refs.SLOT_LOCKS + self._store.place)]
+
     def acquire(self, ref: str, holder: str, slot: int = 0) -> bool:
         """Within this clone. Where the queue is shared, the remote has to agree as well."""
         with self._store.locked():

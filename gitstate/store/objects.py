@@ -17,6 +17,7 @@ from dulwich.objects import Commit, ObjectID, ShaFile, Tree
 
 from gitstate.errors import GrindError
 from gitstate.git.repository import Repository
+from gitstate.model.text import flat
 from gitstate.store.codec import FORMAT_VERSION
 from gitstate.store.index import MISSING
 from gitstate.store.keys import Keyring
@@ -100,7 +101,7 @@ class Objects:
     def write(
         self, subject: str, payload: dict[str, Any], parents: Sequence[str] = (), tree: str = ""
     ) -> str:
-        line = "".join(c if c.isprintable() else " " for c in subject[:100])
+        line = flat(subject[:100])
         packed = msgpack.packb({"v": FORMAT_VERSION, **payload}, unicode_errors="replace")
         data = base64.b64encode(packed)
         if len(data) > MAX_COMMIT_BYTES - 2**16:

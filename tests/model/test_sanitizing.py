@@ -2,14 +2,13 @@ import pytest
 
 from gitstate.model.redaction import Redactor
 from gitstate.model.sanitizing import FIELD_LIMIT, Sanitizer
-from gitstate.model.text import safe
 
 TOKEN = "ghp_" + "a1" * 18
 
 
 @pytest.fixture
 def clean():
-    return Sanitizer(Redactor({}), safe)
+    return Sanitizer(Redactor({}))
 
 
 @pytest.mark.parametrize(

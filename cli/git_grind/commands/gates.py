@@ -7,10 +7,9 @@ import click
 
 from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
-from git_grind.opening import in_workspace
+from git_grind.opening import in_workspace, on_board
 from git_grind.output import Command, Document, line, show
-from git_grind.progress import showing
-from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on_signals, work
+from git_grind.running import AGENT_SETTINGS, as_flags, one_step, setting_options, work
 from gitstate.actions.envelope import current
 from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
@@ -28,13 +27,10 @@ _VERIFYING = ("verify_command", "verify_timeout", "setup")
 
 def on_its_target(name: str, values: dict[str, Any]) -> dict[str, str]:
     """The flags for a runner whose gates come from the task's own target, whatever is checked out."""
-
-    def target(workspace: Workspace) -> str:
-        workspace.refresh()
-        return workspace.target_of(find(workspace, name).task)
-
     flags = as_flags(values)
-    return flags if "target" in flags else flags | {"target": in_workspace(target)}
+    if "target" not in flags:
+        flags["target"] = on_board(lambda workspace: workspace.target_of(find(workspace, name).task))
+    return flags
 
 
 def show_task(workspace: Workspace, task: Task, preface: str = "") -> None:
@@ -47,15 +43,12 @@ def verify(name: str | None, id: str | None, **values: Any) -> int:
     name = one_id(name, id)
 
     def routine(workspace: Workspace) -> int:
-        workspace.refresh()
-        run = Run(workspace, settle_terms(workspace))
-        stop_on_signals(run)
-        with showing(run):
+        with one_step(workspace) as run:
             task, result = verify_now(run, followed_task(workspace, name))
         show_task(workspace, task, f"{'Passed' if result.passed else 'Failed'}: {result.command}")
         return 0 if result.passed else 1
 
-    return in_workspace(routine, on_its_target(name, values))
+    return on_board(routine, on_its_target(name, values))
 
 
 @click.command(cls=Command, params=[*id_parameters(), *setting_options(AGENT_SETTINGS)])
@@ -65,17 +58,14 @@ def review(name: str | None, id: str | None, afresh: bool, **values: Any) -> Non
     name = one_id(name, id)
 
     def routine(workspace: Workspace) -> None:
-        workspace.refresh()
         if afresh:
-            run = Run(workspace, settle_terms(workspace))
-            stop_on_signals(run)
-            with showing(run):
+            with one_step(workspace) as run:
                 task = review_now(run, followed_task(workspace, name))
         else:
             task = find(workspace, name).task
         show_task(workspace, task, _reviews(task))
 
-    in_workspace(routine, on_its_target(name, values))
+    on_board(routine, on_its_target(name, values))
 
 
 def _reviews(task: Task) -> str:
@@ -121,14 +111,14 @@ def rework(
         raise click.UsageError("--dry-run goes with --from-pr")
 
     def routine(workspace: Workspace) -> int:
-        workspace.refresh()
         task, preface = followed_task(workspace, name), ""
         if from_pr:
             from gitstate.runner.pull_requests import rework_from_threads
 
-            run = Run(workspace, settle_terms(workspace))
-            stop_on_signals(run)
-            task, preface = rework_from_threads(run, task, everyone=from_authors == "all", dry_run=dry_run)
+            with one_step(workspace) as run:
+                task, preface = rework_from_threads(
+                    run, task, everyone=from_authors == "all", dry_run=dry_run
+                )
         else:
             task = order_rework(workspace, task, restart=restart)
         if at_once and not dry_run:
@@ -137,7 +127,7 @@ def rework(
         return 0
 
     values["land"] = values["land"] or ("pull-request" if from_pr else None)
-    return in_workspace(routine, on_its_target(name, values))
+    return on_board(routine, on_its_target(name, values))
 
 
 @click.command(
@@ -170,7 +160,6 @@ def merge(
     name = "" if everything else one_id(name, id)
 
     def routine(workspace: Workspace) -> int:
-        workspace.refresh()
         tasks = merging.mergeable(workspace) if everything else [followed_task(workspace, name)]
         if not everything and (tasks[0].state == "completed" or (record_only and not dry_run)):
             task = tasks[0] if tasks[0].landing else merging.record_only(workspace, tasks[0], force=force)
@@ -195,7 +184,7 @@ def merge(
     }
     if in_workspace(lambda workspace: workspace.settings.land, flags) == "none":
         flags["land"] = "local"
-    return in_workspace(routine, flags)
+    return on_board(routine, flags)
 
 
 def _order(document: Document) -> str:

@@ -8,7 +8,8 @@ import click
 
 from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
-from git_grind.inputs import on_board, read_given
+from git_grind.inputs import read_given
+from git_grind.opening import on_board
 from git_grind.output import Command, Document, line, show
 from gitstate.actions.planning import notes
 

@@ -3,7 +3,7 @@
 import click
 
 from git_grind import rendering
-from git_grind.inputs import on_board
+from git_grind.opening import on_board
 from git_grind.output import Command, Document, line, paint, show
 from gitstate.actions import holds
 

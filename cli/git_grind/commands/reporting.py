@@ -6,14 +6,13 @@ import click
 
 from git_grind import insights_view, rendering, report_view
 from git_grind.actions import id_parameters, one_id
-from git_grind.inputs import on_board
+from git_grind.opening import on_board
 from git_grind.output import Command, Document, show, warn
 from gitstate.actions.lookup import find
 from gitstate.actions.watching import insights as measuring
 from gitstate.actions.watching import shareable_report
 from gitstate.actions.watching.repo_survey import every_workspace
 from gitstate.actions.workspace import Workspace
-from gitstate.model.text import safe
 
 
 @click.command(cls=Command, params=id_parameters())
@@ -29,7 +28,7 @@ def report(name: str | None, id: str | None, output: str, planning_only: bool, f
 
     def routine(workspace: Workspace) -> Document:
         task = find(workspace, task_name).task
-        document = shareable_report.report(workspace, task, safe, planning_only=planning_only)
+        document = shareable_report.report(workspace, task, planning_only=planning_only)
         shareable_report.refuse_secrets(workspace, report_view.as_markdown(document))
         return document
 

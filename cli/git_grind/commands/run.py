@@ -14,7 +14,7 @@ import click
 
 from git_grind import rendering
 from git_grind.commands.operating import examine
-from git_grind.opening import T, in_workspace
+from git_grind.opening import T, in_workspace, on_board
 from git_grind.output import Command, Document, line, show, warn
 from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
@@ -31,7 +31,6 @@ from gitstate.runner.resuming import resumable
 from gitstate.runner.terms import settle_terms
 from gitstate.runner.worktrees.in_place import reclaim_checkout
 from gitstate.settings import SETTINGS
-from gitstate.store import refs
 
 # Every setting is a flag. These are left out of the help, and listed by `git grind config`.
 _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_timeout max_instances plan_backend
@@ -126,11 +125,10 @@ def _hours(names: list[str], flags: dict[str, str]) -> str:
     numbers = [name for name in names if re.fullmatch(r"\d+(\.\d*)?|\.\d+", name)]
 
     def first_without_task(workspace: Workspace) -> str:
-        workspace.refresh()
         named = workspace.store.board.named
         return next((name for name in numbers if all(card.task.id != name for card in named(name))), "")
 
-    return in_workspace(first_without_task, flags) if numbers else ""
+    return on_board(first_without_task, flags) if numbers else ""
 
 
 def _named(workspace: Workspace, name: str) -> Task:
@@ -163,9 +161,7 @@ def _detach(context: Run) -> int:
 
 def _holds_a_slot(workspace: Workspace, pid: int) -> bool:
     workspace.store.refresh()
-    return any(
-        lease.pid == pid for _, lease in workspace.leases.live(refs.SLOT_LOCKS + workspace.store.place)
-    )
+    return any(lease.pid == pid for lease in workspace.leases.slots_here())
 
 
 def _preview(document: Document) -> str:

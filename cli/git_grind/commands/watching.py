@@ -9,8 +9,7 @@ import click
 
 from git_grind import log_view, monitor_view
 from git_grind.actions import id_parameters, one_id
-from git_grind.inputs import on_board
-from git_grind.opening import in_workspace
+from git_grind.opening import in_workspace, on_board
 from git_grind.output import Command, Document, options, show
 from gitstate.actions.watching import monitoring
 from gitstate.actions.watching.repo_survey import every_workspace

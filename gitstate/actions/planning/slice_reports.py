@@ -68,7 +68,7 @@ def _complete(workspace: Workspace, task: Task, request: Complete) -> tuple[Task
     checkpoint = Checkpoint(base, head) if base and base != head else None
     events = (
         *entry_edits(workspace, task.key),
-        *([] if task.claim and not task.claim.by_runner else [own_claim(workspace, task)]),
+        *([] if task.outside_claim else [own_claim(workspace, task)]),
         *([] if (task.worktree, task.branch) == (worktree, branch) else [e.HandedOver(worktree, branch)]),
         e.SliceCompleted(id, checkpoint, request.notes, reported=True),
     )

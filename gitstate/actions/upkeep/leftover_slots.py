@@ -7,7 +7,6 @@ from pathlib import Path
 from gitstate.actions.upkeep.leftovers import Leftover, Status, delete
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
-from gitstate.store import refs
 
 _UNSAVED = "a run died here; the next git grind run saves its work"
 
@@ -16,7 +15,7 @@ def slots(workspace: Workspace) -> Iterator[Leftover]:
     folders = (path.parent for path in workspace.folder.glob("slots/[0-9]*/work"))
     for folder in sorted(folders, key=lambda folder: folder.name.zfill(9)):
         status: Status
-        if lease := workspace.leases.holder(_lock(workspace, folder)):
+        if lease := workspace.leases.holder(workspace.leases.slot_lock(folder.name)):
             status, detail = "active", f"in use by {lease.holder}"
         elif (folder / "busy").exists():
             status, detail = "dirty", _UNSAVED
@@ -28,7 +27,7 @@ def slots(workspace: Workspace) -> Iterator[Leftover]:
 
 
 def _remove(workspace: Workspace, folder: Path, forced: bool) -> None:
-    lock, worktree = _lock(workspace, folder), folder / "work"
+    lock, worktree = workspace.leases.slot_lock(folder.name), folder / "work"
     if not workspace.leases.acquire(lock, "git grind cleanup", int(folder.name)):
         raise GrindError("a run has just taken it")
     try:
@@ -47,7 +46,3 @@ def _remove(workspace: Workspace, folder: Path, forced: bool) -> None:
             workspace.repository.git.attempt("worktree", "remove", "--force", str(worktree))
     finally:
         workspace.leases.release(lock)
-
-
-def _lock(workspace: Workspace, folder: Path) -> str:
-    return f"{refs.SLOT_LOCKS}{workspace.store.place}/{folder.name}"

@@ -3,7 +3,6 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -21,8 +20,8 @@ from gitstate.store.slices import read_slices
 SCHEMA = "git-grind.report.v1"
 
 
-def report(workspace: Workspace, task: Task, plain: Callable[[str], str], *, planning_only: bool) -> Document:
-    clean = Sanitizer(workspace.store.redact, plain)
+def report(workspace: Workspace, task: Task, *, planning_only: bool) -> Document:
+    clean = Sanitizer(workspace.store.redact)
     events = workspace.store.index.applied(task.key, "specified", "session_ended", *setbacks.KINDS)
     # Slices that were added later are a review's findings, word for word.
     planned = next((x.slices for x in reversed(events) if isinstance(x, e.Specified)), ())

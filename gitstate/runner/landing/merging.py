@@ -75,7 +75,7 @@ def give_to_runner(workspace: Workspace, tasks: Sequence[Task]) -> list[Task]:
         hand_over(workspace, task, e.Released())
         if task.branch and workspace.repository.tip(task.branch)
         else record(workspace, task, e.Released())
-        if task.claim and not task.claim.by_runner
+        if task.outside_claim
         else task
         for task in tasks
     ]

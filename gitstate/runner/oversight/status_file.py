@@ -14,6 +14,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import Failure, Outcome
 from gitstate.errors import GrindError
 from gitstate.files import write_atomically
+from gitstate.model.text import flat
 from gitstate.runner.context import Run, Update
 
 _TIME = "%Y-%m-%dT%H:%M:%S%z"
@@ -109,7 +110,7 @@ def _write(workspace: Workspace, facts: dict[str, object]) -> None:
 
 def one_line(run: Run, text: str) -> str:
     """Fit for a log or a notice: no credential, and nothing that commands a terminal."""
-    return " ".join("".join(c if c.isprintable() else " " for c in run.store.redact(text)).split())
+    return flat(run.store.redact(text))
 
 
 def _result(failure: Failure | None) -> str:

@@ -73,7 +73,7 @@ class Dispatcher:
             with suppress(Refused, LeaseLost):
                 if (job.task.claim and job.task.claim.holder == run.holder) or job.pending:
                     job.record(
-                        *[e.Released()] * bool(job.task.claim and job.task.claim.by_runner),
+                        *[e.Released()] * job.task.is_with_runner,
                         also=leases.removals(lock),
                     )
         finally:
@@ -154,7 +154,7 @@ class Dispatcher:
 
     def _claim(self, task: Task, slot: int) -> Job | None:
         run, key = self._run, task.key
-        if task.claim and task.claim.by_runner:
+        if task.is_with_runner:
             recover(run)  # Its runner died, perhaps since this one began.
         if not run.workspace.leases.acquire(refs.TASK_LOCKS + key, run.holder, slot):
             return None

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
+from gitstate.agents.events import field
 from gitstate.runner.toolchains.project import Project
 
 Table = dict[str, Any]
@@ -23,23 +24,17 @@ def read_toml(project: Project, path: str) -> Table:
 
 
 def table(value: object, *keys: str) -> Table:
-    found = _at(value, keys)
+    found = field(value, *keys)
     return found if isinstance(found, dict) else {}
 
 
 def array(value: object, *keys: str) -> list[Any]:
-    found = _at(value, keys)
+    found = field(value, *keys)
     return found if isinstance(found, list) else []
 
 
 def strings(value: object, *keys: str) -> list[str]:
     return [item for item in array(value, *keys) if isinstance(item, str)]
-
-
-def _at(value: object, keys: tuple[str, ...]) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _parsed(parse: Callable[[str], object], text: str) -> Table:

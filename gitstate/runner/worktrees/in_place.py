@@ -15,7 +15,6 @@ from gitstate.runner.context import Run
 from gitstate.runner.terms import settle_terms
 from gitstate.runner.worktrees.recovery import save_in_progress
 from gitstate.runner.worktrees.slot import Memory, Slot
-from gitstate.store import refs
 
 _LOAN = "grind-loan"
 """In the checkout's git directory while it is lent: the branch to put back."""
@@ -97,7 +96,7 @@ def reclaim_checkout(workspace: Workspace) -> bool:
     if branch is None or not repository.checkout:
         return False
     workspace.store.refresh()
-    if any(workspace.leases.live(refs.SLOT_LOCKS + workspace.store.place)):
+    if workspace.leases.slots_here():
         return False
     if repository.current_branch:  # The user has taken it back.
         loan.unlink()

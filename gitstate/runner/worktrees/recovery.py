@@ -85,7 +85,7 @@ def recover(run: Run) -> None:
     names += [lock.name.rpartition("/")[2] for lock in leases.dead() if lock.name.startswith(refs.SLOT_LOCKS)]
     leases.clear_dead()
     for number in sorted({int(name) for name in names if name.isdecimal()}):
-        lock = slot_lock(run, number)
+        lock = leases.slot_lock(number)
         if leases.acquire(lock, run.holder, number):
             slot = Slot(run, number)
             reap(slot.owner)
@@ -119,7 +119,3 @@ def _forget_session(slot: Slot) -> None:
     # No ignored file in the worktree can be vouched for.
     ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()))
     slot.remember(task="", set_up_for="")
-
-
-def slot_lock(run: Run, number: int) -> str:
-    return f"{refs.SLOT_LOCKS}{run.store.place}/{number}"

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
 from gitstate.runner.worktrees.in_place import InPlaceSlot
-from gitstate.runner.worktrees.recovery import slot_lock, tidy
+from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.store import refs
 from gitstate.store.refs import TRAIN_OFFSET
 
 
@@ -16,7 +15,7 @@ def take_slots(run: Run, wanted: int) -> list[int]:
     leases, limit = run.workspace.leases, min(run.settings.max_instances or TRAIN_OFFSET, TRAIN_OFFSET)
     numbers: list[int] = []
     for number in range(limit):
-        if len(numbers) < wanted and leases.acquire(slot_lock(run, number), run.holder, number):
+        if len(numbers) < wanted and leases.acquire(leases.slot_lock(number), run.holder, number):
             numbers.append(number)
     if not numbers:
         lines = (f"all {limit} slot(s) are taken; raise TG_MAX_INSTANCES to have more", *slot_holders(run))
@@ -24,13 +23,13 @@ def take_slots(run: Run, wanted: int) -> list[int]:
     if len(numbers) < wanted:
         run.tell("note", f"only {len(numbers)} slot(s) are free, of the {limit} that TG_MAX_INSTANCES allows")
     if len(numbers) > 1:
-        leases.acquire(slot_lock(run, numbers[0] + TRAIN_OFFSET), run.holder, numbers[0] + TRAIN_OFFSET)
+        leases.acquire(leases.slot_lock(numbers[0] + TRAIN_OFFSET), run.holder, numbers[0] + TRAIN_OFFSET)
     return numbers
 
 
 def slot_holders(run: Run) -> list[str]:
     run.store.refresh()
-    leases = (lease for _, lease in run.workspace.leases.live(refs.SLOT_LOCKS + run.store.place))
+    leases = run.workspace.leases.slots_here()
     return [f"slot {lease.slot}: {lease.holder}" for lease in leases if lease.slot < TRAIN_OFFSET]
 
 
@@ -45,4 +44,4 @@ def hold_slot(run: Run, number: int) -> Iterator[Slot]:
         tidy(slot)
         slot.close()
         (slot.folder / "busy").unlink(missing_ok=True)
-        run.workspace.leases.release(slot_lock(run, number))
+        run.workspace.leases.release(run.workspace.leases.slot_lock(number))
