@@ -206,6 +206,7 @@ class Settings:
     session_grace = Setting(pause, "5s", "How long an agent that is interrupted gets to report its cost.")
     devin_path = Setting(text, "", "The devin program, if it is not on PATH.", local=True)
     shutdown_grace = Setting(pause, "0", "How long a session may go on after a signal.")
+    run_header = Setting(switch, "true", "On a terminal, show each slot live under the lines of a run.")
     notify = Setting(switch, "true", "Show a desktop notice when a run ends or needs you.")
     notify_command = Setting(text, "", "Shell command to run when a run ends or needs you.", local=True)
     status_file = Setting(text, "", "Keep the run's status in this JSON file.", local=True)

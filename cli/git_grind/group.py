@@ -1,6 +1,7 @@
 """The commands, grouped by purpose. Each is imported only when it is called."""
 
 from importlib import import_module
+from itertools import takewhile
 
 import click
 
@@ -45,6 +46,7 @@ _MODULE_OF = {name: module for module, names in _MODULES.items() for name in nam
 _NAMES = [name for names in PURPOSES.values() for name in names.split()]
 # Short forms that a prefix would leave ambiguous, and the names that other tools use.
 _ALIASES = {"n": "note", "l": "list", "st": "status", "show": "get"}
+_WORDS_OF_SHARED = {"--json": 1, "--md": 1, "--log-level": 2, "--log-format": 2, "--git-dir": 2}
 _HINTS = {
     "version": "Use: git grind --version",
     "update": "Upgrade it with the tool that installed it, such as pipx.",
@@ -54,16 +56,24 @@ _HINTS = {
 }
 
 
+def _leading_shared_options(args: list[str]) -> tuple[list[str], list[str]]:
+    """Those that every command takes may also come before it, as they do in taskman."""
+    taken = 0
+    while taken < len(args) and (option := args[taken].partition("="))[0] in _WORDS_OF_SHARED:
+        taken += 1 if option[1] else _WORDS_OF_SHARED[option[0]]
+    return args[:taken], args[taken:]
+
+
 class Grind(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if (
-            args[:1]
-            and args[0].startswith("--")
-            and args[0] not in ("--help", "--version")
-            and not ctx.resilient_parsing
-        ):
-            hint = _HINTS.get(args[0], "Options go after the command, as in: git grind list --json")
-            raise click.UsageError(f"{args[0]} is not an option here. {hint}")
+        shared, args = _leading_shared_options(args)
+        first = "".join(args[:1])
+        if first.startswith("--") and first not in ("--help", "--version") and not ctx.resilient_parsing:
+            hint = _HINTS.get(first, "It goes after the command, as in: git grind list --all")
+            raise click.UsageError(f"{first} is not an option here. {hint}")
+        if args and not first.startswith("-"):
+            words = list(takewhile(lambda word: not word.startswith("-"), args))
+            args = [*words, *shared, *args[len(words) :]]
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

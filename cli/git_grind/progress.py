@@ -29,6 +29,7 @@ _MARKS = {
 def showing(run: Run) -> Iterator[None]:
     is_live = (
         sys.stderr.isatty()
+        and run.settings.run_header
         and output.options["log_format"] == "text"
         and output.options["log_level"] == "info"
     )

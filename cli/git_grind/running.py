@@ -68,7 +68,7 @@ def as_flags(values: dict[str, Any]) -> dict[str, str]:
 
 
 def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> int:
-    known = notices(run.workspace)
+    known = notices(run.workspace, thorough=True)
 
     def announce(facts: dict[str, str]) -> None:
         warn(banner(facts), "info")

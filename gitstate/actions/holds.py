@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.lookup import find, record
+from gitstate.actions.specification_gates import without_a_plan
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
@@ -67,7 +68,8 @@ def _open_tasks(workspace: Workspace, names: Sequence[str]) -> list[Task]:
 
 def _set(workspace: Workspace, task: Task, *, held: bool) -> Document:
     events: list[e.Event] = [e.Held(held)] if task.held != held else []
-    events += [e.Promoted(ready=True)] if task.state == "idea" and not held else []
+    if task.state == "idea" and not held:
+        events += [e.Promoted(ready=True), *without_a_plan(workspace, task)]
     under_way = held and workspace.lease_on(task.key)
     preface = "A run is working on it now; to interrupt that: git grind stop --now" if under_way else ""
     return current(workspace, record(workspace, task, *events) if events else task, preface)

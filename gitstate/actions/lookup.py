@@ -1,5 +1,6 @@
 """Finding the task that a user means, and logging what happens to it."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
+from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.model.workflow import find_row
 from gitstate.store.board import Card
@@ -65,4 +67,15 @@ def _entering(workspace: Workspace, task: Task) -> list[e.Event]:
     # Identical twins enter together; otherwise they would look finished once the first one is.
     since = workspace.repository.tip(workspace.queue.branch)
     entries = (task, *workspace.store.board.twins(task.key))
-    return [e.Created(entry.id, entry.definition, "implement", since, task=entry.key) for entry in entries]
+    return [
+        e.Created(_public_id(workspace, entry), entry.definition, "implement", since, task=entry.key)
+        for entry in entries
+    ]
+
+
+def _public_id(workspace: Workspace, entry: Task) -> str:
+    """An id made from a title is the same in every clone, so it cannot heed this machine's secrets."""
+    title, source = entry.definition.title, entry.definition.source
+    words = slug(workspace.store.redact(title))
+    is_clean = (source and source.has_id) or re.fullmatch(rf"{words}-[0-9a-f]+(-\d+)?", entry.id)
+    return entry.id if is_clean else f"{words}-{entry.key[:6]}"

@@ -66,7 +66,17 @@ def next_task(workspace: Workspace, request: Next) -> Document:
     }
 
 
-def notices(workspace: Workspace) -> list[str]:
+def dead_ends(workspace: Workspace, *, thorough: bool = False) -> list[schedule.DeadEnd]:
+    """The search takes in every dependency, so a read makes it only once no task is ready."""
+    board = workspace.store.board
+    return schedule.dead_ends(board.waits()) if thorough or next(board.ready(), None) is None else []
+
+
+def notices(workspace: Workspace, *, thorough: bool = False) -> list[str]:
+    return state_notices(workspace) + [str(end) for end in dead_ends(workspace, thorough=thorough)[:20]]
+
+
+def state_notices(workspace: Workspace) -> list[str]:
     """What a user should know about the queue files and the log."""
     store = workspace.store
     finished = [
@@ -87,6 +97,4 @@ def notices(workspace: Workspace) -> list[str]:
     if newer := store.index.unreadable_tasks():
         damaged.insert(0, f"{newer} task(s) were created by a newer git grind; upgrade to see them")
     unread = [notice.text for notice in workspace.queue.notices()]
-    is_stuck = next(store.board.ready(), None) is None
-    dead_ends = schedule.dead_ends(store.board.waits()) if is_stuck else []
-    return unread + finished + dead_ends[:20] + damaged[:20] + strangers[:20]
+    return unread + finished + damaged[:20] + strangers[:20]

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ FILE_NAME = "TASKS.md"
 LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(top,glob)**/{FILE_NAME}")
 ASIDE = (f":(top,glob,exclude)**/{FILE_NAME}",)
 _MOST_READ = 32 * 2**20  # Well beyond what the parser accepts, so that it still refuses.
+_MOST_SPELT = 50
 _BACKEND_FILE = ".tasksmd.json"
 # Other people's packages bring their own queues.
 _FOREIGN_FOLDERS = {"node_modules", "vendor", "third_party", "site-packages", ".venv"}
@@ -135,8 +136,22 @@ class Queue:
         ]
         self._store.board.replace_entries(entries, [finished[marks[number]] for number in done])
         repeated = (id for id, count in Counter(entry.id for entry in entries).items() if count > 1)
-        return notices + [
+        notices += [
             Notice(f"several tasks have the id {id}, so it cannot name one of them") for id in repeated
+        ]
+        return notices + self._misspelt_blockers(entries)
+
+    def _misspelt_blockers(self, entries: Sequence[QueuedEntry]) -> list[Notice]:
+        from gitstate.tasksmd.misspellings import Speller
+
+        unknown = self._store.board.unknown_blockers(_MOST_SPELT)
+        speller = Speller(entry.id for entry in entries if unknown)
+        return [
+            Notice(
+                f"{id} is blocked by {blocker}, which no task has, so it does not wait. Was {meant} meant?"
+            )
+            for id, blocker in unknown
+            if (meant := speller.meant(blocker)) not in ("", id)
         ]
 
     def _blocks(self, backend: bytes) -> tuple[list["Block"], list[int], list[Notice]]:

@@ -13,6 +13,7 @@ from gitstate.actions.guards import idle_task, require
 from gitstate.actions.lookup import entry_edits, record
 from gitstate.actions.outside import follow_branch, observe
 from gitstate.actions.requests import Count, OnTask, doc
+from gitstate.actions.specification_gates import specification_gates
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
@@ -50,11 +51,6 @@ def specified(workspace: Workspace, request: Specify) -> Document:
         workspace.settings_for(task), request, "agent_spec_review", "human_spec_review"
     )
     return current(workspace, record(workspace, task, e.Specified(request.plan, gates)))
-
-
-def specification_gates(workspace: Workspace, task: Task) -> Gates:
-    settings = workspace.settings_for(task)
-    return {"human_spec_review": Gate(settings.max_rework_attempts)} if settings.human_spec_review else {}
 
 
 class Implement(ReviewOptions, kw_only=True):

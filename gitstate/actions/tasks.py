@@ -7,6 +7,7 @@ from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require, require_person
 from gitstate.actions.lookup import TEXT_CHANGED, find, record
 from gitstate.actions.requests import Count, OnTask, Request, doc
+from gitstate.actions.specification_gates import without_a_plan
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
@@ -42,7 +43,8 @@ def add_task(
     key = os.urandom(8).hex()
     id = f"{slug(workspace.store.redact(definition.title))}-{key[:6]}"
     since = workspace.repository.tip(workspace.default_target)
-    return workspace.store.append([e.Created(id, definition, state, since, task=key)])[key]
+    gated = without_a_plan(workspace, Task(key, id, state, definition)) if state == "implement" else []
+    return workspace.store.append([e.Created(id, definition, state, since, task=key), *gated])[key]
 
 
 class Edit(OnTask, kw_only=True):
@@ -98,11 +100,15 @@ class Unblock(OnTask, kw_only=True):
 
 def unblocked(workspace: Workspace, request: Unblock) -> Document:
     """Let a blocked task go on from where it stopped."""
-    require_person(workspace, "unblock a task")
     task = idle_task(workspace, request.id)
+    return current(workspace, unblock_task(workspace, task, request.reason, request.rounds))
+
+
+def unblock_task(workspace: Workspace, task: Task, reason: str, rounds: int = 0) -> Task:
+    require_person(workspace, "unblock a task")
     require(workspace, task, "unblocked")
-    rounds = request.rounds or int(bool(task.block and task.block.loop == "attempts"))
-    return current(workspace, record(workspace, task, e.Unblocked(request.reason, rounds)))
+    rounds = rounds or int(bool(task.block and task.block.loop == "attempts"))
+    return record(workspace, task, e.Unblocked(reason, rounds))
 
 
 class Abandon(OnTask, kw_only=True):

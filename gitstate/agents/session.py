@@ -36,6 +36,7 @@ COSTLESS = (*CAUSELESS, Codex.name, Gemini.name)
 LINGER_SECONDS = 5.0
 """How long a CLI may take to exit after its result."""
 _ACTIVITY_LIMIT = 120
+_ASK_EVERY = 1.0
 
 Watch = Callable[[Progress], bool]
 
@@ -63,11 +64,19 @@ def find_backend(
 
 
 def run_session(
-    backend: Backend, request: Request, stop: Stop, watch: Watch | None = None, grace: float = 0
+    backend: Backend,
+    request: Request,
+    stop: Stop,
+    watch: Watch | None = None,
+    grace: float = 0,
+    is_called_off: Callable[[], bool] = lambda: False,
 ) -> Outcome:
-    """`watch` runs in this thread. False ends the session, unless the agent has already given its result."""
+    """`watch` runs in this thread. False ends the session, unless the agent has already given its result.
+
+    `is_called_off` is asked every second, even while the agent is silent.
+    """
     launch, reader = backend.launch(request), backend.reader()
-    session = _Session(request, reader, watch)
+    session = _Session(request, reader, watch, is_called_off)
     exit = run_process(
         launch.argv,
         cwd=request.cwd,
@@ -99,8 +108,12 @@ def run_session(
 class _Session:
     """Listens to a running agent and decides when to give up on it."""
 
-    def __init__(self, request: Request, reader: Reader, watch: Watch | None) -> None:
+    def __init__(
+        self, request: Request, reader: Reader, watch: Watch | None, is_called_off: Callable[[], bool]
+    ) -> None:
         self._request, self._reader, self._watch = request, reader, watch
+        self._is_called_off, self._was_called_off = is_called_off, False
+        self._ask_at = time.monotonic() + _ASK_EVERY
         self._last_sign_of_life = time.monotonic()
         self._exit_by = self._recover_by = math.inf
         self._progress = Progress("", reader.usage)
@@ -122,11 +135,15 @@ class _Session:
     def patience(self, pid: int) -> float:
         now, idle_timeout = time.monotonic(), self._request.idle_timeout or math.inf
         self._standing = self._read_standing()
-        if self._is_over_budget:
+        if now >= self._ask_at:
+            self._was_called_off, self._ask_at = self._is_called_off(), now + _ASK_EVERY
+        if self._is_over_budget or self._was_called_off:
             return 0
         if now >= self._last_sign_of_life + idle_timeout and self._reader.is_working(pid):
             self._last_sign_of_life = now
-        return min(self._exit_by, self._recover_by, self._last_sign_of_life + idle_timeout) - now
+        return (
+            min(self._ask_at, self._exit_by, self._recover_by, self._last_sign_of_life + idle_timeout) - now
+        )
 
     def judge(self, exit: Exit) -> tuple[Failure | None, str]:
         # What a CLI says in reply to our signal does not count.
@@ -135,8 +152,8 @@ class _Session:
             return Failure.budget, "the session reached its spending limit"
         if finished and not failure:
             return None, ""
-        if exit.ended == "stopped":
-            return Failure.stopped, "the run was stopped"
+        if exit.ended == "stopped" or self._was_called_off:
+            return Failure.stopped, "the session was stopped"
         if exit.ended == "exited" or finished or (failure and failure.is_providers):
             return failure or Failure.crashed, detail or self._last_words(exit)
         if exit.ended == "timeout":

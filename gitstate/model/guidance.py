@@ -30,8 +30,12 @@ def commands(task: Task, target: str) -> list[str]:
 
 
 def command_line(task: Task, name: str, arguments: str = "") -> str:
-    separator = "=" if task.id.startswith("-") else " "
-    return f"git grind {name} --id{separator}{shlex.quote(task.id)} {arguments}".rstrip()
+    return f"{command_for(task.id, name)} {arguments}".rstrip()
+
+
+def command_for(id: str, name: str) -> str:
+    separator = "=" if id.startswith("-") else " "
+    return f"git grind {name} --id{separator}{shlex.quote(id)}"
 
 
 def this_change(task: Task) -> str:

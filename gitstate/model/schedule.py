@@ -1,8 +1,9 @@
 """Which task is next, and why the others must wait."""
 
-import shlex
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
+from gitstate.model.guidance import command_for
 from gitstate.model.task import Task
 from gitstate.model.values import State
 from gitstate.model.workflow import next_action
@@ -68,7 +69,16 @@ def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> s
     return ""
 
 
-def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[str]:
+class DeadEnd(NamedTuple):
+    id: str
+    reason: str
+    command: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.id} {self.reason}" + f": {self.command}" * bool(self.command)
+
+
+def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[DeadEnd]:
     """The waits that no work can end, each with its way out. A wait is a task, a blocker and its state."""
     from graphlib import CycleError, TopologicalSorter
 
@@ -79,8 +89,11 @@ def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[str]:
         if state == "abandoned":
             given_up.setdefault(blocker, id)
     found = [
-        f"{id} waits for {blocker}, which was abandoned. "
-        f"Remove that blocker, or: git grind reopen --id={shlex.quote(blocker)}"
+        DeadEnd(
+            id,
+            f"waits for {blocker}, which was abandoned. Remove that blocker, or reopen it",
+            command_for(blocker, "reopen"),
+        )
         for blocker, id in given_up.items()
     ]
     try:
@@ -88,5 +101,5 @@ def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[str]:
     except CycleError as error:
         cycle = error.args[1][::-1]
         path = " -> ".join(cycle[:_MOST_NAMED] + ["..."] * (len(cycle) > _MOST_NAMED))
-        found.append(f"tasks wait for each other in a cycle, {path}. Remove one of these blockers")
+        found.append(DeadEnd(cycle[0], f"waits for itself in a cycle, {path}. Remove one of these blockers"))
     return found

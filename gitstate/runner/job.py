@@ -10,6 +10,7 @@ from gitstate.model.task import Task
 from gitstate.model.values import Change, Definition
 from gitstate.model.workflow import AT_GATE
 from gitstate.runner.context import Run
+from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.store.slices import read_slices
 from gitstate.store.work import save_work
 
@@ -55,6 +56,15 @@ class Job:
 
     def is_lost(self) -> bool:
         return bool(self.run.claims and self.run.claims.is_lost(self.task.key))
+
+    def is_called_off(self) -> bool:
+        """Nothing that a session does from now on could land."""
+        if self.run.claims and self.is_lost():
+            try:
+                self.run.claims.confirm(self.task.key)
+            except LeaseLost:
+                return True
+        return self.run.store.task(self.task.key).state == "abandoned"
 
     def slice(self) -> Slice:
         if self._plans != self.task.slices.plans:

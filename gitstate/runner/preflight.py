@@ -59,7 +59,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         )
         warnings = {
             "settings": [*run.terms.warnings, *unverified, *unenforced_budget(run)],
-            "queue": notices(workspace),
+            "queue": notices(workspace, thorough=True),
             "hooks": missing_hooks(workspace),
             "prompts": stale_prompts(workspace),
         }

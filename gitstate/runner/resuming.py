@@ -28,7 +28,7 @@ _TRAVELLING = ("target", "land")
 # Saved even when unset, so that another shell's variables cannot turn a resumed run.
 _DIRECTION = ("backend", "agent_command", "model", "skill", "prompt")
 # They say who is told, not what is done, so a resumed run may change them.
-_REPORTING = ("status_file", "log", "notify", "notify_command")
+_REPORTING = ("status_file", "log", "notify", "notify_command", "run_header")
 
 
 class SavedRun(msgspec.Struct, frozen=True):

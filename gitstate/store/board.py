@@ -129,6 +129,14 @@ class Board:
             " JOIN board AS holding ON holding.id = blocker WHERE holding.holds ORDER BY 1, 2, holding.open"
         )
 
+    def unknown_blockers(self, limit: int) -> list[tuple[str, str]]:
+        """Open tasks' ids, each with a blocker that is no task's id."""
+        return self._db.query(
+            "SELECT waiting.id, blocker FROM dependencies JOIN board AS waiting USING (key)"
+            " WHERE NOT EXISTS (SELECT 1 FROM board WHERE id = blocker) ORDER BY 1, 2 LIMIT ?",
+            limit,
+        )
+
     def size(self) -> int:
         return int(self._db.value("SELECT count(*) FROM board"))
 

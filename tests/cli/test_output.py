@@ -122,3 +122,11 @@ def test_a_read_imports_nothing_that_only_writing_needs(repo, monkeypatch):
     packages = set(re.findall(r"(?m)\| +(\w+)$", imports))
     assert "click" in packages
     assert packages.isdisjoint({"dulwich", "cryptography", "rich", "psutil", "mcp", "starlette"})
+
+
+def test_shared_options_may_come_before_the_command(repo, tmp_path):
+    made = repo.grind("--json", "--git-dir", str(repo.path), "note", "create", "--", "-an idea", cwd=tmp_path)
+    id = json.loads(made.stdout)["task"]["id"]
+
+    assert repo.grind("--log-level=error", "--md", "get", id).stdout.startswith("# -an idea")
+    assert "after the command" in repo.grind("--json", "--all", "list", code=2).stderr

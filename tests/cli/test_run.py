@@ -128,3 +128,23 @@ def test_a_detached_head_needs_a_target(repo):
     assert "--target" in repo.grind("run", *repo.agent(), code=1).stderr
     repo.run("--target=main")
     assert repo.landed() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("cap", "work"),
+    [
+        ("--max-attempts=1", "false"),
+        ("--max-fix-attempts=0", "touch broken"),
+        ("--max-attempts=3", """echo '{"blocked": "no database"}'"""),
+    ],
+)
+def test_continue_unblocks_the_named_tasks(repo, cap, work):
+    repo.commit({"TASKS.md": queue("a")})
+    flags = cap, "--verify-command=! test -e broken"
+    repo.run(*flags, work=work, code=None)
+    assert repo.state("a") == "blocked"
+    assert "run --continue ID" in repo.grind("run", "--continue", code=2).stderr
+
+    repo.run("--continue", "a", *flags, work="rm -f broken; touch mended")
+
+    assert repo.landed() == ["a"]

@@ -64,12 +64,25 @@ def test_finished_work_that_waits_for_merge_is_not_called_ready(repo):
 def test_a_queue_that_can_never_move_says_why(repo):
     waiting = queue("a") + "  - **Blocked by**: b\n- [ ] Do b\n  - **ID**: b\n  - **Blocked by**: a\n"
     repo.commit({"TASKS.md": waiting})
-    for notices in repo.json("status")["notices"], repo.run()["notices"]:
-        assert notices == ["tasks wait for each other in a cycle, a -> b -> a. Remove one of these blockers"]
+    cycle = "waits for itself in a cycle, a -> b -> a. Remove one of these blockers"
+    status = repo.json("status")
+    assert ([need["reason"] for need in status["needs_you"]], status["needs_you_total"]) == ([cycle], 1)
+    assert repo.run()["notices"] == [f"a {cycle}"]
     repo.grind("abandoned", "a", "--reason", "Not needed")
-    assert repo.json("status")["notices"][1:] == [
-        "b waits for a, which was abandoned. Remove that blocker, or: git grind reopen --id=a"
-    ]
+    [need] = repo.json("status")["needs_you"]
+    assert (need["id"], "abandoned" in need["reason"], need["command"]) == (
+        "b",
+        True,
+        "git grind reopen --id a",
+    )
+
+
+def test_a_run_warns_of_a_cycle_at_its_start_though_other_tasks_are_ready(repo):
+    repo.commit({"TASKS.md": queue("a", "b") + "  - **Blocked by**: b\n"})
+
+    said = repo.grind("run", *repo.agent()).stderr
+
+    assert said.index("in a cycle") < said.index("implementing")
 
 
 def test_landings_in_one_second_are_latest_first(repo):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gitstate.model.names import slug
 from tests.support.repo import WRITE_A_FILE, queue
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -110,3 +111,13 @@ def test_huge_output_is_bounded_in_the_log_and_the_prompt(repo):
     assert "500000\nthe real cause" in prompt
     assert len(prompt) < 20_000
     assert len(everything_pushable(repo)) < 100_000
+
+
+def test_a_variables_secret_in_an_entrys_title_stays_out_of_its_id(repo):
+    repo.write({"TASKS.md": f"- [ ] Use {PASSWORD}\n" * 2})
+
+    landed = repo.run()["landed"]
+
+    assert [task["id"].startswith("use-redacted-") for task in landed] == [True, True]
+    assert slug(PASSWORD)[:12] not in everything_pushable(repo).lower()
+    assert repo.read("TASKS.md") == ""

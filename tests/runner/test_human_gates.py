@@ -64,6 +64,21 @@ def test_the_repository_can_make_every_plan_wait(repo):
     assert (repo.landed(), "Write one file." in repo.prompt(id, "implement")) == ([id], True)
 
 
+def test_ready_skips_the_planning_and_not_the_repositorys_gate(repo):
+    repo.git("config", "grind.humanSpecReview", "true")
+    made = repo.json("create", "--ready", "--title=Made", "--description=Write one file.")["task"]["id"]
+    noted = repo.json("note", "create", "Noted")["task"]["id"]
+    repo.grind("queue", "add", "--ready", noted)
+
+    assert [repo.state(id) for id in (made, noted)] == ["specification_review"] * 2
+    assert repo.run()["sessions"] == 0
+    assert "Write one file." in repo.grind("get", made).stdout
+    repo.grind("approve", made)
+    repo.run()
+
+    assert repo.sessions() == [f"{made} implement"]
+
+
 def test_the_repositorys_gate_applies_to_work_done_outside_a_run(repo):
     repo.commit({"TASKS.md": queue("a"), ".grind/config": "[grind]\nhumanReview = true\n"})
     repo.git("checkout", "-qb", "work")

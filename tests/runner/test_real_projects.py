@@ -90,3 +90,14 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
     assert repo.git("log", "-1", "--format=%s") == "chore: add the first file"
     assert f"passed ({manager} " in repo.git("notes", "--ref=grind", "show")
     assert repo.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_a_project_in_a_subfolder_needs_no_settings(repo):
+    files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
+    repo.commit({"TASKS.md": queue("bad", "good"), **{f"api/{name}": text for name, text in files.items()}})
+    work = f'{WRITE_A_FILE}; [ "$GRIND_TASK" = good ] || echo "VALUE = 4100" > api/src/answer/__init__.py'
+
+    repo.run("--max-fix-attempts=0", work=work, code=3)
+
+    assert "4100 != 42" in repo.json("get", "bad")["task"]["verification"]["output"]
+    assert repo.git("show", "--name-only", "--format=").split() == ["TASKS.md", "good.txt"]

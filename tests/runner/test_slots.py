@@ -87,6 +87,18 @@ def test_tasks_that_share_files_run_together_only_when_nothing_else_is_ready(rep
     finish(repo, run)
 
 
+def test_the_files_of_another_runs_task_are_heeded_too(repo, start):
+    entries = {"a": "app.py", "b": "app.py", "c": "other.py"}
+    blocks = (f"- [ ] Do {id}\n  - **ID**: {id}\n  - **Files**: {file}\n" for id, file in entries.items())
+    repo.commit({"TASKS.md": "".join(blocks)})
+
+    runs = start(sessions=1), start(sessions=2)
+
+    assert started(repo) == ["a", "c"]
+    for run in runs:
+        finish(repo, run)
+
+
 def test_an_idle_slot_wakes_for_a_new_task_and_for_a_released_dependant(repo, start):
     tasks = queue("a", "b") + "  - **Blocked by**: a\n"
     repo.commit({"TASKS.md": tasks})

@@ -18,6 +18,7 @@ from git_grind.opening import T, in_workspace, on_board
 from git_grind.output import Command, Document, line, show, warn
 from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
+from gitstate.actions.tasks import unblock_task
 from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
@@ -37,7 +38,7 @@ _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_time
     plan_model fix_backend fix_model human_spec_review snapshot_interval min_free_disk cool empty_queue_wait
     min_session max_fast max_zero_ship early_exit_on_stall backoff_base backoff_max net_wait net_max_wait
     net_check_url shutdown_grace status_file log task_token_budget net_retries net_retry_delay session_grace
-    devin_path"""
+    devin_path run_header"""
 
 
 @click.command(
@@ -50,6 +51,7 @@ _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_time
     "--resume", is_flag=True, help="Go on with an interrupted run: its settings, deadline and counters."
 )
 @click.option("--rework-restart", is_flag=True, help="Give the named tasks' stopped reviews fresh rounds.")
+@click.option("--continue", "unblock", is_flag=True, help="Unblock the named tasks, whose cause is mended.")
 @click.option("--pull-request", is_flag=True, help="The same as --land pull-request.")
 @click.option("--all", is_flag=True, hidden=True, expose_value=False)
 @click.option("--detach", is_flag=True, help="Run in the background, and outlive the terminal.")
@@ -59,6 +61,7 @@ def run(
     arguments: tuple[str, ...],
     resume: bool,
     rework_restart: bool,
+    unblock: bool,
     pull_request: bool,
     detach: bool,
     preflight: bool,
@@ -72,6 +75,8 @@ def run(
     if hours := _hours(names, flags):
         names.remove(hours)
         flags["time_limit"] = f"{hours}h"
+    if unblock and not names:
+        raise UsageError("--continue needs the tasks to unblock: git grind run --continue ID")
     is_trial = preflight or dry_run
 
     def reporting_refusal(routine: Callable[[Workspace], T], workspace: Workspace) -> T:
@@ -115,6 +120,13 @@ def run(
             return _detach(context)
         if rework_restart:
             named = [order_rework(workspace, task, restart=True) if task.block else task for task in named]
+        if unblock:
+            named = [
+                unblock_task(workspace, task, "its cause is mended", int(bool(task.block.loop)))
+                if task.block
+                else task
+                for task in named
+            ]
         return work(context, named, earlier)
 
     return in_workspace(routine, earlier.settings if earlier else flags)

@@ -9,7 +9,7 @@ from gitstate.actions.envelope import Document, current
 from gitstate.actions.given_files import json_of
 from gitstate.actions.guards import idle_task, require, require_person
 from gitstate.actions.lookup import entry_edits, find, record
-from gitstate.actions.reports import specification_gates
+from gitstate.actions.specification_gates import specification_gates
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e

@@ -7,7 +7,7 @@ import msgspec
 
 from gitstate.actions.envelope import Document, timestamp
 from gitstate.actions.hooks import missing_hooks
-from gitstate.actions.queries import notices
+from gitstate.actions.queries import dead_ends, state_notices
 from gitstate.actions.remote.unshared import unshared
 from gitstate.actions.watching.activity import running
 from gitstate.actions.watching.reverts import reverted
@@ -25,12 +25,13 @@ def overview(workspace: Workspace) -> Document:
     waiting, waiting_count = board.needing_a_person(SHOWN)
     landed = landed_tasks(workspace.store.database, SHOWN)
     under_way, undone = running(workspace), reverted(workspace) if landed else []
+    stuck, to_land = dead_ends(workspace), _idle_count(workspace, under_way, "merge")
     undone_keys = {task.key for task, _ in undone}
     return {
         "target": workspace.target,
         "counts": board.counts(),
-        "ready": ready_count(workspace, under_way),
-        "to_land": _idle_count(workspace, under_way, "merge"),
+        "ready": _idle_count(workspace, under_way) - to_land,
+        "to_land": to_land,
         "running": under_way,
         "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task in landed],
         "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
@@ -39,10 +40,11 @@ def overview(workspace: Workspace) -> Document:
             for task, commit in undone[:SHOWN]
         ],
         "reverted_total": len(undone),
-        "needs_you": [need(workspace, card.task) for card in waiting],
-        "needs_you_total": waiting_count,
+        "needs_you": [need(workspace, card.task) for card in waiting]
+        + [_stuck(workspace, end) for end in stuck[: SHOWN - len(waiting)]],
+        "needs_you_total": waiting_count + len(stuck),
         "usage": msgspec.structs.asdict(board.total_usage()),
-        "notices": notices(workspace),
+        "notices": state_notices(workspace),
     }
 
 
@@ -82,13 +84,22 @@ def need(workspace: Workspace, task: Task) -> Document:
         subject = "plan" if task.state == "specification_review" else "change"
         reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"
         command = [guidance.command_line(task, "approve", guidance.this_change(task))]
+    return waiting_item(task, reason, "".join(command))
+
+
+def waiting_item(task: Task, reason: str | None, command: str) -> Document:
     return {
         "id": task.id,
         "title": task.definition.title,
         "state": task.state,
         "reason": reason,
-        "command": "".join(command),
+        "command": command,
     }
+
+
+def _stuck(workspace: Workspace, end: schedule.DeadEnd) -> Document:
+    task = workspace.store.board.named(end.id)[0].task
+    return waiting_item(task, end.reason, end.command or guidance.command_line(task, "get"))
 
 
 def _landed(task: Task) -> Document:

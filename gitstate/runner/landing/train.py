@@ -23,6 +23,10 @@ from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Unreachable
 from gitstate.store.work import save_work
 
+_AFTER_REFUSAL = (
+    "The work is kept; the next run pushes it. For a protected branch: git grind run --land pull-request"
+)
+
 
 def land(slot: Slot, jobs: Sequence[Job]) -> None:
     """Afterwards each job has landed, is deferred, or needs a slot again."""
@@ -76,7 +80,7 @@ def _land(slot: Slot, jobs: list[Job]) -> None:
                 job.record(e.Deferred(str(cause)))
             run.last_word = (
                 tip,
-                Ending("push_refused", f"{cause}\nThe work is kept; the next run pushes it.", 1),
+                Ending("push_refused", f"{cause}\n{_AFTER_REFUSAL}", 1),
             )
             return
         except InTheWay as cause:

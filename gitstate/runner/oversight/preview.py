@@ -66,7 +66,7 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
             for task, why in reasons
             if why
         ],
-        "notices": [*run.terms.warnings, *notices(run.workspace)],
+        "notices": [*run.terms.warnings, *notices(run.workspace, thorough=True)],
     }
 
 

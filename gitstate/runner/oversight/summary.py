@@ -9,7 +9,7 @@ import msgspec
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
 from gitstate.actions.queue import FILE_NAME
-from gitstate.actions.watching.overview import need
+from gitstate.actions.watching.overview import need, waiting_item
 from gitstate.model import schedule
 from gitstate.model.task import Task
 from gitstate.runner.context import STOPPED, Ending, Run
@@ -68,13 +68,7 @@ def _waiting(run: Run, card: Card) -> Document:
         )
     elif task.state == "merge" and run.settings.land == "none" and not card.hold:
         command = "git grind merge --all"
-    return {
-        "id": task.id,
-        "title": task.definition.title,
-        "state": task.state,
-        "reason": reason,
-        "command": command,
-    }
+    return waiting_item(task, reason, command)
 
 
 def _next_command(

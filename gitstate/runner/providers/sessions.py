@@ -148,7 +148,7 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
     run.tally.started_sessions += 1
     run.enter("running_sweep" if role == "sweep" else "running_session")
     tip = run.target.local_tip()
-    outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace)
+    outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace, job.is_called_off)
     outcome = outages.diagnose(run, agent, outcome)
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
     run.meter.add(slot.number, outcome.usage)
@@ -168,7 +168,8 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
             task.next_slice,
         )
     )
-    if outcome.usage != Usage():  # What was spent is logged at once.
+    # What was spent is logged at once, and a lost lease is found out.
+    if outcome.usage != Usage() or job.is_lost():
         job.record()
     check_conduct(slot, job, tip)
     return outcome

@@ -1,8 +1,9 @@
 """Which of the ready tasks this run can take, and in what order."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import islice
 
 from gitstate.actions.settle import read_trailers
@@ -27,7 +28,7 @@ class Eligibility:
     def candidates(self, running: Sequence[Task] = (), *, spread: bool = False) -> Iterator[Task]:
         """Best first. Notes why the others are passed over."""
         tasks = self._eligible({task.key for task in running})
-        return _apart_first(_shuffled(tasks) if spread else tasks, running)
+        return _apart_first(_shuffled(tasks) if spread else tasks, cache(lambda: self._busy_paths(running)))
 
     def objection(self, task: Task) -> str:
         """What this run has against a task that the schedule would allow."""
@@ -74,6 +75,15 @@ class Eligibility:
                 passed_over.pop(task.key, None)
                 yield task
 
+    def _busy_paths(self, running: Sequence[Task]) -> list[str]:
+        """The files of the tasks under way, in this run or any other."""
+        leased = (
+            self._run.store.board.card(key) for key, _ in self._run.workspace.leases.live(refs.TASK_LOCKS)
+        )
+        return list(
+            {path for task in (*running, *(card.task for card in leased if card)) for path in _files(task)}
+        )
+
     def _has_work(self, task: Task) -> bool:
         run, ref = self._run, refs.WORK + task.key
         commit = task.change.commit if task.change else ""
@@ -106,13 +116,12 @@ def _shuffled(tasks: Iterator[Task]) -> Iterator[Task]:
     yield from tasks
 
 
-def _apart_first(tasks: Iterable[Task], running: Sequence[Task]) -> Iterator[Task]:
+def _apart_first(tasks: Iterable[Task], busy: Callable[[], list[str]]) -> Iterator[Task]:
     """Tasks that would touch the same files as a running one come last."""
-    busy = [path for task in running for path in _files(task)]
     overlapping: list[Task] = []
     for task in tasks:
         if len(overlapping) < _LOOK_AHEAD and any(
-            _overlap(path, other) for path in _files(task) for other in busy
+            _overlap(path, other) for path in _files(task) for other in busy()
         ):
             overlapping.append(task)
         else:

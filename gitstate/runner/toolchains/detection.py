@@ -5,6 +5,7 @@ from typing import Protocol
 
 from gitstate.runner.toolchains import cargo, go, make, node, python
 from gitstate.runner.toolchains.project import Project, Remembered
+from gitstate.runner.toolchains.subprojects import Subproject, subprojects
 
 
 class Toolchain(Protocol):
@@ -18,31 +19,51 @@ class Toolchain(Protocol):
 
 
 TOOLCHAINS: tuple[Toolchain, ...] = (python, node, cargo, go)
+_UNTESTED: tuple[list[str], ...] = ([], ["build"])
+"""Make targets that leave the tests to the toolchains."""
 
 
 def detect_verification(project: Project) -> str:
     """The shell command that verifies the project, or "" if nothing does."""
     project = Remembered(project)
-    targets = make.verifying_targets(project)
-    commands = [make.command(project, target) for target in targets]
-    if targets in ([], ["build"]):
-        commands += [command for toolchain in TOOLCHAINS for command in toolchain.verification(project)]
+    commands = _verification(project)
+    if make.verifying_targets(project) in _UNTESTED:
+        commands += [part.within(_verification(part)) for part in _parts(project)]
     return " && ".join(commands)
 
 
 def detect_setup(project: Project, path: str) -> str:
     """The shell command that installs the project's dependencies, given the PATH it will run with."""
     project = Remembered(project)
-    return " && ".join(command for toolchain in TOOLCHAINS for command in toolchain.setup(project, path))
+    in_parts = [part.within(commands) for part in _parts(project) if (commands := _setup(part, path))]
+    return " && ".join(_setup(project, path) + in_parts)
 
 
 def setup_fingerprint(project: Project) -> str:
     """Changes when setup has to run again."""
-    project = Remembered(project)
-    # A first test, or a first use of pytest, changes Python's setup without changing a manifest.
-    digest = hashlib.sha256(repr(python.traits(project)).encode())
-    for toolchain in TOOLCHAINS:
-        for path in toolchain.setup_files(project):
-            if (content := project.read(path)) is not None:
-                digest.update(f"{path!r} {len(content)}\n".encode() + content)
+    project, digest = Remembered(project), hashlib.sha256()
+    for part in (Subproject(project, ""), *_parts(project)):
+        # A first test, or a first use of pytest, changes Python's setup without changing a manifest.
+        digest.update(repr((part.folder, python.traits(part))).encode())
+        for toolchain in TOOLCHAINS:
+            for path in toolchain.setup_files(part):
+                if (content := part.read(path)) is not None:
+                    digest.update(f"{path!r} {len(content)}\n".encode() + content)
     return digest.hexdigest()
+
+
+def _parts(project: Project) -> list[Subproject]:
+    """One that has no checks needs no setup either."""
+    return [part for part in subprojects(project) if _verification(part)]
+
+
+def _verification(project: Project) -> list[str]:
+    targets = make.verifying_targets(project)
+    commands = [make.command(project, target) for target in targets]
+    if targets in _UNTESTED:
+        commands += [command for toolchain in TOOLCHAINS for command in toolchain.verification(project)]
+    return commands
+
+
+def _setup(project: Project, path: str) -> list[str]:
+    return [command for toolchain in TOOLCHAINS for command in toolchain.setup(project, path)]

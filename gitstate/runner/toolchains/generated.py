@@ -29,6 +29,7 @@ _OUTPUT_BESIDE = {
     **dict.fromkeys(("build.gradle", "build.gradle.kts"), re.compile(r"(build|\.gradle)/")),
     **dict.fromkeys(MAKEFILES, _BUILD_OUTPUT),
 }
+MANIFESTS = tuple(name for name in _OUTPUT_BESIDE if name not in MAKEFILES)
 
 
 def is_generated(path: str, project: Project) -> bool:

@@ -165,3 +165,14 @@ def test_malformed_manifests_read_as_empty(tmp_path, files):
 )
 def test_conventional_commits(tmp_path, files, enforced):
     assert enforces_conventional_commits(write(tmp_path, files)) == enforced
+
+
+def test_a_manifest_at_the_top_speaks_for_the_subfolders(tmp_path):
+    site = {"site/package.json": {"scripts": {"build": "true"}}}
+    assert "npm run build" in detect_verification(write(tmp_path, site))
+    assert detect_verification(write(tmp_path, {"pom.xml": ""})) == ""
+
+
+def test_a_change_to_a_subfolders_manifest_calls_for_setup(tmp_path):
+    before = setup_fingerprint(write(tmp_path, {"api/go.mod": "module api\n"}))
+    assert setup_fingerprint(write(tmp_path, {"api/go.mod": "module api\nrequire x v1.0.0\n"})) != before

@@ -157,3 +157,20 @@ def test_go(tmp_path):
     assert contents(slot.root) == before
     slot.edit({"a.go": "package a\n\nvar Value = 41\n"})
     slot.assert_fails("got 41")
+
+
+def test_projects_in_subfolders_are_each_set_up_and_verified(tmp_path):
+    files = {f"back end/{name}": content for name, content in SRC_LAYOUT.items()}
+    files |= {"web/package.json": {"scripts": {"test": "node check.js"}}, "web/check.js": ""}
+    files |= {
+        "examples/package.json": {"scripts": {"test": "false"}},
+        "tools/requirements.txt": "no such thing",
+    }
+    slot = Slot(tmp_path / "slot", files)
+    slot.set_up()
+    slot.assert_passes()
+
+    slot.edit({"web/check.js": "throw Error('web is broken')"})
+    slot.assert_fails("web is broken")
+    slot.edit({"back end/src/answer/__init__.py": "VALUE = 4100\n"})
+    slot.assert_fails("4100")

@@ -1,0 +1,17 @@
+"""What the repository asks of every specification, whichever command gives it."""
+
+from gitstate.actions.workspace import Workspace
+from gitstate.model.events import Event, Specified
+from gitstate.model.task import Task
+from gitstate.model.values import Gate, Gates
+
+
+def specification_gates(workspace: Workspace, task: Task) -> Gates:
+    settings = workspace.settings_for(task)
+    return {"human_spec_review": Gate(settings.max_rework_attempts)} if settings.human_spec_review else {}
+
+
+def without_a_plan(workspace: Workspace, task: Task) -> list[Event]:
+    """`--ready` skips the planning and not the gate: the description is then what a person approves."""
+    gates = specification_gates(workspace, task)
+    return [Specified("", gates, task=task.key)] if gates else []
