@@ -40,3 +40,9 @@ def test_the_last_scan_refuses_a_secret_that_got_through(repo, monkeypatch):
     monkeypatch.setenv("DEPLOY_PASSWORD", "Planning Context")
     assert "credential" in repo.grind("report", "a", "--output", "out.md", code=1).stderr
     assert not (repo.path / "out.md").exists()
+
+
+def test_an_entry_reads_as_its_fields_without_their_markup(repo):
+    repo.write({"TASKS.md": "- [ ] Fix it\n  - **ID**: a\n  - **Details:** the login\n"})
+
+    assert repo.json("report", "a")["planning"]["description"] == "- ID: a\n- Details: the login"

@@ -31,20 +31,32 @@ def test_the_summary_says_what_landed_what_is_blocked_what_it_took_and_what_is_n
     assert repo.landed() == []
 
 
-@pytest.mark.parametrize("no_colour", ["", "1"])
-def test_on_a_terminal_progress_is_live_and_no_color_counts(repo, no_colour):
+def run_on_a_terminal(repo, *flags, **variables):
     repo.commit({"TASKS.md": queue("a")})
     screen, terminal = pty.openpty()
-    env = os.environ | {"TERM": "xterm", "NO_COLOR": no_colour}
+    env = os.environ | {"TERM": "xterm"} | variables
     shown = b""
 
-    with repo.start("run", *repo.agent(), stdout=terminal, stderr=terminal, env=env) as run:
+    with repo.start("run", *repo.agent(), *flags, stdout=terminal, stderr=terminal, env=env) as run:
         os.close(terminal)
         with open(screen, "rb", buffering=0) as reader, suppress(OSError):
             while chunk := reader.read(4096):
                 shown += chunk
 
     assert (run.returncode, repo.landed()) == (0, ["a"])
+    return shown
+
+
+def test_no_run_header_gives_plain_lines_on_a_terminal(repo):
+    shown = run_on_a_terminal(repo, "--no-run-header")
+
+    assert (b"a: implementing" in shown, b"\x1b[?25l" in shown) == (True, False)
+
+
+@pytest.mark.parametrize("no_colour", ["", "1"])
+def test_on_a_terminal_progress_is_live_and_no_color_counts(repo, no_colour):
+    shown = run_on_a_terminal(repo, NO_COLOR=no_colour)
+
     assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l") > 0, "the cursor is hidden, then shown"
     assert (b"\x1b[32m" in shown) == (not no_colour)
 

@@ -17,6 +17,7 @@ from gitstate.store.work import drop_work
 # Logs that another contains are pruned beyond this many, so that short-lived clones leave no refs behind.
 _MOST_LOGS = 16
 _MOST_TRIES = 12
+_CLOCK_SKEW = 24 * 3600
 # A fleet that ends at once races for the one notes ref. Any later sync writes them; the log cannot wait.
 _TRIES_WITH_NOTES = 8
 
@@ -65,7 +66,7 @@ def sync(workspace: Workspace, remote: Remote, also: Callable[[], list[Push]] = 
         before = remote.all_seen(refs.OWN)
         # In this order, the log that is pushed holds every log that is pruned.
         pushes = _contained_logs(workspace, remote) + also() + outgoing(workspace, remote)
-        pushes += _lost_logs(workspace, remote)
+        pushes += _lost_logs(workspace, remote) + _lapsed_runs(workspace, remote)
         if tries <= _TRIES_WITH_NOTES:
             pushes += _notes(workspace, remote)
         try:
@@ -184,6 +185,18 @@ def _lost_logs(workspace: Workspace, remote: Remote) -> list[Push]:
     return [
         remote.setting(refs.LOGS + id[:16], id) for id in lost if not store.repository.reaches(there, [id])
     ]
+
+
+def _lapsed_runs(workspace: Workspace, remote: Remote) -> list[Push]:
+    """Other clones' runs that can no longer be resumed. A clone that died leaves its own for ever."""
+    store, lapsed = workspace.store, []
+    for ref, id in remote.all_seen(refs.RUNS).items():
+        run = (store.objects.read(id).payload or {}).get("run")
+        deadline = run.get("deadline") if isinstance(run, dict) else None
+        is_over = isinstance(deadline, int | float) and deadline < time.time() - _CLOCK_SKEW
+        if is_over and not ref.startswith(refs.RUNS + store.place):
+            lapsed.append(remote.setting(ref, "", id))
+    return lapsed
 
 
 def _contained_logs(workspace: Workspace, remote: Remote) -> list[Push]:

@@ -1,6 +1,7 @@
 """A task's record for sharing. Only what is named here goes in: no finding, command, log, prompt or model."""
 
 import os
+import re
 import time
 from collections import Counter
 from pathlib import Path
@@ -18,6 +19,7 @@ from gitstate.model.task import Task
 from gitstate.store.slices import read_slices
 
 SCHEMA = "git-grind.report.v1"
+_LABEL = re.compile(r"^([ \t]*(?:[-*+] )?)\*\*([^*:\n]+)(?:\*\*:|:\*\*)", re.MULTILINE)
 
 
 def report(workspace: Workspace, task: Task, *, planning_only: bool) -> Document:
@@ -33,7 +35,7 @@ def report(workspace: Workspace, task: Task, *, planning_only: bool) -> Document
         "title": clean(task.definition.title),
         "planning": {
             "priority": task.definition.priority,
-            "description": clean(task.definition.description),
+            "description": clean(_description(task)),
             "plan": clean(task.plan),
             "slices": [_planned(part, planned, clean) for part in planned],
         },
@@ -57,6 +59,12 @@ def save(path: Path, text: str, *, force: bool) -> None:
         raise GrindError(f"{path} exists; choose another path, or replace it with --force")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"{text}\n", encoding="utf-8")
+
+
+def _description(task: Task) -> str:
+    """A queue entry's title stands above it already, and the bold of its labels would show as text."""
+    text = task.definition.description
+    return _LABEL.sub(r"\1\2:", text.partition("\n")[2]) if task.definition.source else text
 
 
 def _planned(part: Slice, planned: tuple[Slice, ...], clean: Sanitizer) -> Document:
