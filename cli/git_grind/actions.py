@@ -18,7 +18,7 @@ _SINGULAR = {"labels": "label", "states": "state", "tags": "tag", "findings": "f
 def command_for(path: str) -> click.Command | None:
     name = path.rpartition(" ")[2]
     if path in ACTIONS:
-        return _command(name, ACTIONS[path])
+        return action_command(name, ACTIONS[path])
     below = dict.fromkeys(
         command.removeprefix(f"{path} ").split()[0] for command in ACTIONS if command.startswith(f"{path} ")
     )
@@ -48,7 +48,7 @@ def one_id(name: str | None, id: str | None) -> str:
     return name or id or ""
 
 
-def _command(name: str, action: Action) -> click.Command:
+def action_command(name: str, action: Action) -> click.Command:
     request_type = action.request_type
     annotations = get_type_hints(request_type, include_extras=True)
     fields = {field: annotations[field] for field in request_type.__struct_fields__}

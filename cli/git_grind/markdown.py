@@ -3,7 +3,7 @@
 import re
 
 from git_grind.output import Document, line
-from git_grind.rendering import history_line
+from git_grind.rendering import history_line, slice_list
 from gitstate.model.text import safe
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#!~]")
@@ -26,6 +26,7 @@ def task(document: Document) -> str:
     sections = {
         "Description": facts["description"] and fenced(facts["description"]),
         "Plan": facts["plan"] and fenced(facts["plan"]),
+        "Slices": facts["slices"] and fenced(slice_list(facts["slices"])),
         "History": "\n".join(f"- {escaped(history_line(item))}" for item in facts["history"]),
         "Next": fenced("\n".join((document["message"], *document["commands"]))),
     }

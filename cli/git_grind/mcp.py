@@ -21,8 +21,9 @@ from gitstate.errors import GrindError, UsageError
 _INSTRUCTIONS = """\
 These tools lead you through a task in this git repository. Start with task_get, or task_next with claim.
 Do what each result's `message` says, then report it with one of its `commands`, and repeat.
-A command names a tool: `git grind implementation review agent rejected --id X --finding F` is
-task_implementation_review_agent_rejected with {"id": "X", "findings": ["F"]}.
+A command names a tool: `git grind implementation review agent rejected --id X --finding a.py:3=typo` is
+task_implementation_review_agent_rejected with {"id": "X", "findings": ["a.py:3=typo"]}.
+`verify`, `merge` and `rework` have no tool: run those in a shell, or leave them to the user.
 Stop when `instruction.action` is `done`, or is `wait`: then tell the user what is needed.
 Report only what has happened, and never give a person's verdict yourself."""
 

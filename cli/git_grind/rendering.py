@@ -41,7 +41,30 @@ def message(document: Document) -> str:
 
 
 def task(document: Document) -> str:
-    return "\n\n".join(filter(None, (_heading(document), message(document), _commands(document))))
+    slices = document["task"].get("slices", [])
+    upcoming = [part for part in slices if part["status"] == "pending"]
+    at_issue = {"specification_review": slices, "implement": upcoming[:1]}.get(document["state"], [])
+    parts = _heading(document), message(document), slice_list(at_issue), _commands(document)
+    return "\n\n".join(filter(None, parts))
+
+
+def slice_list(slices: list[Document]) -> str:
+    """In full, since a person approves them, and their commands will be run."""
+    lines = []
+    for part in slices:
+        checks, approval = part["verification"], part["approval"]
+        details = (
+            part["goal"],
+            part["context"],
+            *(f"- {step}" for step in part["tasks"]),
+            part["depends_on"] and f"After: {', '.join(part['depends_on'])}",
+            part["expected_files"] and f"Files: {', '.join(part['expected_files'])}",
+            *(f"Runs: {command}" for command in checks.get("commands", ())),
+            approval.get("required") and f"Needs approval: {approval.get('reason', '')}".rstrip(": "),
+        )
+        lines.append(f"Slice {line(part['id'])} ({part['status']}): {line(part['title'])}")
+        lines += map(indented, filter(None, details))
+    return "\n".join(lines)
 
 
 def task_in_full(document: Document) -> str:
@@ -64,6 +87,7 @@ def task_in_full(document: Document) -> str:
     parts = (
         _heading(document) + (table and f"\n{table}"),
         indented(facts["description"]),
+        slice_list(facts["slices"]),
         history and f"History\n{history}",
     )
     return "\n\n".join(filter(None, (*parts, message(document), _commands(document))))

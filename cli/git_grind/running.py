@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from git_grind.output import Document, line, paint, show, warn
 from git_grind.progress import showing
 from gitstate.actions.queries import notices
 from gitstate.actions.workspace import Workspace
+from gitstate.agents.session import BACKEND_NAMES
 from gitstate.model.task import Task
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
@@ -51,13 +53,25 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
             else re.sub("pause|limit", "duration", setting.parse.__name__)
         )
         default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
+        choices = BACKEND_NAMES if setting.name.endswith("backend") else kind.split("|") * ("|" in kind)
         metavar = kind if "|" in kind else kind.upper()
         options.append(
             click.Option(
-                flags, metavar=metavar, multiple=setting.name == "tag", help=setting.help + default, **common
+                flags,
+                metavar=metavar,
+                shell_complete=partial(_starting_with, choices),
+                multiple=setting.name == "tag",
+                help=setting.help + default,
+                **common,
             )
         )
     return options
+
+
+def _starting_with(
+    choices: Sequence[str], ctx: click.Context, option: click.Parameter, typed: str
+) -> list[str]:
+    return [choice for choice in choices if choice.startswith(typed)]
 
 
 def as_flags(values: dict[str, Any]) -> dict[str, str]:

@@ -23,7 +23,8 @@ SCRIPTS = {
     "zsh": r"""_git-grind() {
     local -a typed answers
     typed=("${(@Q)words[2,CURRENT]}")
-    answers=(${(f)"$(git grind completion zsh "${(@)typed/#/--word=}" 2>/dev/null)"})
+    local folder=${opt_args[-C]:-.}
+    answers=(${(f)"$(git -C ${(Q)${~folder}} grind completion zsh "${(@)typed/#/--word=}" 2>/dev/null)"})
     compset -P '--[^=]#='
     _describe -t git-grind 'git grind' answers || _files
 }
@@ -31,8 +32,10 @@ compdef _git-grind git-grind""",
     "fish": r"""function __git_grind_complete
     set -l typed (commandline -opc)
     set -l current (commandline -ct)
+    set -l folder .
+    test "$typed[2]" = -C; and set folder (string replace -r '^~' $HOME -- $typed[3])
     set -e typed[1..(contains -i -- grind $typed; or echo 1)]
-    set -l answers (git grind completion fish --word=$typed --word="$current" 2>/dev/null)
+    set -l answers (git -C $folder grind completion fish --word=$typed --word="$current" 2>/dev/null)
     set -q answers[1]; and printf '%s\n' $answers; or __fish_complete_path "$current"
 end
 complete -c git -f -n '__fish_seen_subcommand_from grind' -a '(__git_grind_complete)'

@@ -91,7 +91,11 @@ def _landed(document: Document, now: float) -> _Section:
     for task in document["landed"]:
         ago = task["at"] and f"{age(now - datetime.fromisoformat(task['at']).timestamp()):>3} ago"
         cost = "" if task["cost_usd"] is None else money(task["cost_usd"])
-        title = "(reverted) " * task["reverted"] + task["title"]
+        title = (
+            "(reverted) " * task["reverted"]
+            + "(not pushed or pulled) " * (not task["is_here"])
+            + task["title"]
+        )
         items.append(_Item(task["commit"][:7], title, "  ".join(filter(None, (cost, ago)))))
     return _Section("Landed", summary, "green", items)
 

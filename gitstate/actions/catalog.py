@@ -80,6 +80,7 @@ _ALL = (
         for outcome in ("approved", "rejected")
     ),
     Action("approve", "verdicts.approve", for_people=True),
+    Action("workspace prepare", "task_worktrees.prepare"),
     Action("slice complete", "planning.slice_reports.complete"),
     *(Action(f"slice {name}", f"planning.slices.{name}") for name in ("block", "remove", "skip", "move")),
 )

@@ -71,8 +71,9 @@ def _landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> s
     fork = repository.merge_base(head, tip)
     if fork == head:
         # A branch with no commits of its own is an ancestor too.
+        has_own_branch = task.branch not in ("", target)
         made_there = (
-            history.commits_made_on(repository.git, f"refs/heads/{task.branch}") if task.branch else []
+            history.commits_made_on(repository.git, f"refs/heads/{task.branch}") if has_own_branch else []
         )
         for own in filter(None, (*made_there[:1], change.commit)):
             is_new = not repository.is_ancestor(own, change.base) and repository.is_ancestor(own, tip)

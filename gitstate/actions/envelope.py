@@ -49,7 +49,9 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "created_at": (task.created_at and timestamp(task.created_at)) or None,
         "updated_at": (task.updated_at and timestamp(task.updated_at)) or None,
     }
-    if with_history:
+    whereabouts: guidance.Whereabouts = ""
+    if with_history:  # A list reads the same in every clone.
+        whereabouts = _whereabouts(workspace, task)
         facts |= {
             "slices": _slices(workspace, task),
             "history": [_history_item(item) for item in workspace.store.index.history(task.key)],
@@ -58,8 +60,8 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "task": msgspec.to_builtins(facts),
         "state": task.state,
         "instruction": {"state": task.state, "action": next_action(task)},
-        "message": guidance.message(task, target, card.hold),
-        "commands": guidance.commands(task, target),
+        "message": guidance.message(task, target, card.hold, whereabouts),
+        "commands": guidance.commands(task, target, whereabouts),
     }
 
 
@@ -73,6 +75,20 @@ def timestamp(seconds: object) -> str | None:
     if not isinstance(seconds, int) or not 0 <= seconds < 2**36:
         return None
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def is_landed_here(workspace: Workspace, task: Task) -> bool:
+    """False for a commit that another machine landed, until that is pushed and fetched."""
+    landing = task.landing
+    return not (landing and workspace.settings.remote and not workspace.repository.resolve(landing.commit))
+
+
+def _whereabouts(workspace: Workspace, task: Task) -> guidance.Whereabouts:
+    if not task.is_open:
+        return "" if is_landed_here(workspace, task) else "elsewhere"
+    if workspace.has_work(task):
+        return "saved"
+    return "elsewhere" if task.change else ""
 
 
 def _slices(workspace: Workspace, task: Task) -> list[Document]:

@@ -50,11 +50,12 @@ def follow(workspace: Workspace, task: Task) -> Task:
     """Logs what git shows: a landing, a commit, or an amend or rebase that voids evidence."""
     target = workspace.target_of(task)
     with suppress(Refused):  # Another process saw it first.
-        landed = "" if task.branch == target else find_landing(workspace, task, target)
+        is_on_target = task.branch == target
+        landed = "" if is_on_target and task.state != "merge" else find_landing(workspace, task, target)
         if task.branch and task.state in AT_GATE and (head := workspace.repository.tip(task.branch)):
             if not landed:
                 task = follow_branch(workspace, task)
-            elif task.change and task.change.commit != head:
+            elif task.change and task.change.commit != head and not is_on_target:
                 task = _follow_landed(workspace, task, head)
         if landed:
             return complete(workspace, [(task, landed)], target)[0]

@@ -1,5 +1,6 @@
 """Reading tasks."""
 
+import os
 from typing import Annotated
 
 from gitstate.actions.envelope import Document, current, envelope
@@ -7,6 +8,7 @@ from gitstate.actions.lookup import find
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
+from gitstate.model.task import Task
 from gitstate.model.values import State
 
 
@@ -79,12 +81,20 @@ def notices(workspace: Workspace, *, thorough: bool = False) -> list[str]:
 def state_notices(workspace: Workspace) -> list[str]:
     """What a user should know about the queue files and the log."""
     store = workspace.store
+    lingering = store.board.finished_entries()
+    unpulled = _unpulled(workspace, lingering)
     finished = [
         f"{task.definition.title} ({task.id}) is still in the queue file, but was "
         f"{'deleted' if task.deleted else task.state} on {guidance.day(task.updated_at)}. "
         f"Remove the entry, or to run it again: {guidance.command_line(task, 'reopen')}"
-        for task in store.board.finished_entries()
+        for task in lingering
+        if task.key not in unpulled
     ]
+    if unpulled:
+        finished.append(
+            f"{len(unpulled)} task(s) landed on another machine, and {workspace.queue.branch} here is behind. "
+            "Once that has pushed: git pull"
+        )
     damaged = [
         f"log commit {id[:12]} {problem}, and is ignored" for id, problem in store.index.damaged().items()
     ]
@@ -98,3 +108,15 @@ def state_notices(workspace: Workspace) -> list[str]:
         damaged.insert(0, f"{newer} task(s) were created by a newer git grind; upgrade to see them")
     unread = [notice.text for notice in workspace.queue.notices()]
     return unread + finished + damaged[:20] + strangers[:20]
+
+
+def _unpulled(workspace: Workspace, finished: list[Task]) -> set[str]:
+    """The keys of those that landed on this branch in commits that it lacks."""
+    repository, branch = workspace.repository, workspace.queue.branch
+    landed = {task.key: task.landing.commit for task in finished if task.landing and task.target == branch}
+    if not (landed and workspace.settings.remote and repository.tip(branch)):
+        return set()
+    known = set(filter(repository.resolve, landed.values()))
+    lines = "".join(f"{name}\n" for name in (*known, f"^refs/heads/{branch}"))
+    beyond = set(repository.git.run("rev-list", "--stdin", input=os.fsencode(lines)).decode().split())
+    return {key for key, commit in landed.items() if commit not in known or commit in beyond}

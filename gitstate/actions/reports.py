@@ -17,7 +17,8 @@ from gitstate.actions.specification_gates import specification_gates
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
-from gitstate.model.task import Task
+from gitstate.model.guidance import command_line
+from gitstate.model.task import FIXES, Task
 from gitstate.model.values import Gate, GateName, Gates, Verification
 from gitstate.model.workflow import AT_GATE
 from gitstate.settings import Settings
@@ -47,7 +48,7 @@ def specified(workspace: Workspace, request: Specify) -> Document:
     """Report a task's plan, and choose who must review it."""
     task = idle_task(workspace, request.id)
     require(workspace, task, "specified")
-    gates = specification_gates(workspace, task) | _review_gates(
+    gates = specification_gates(workspace.settings_for(task)) | _review_gates(
         workspace.settings_for(task), request, "agent_spec_review", "human_spec_review"
     )
     return current(workspace, record(workspace, task, e.Specified(request.plan, gates)))
@@ -96,6 +97,11 @@ def verified(workspace: Workspace, request: Verify) -> Document:
     """Report how the required checks went."""
     task = followed_task(workspace, request.id)
     require(workspace, task, "verified")
+    if task.state in FIXES and not task.branch:
+        raise GrindError(
+            f"the work on {task.id} is on no branch, so it cannot have been fixed. "
+            f"Get it first: {command_line(task, 'workspace prepare')}"
+        )
     results = {name.replace("_", "-"): result for name in CHECKS if (result := getattr(request, name))}
     required = task.gate("verification").checks
     if set(results) != set(required):

@@ -4,14 +4,14 @@ from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Event, Specified
 from gitstate.model.task import Task
 from gitstate.model.values import Gate, Gates
+from gitstate.settings import Settings
 
 
-def specification_gates(workspace: Workspace, task: Task) -> Gates:
-    settings = workspace.settings_for(task)
+def specification_gates(settings: Settings) -> Gates:
     return {"human_spec_review": Gate(settings.max_rework_attempts)} if settings.human_spec_review else {}
 
 
 def without_a_plan(workspace: Workspace, task: Task) -> list[Event]:
     """`--ready` skips the planning and not the gate: the description is then what a person approves."""
-    gates = specification_gates(workspace, task)
+    gates = specification_gates(workspace.settings_for(task))
     return [Specified("", gates, task=task.key)] if gates else []

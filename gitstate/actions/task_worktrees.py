@@ -6,8 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gitstate.actions.claims import own_claim
+from gitstate.actions.envelope import Document, current
+from gitstate.actions.guards import idle_task
 from gitstate.actions.lookup import entry_edits, record
 from gitstate.actions.outside import observe
+from gitstate.actions.requests import OnTask
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.process import NO_HOOKS
@@ -21,6 +24,19 @@ from gitstate.store.work import saved_work
 def worktrees_folder(workspace: Workspace) -> Path:
     """Holds a folder for each task's key, and the task's worktrees in that."""
     return workspace.folder / "worktrees"
+
+
+def prepare(workspace: Workspace, request: OnTask) -> Document:
+    """Claim a task, and put its work so far in a worktree for you."""
+    with workspace.store.locked():  # No runner can take the task meanwhile.
+        workspace.store.refresh()
+        task = prepare_worktree(workspace, idle_task(workspace, request.id))
+    return current(
+        workspace,
+        task,
+        f"The work is in {task.worktree}, on branch {task.branch}.\n"
+        f"To give it back to the runners: git grind release {task.id}",
+    )
 
 
 def prepare_worktree(workspace: Workspace, task: Task, *, uncommitted: bool = False) -> Task:

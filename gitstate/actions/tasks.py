@@ -34,16 +34,21 @@ def create(workspace: Workspace, request: Create) -> Document:
     blockers = _blockers(workspace, request.blocked_by)
     title, tags = checked_title(request.title), tuple(request.tags)
     definition = Definition(title, request.description, request.priority, tags, request.labels, blockers)
-    return current(workspace, add_task(workspace, definition, "implement" if request.ready else "specify"))
+    state: Literal["implement", "specify"] = "implement" if request.ready else "specify"
+    return current(workspace, add_task(workspace, definition, state, skips_plan=request.ready))
 
 
 def add_task(
-    workspace: Workspace, definition: Definition, state: Literal["idea", "specify", "implement"]
+    workspace: Workspace,
+    definition: Definition,
+    state: Literal["idea", "specify", "implement"],
+    *,
+    skips_plan: bool = False,
 ) -> Task:
     key = os.urandom(8).hex()
     id = f"{slug(workspace.store.redact(definition.title))}-{key[:6]}"
     since = workspace.repository.tip(workspace.default_target)
-    gated = without_a_plan(workspace, Task(key, id, state, definition)) if state == "implement" else []
+    gated = without_a_plan(workspace, Task(key, id, state, definition)) if skips_plan else []
     return workspace.store.append([e.Created(id, definition, state, since, task=key), *gated])[key]
 
 

@@ -82,7 +82,18 @@ class Workspace:
 
     def settings_for(self, task: Task) -> Settings:
         """Its gates come from its target, never from the branch that the work is on."""
-        return Settings(self.repository, {}, lambda: self.target_of(task))
+        target = self.target_of(task)
+        return self.settings if target == self.target else Settings(self.repository, {}, lambda: target)
+
+    def has_work(self, task: Task) -> bool:
+        """Whether what was done on it so far is in this clone."""
+        ref, commit = refs.WORK + task.key, task.change.commit if task.change else ""
+        return bool(
+            ref in self.store.refs
+            or refs.fetched_copies(self.store.refs, ref)
+            or (task.branch and self.repository.tip(task.branch))
+            or (commit and self.repository.resolve(commit))
+        )
 
     def places_of(self, branch: str) -> list[str]:
         """The refs on which a change counts as having reached the branch."""

@@ -2,10 +2,11 @@
 
 import shlex
 from datetime import date, timedelta
+from typing import Literal
 
 from gitstate.model.task import FIXES, Task
 from gitstate.model.values import GateName, Review
-from gitstate.model.workflow import next_action, reportable
+from gitstate.model.workflow import WORKING, next_action, reportable
 
 # Always possible, and never the way forward.
 _WAYS_OUT = ("escalated", "abandoned", "reopen")
@@ -19,10 +20,17 @@ _ARGUMENTS = {
     "unblocked": "--reason <reason>",
 }
 _ASK = "Agents: stop here and ask."
+_ELSEWHERE = "Its work is in another clone. Look at it, and go on with it, there."
+_NOT_FETCHED = "That commit is not in this clone: its machine has yet to push it, or you to pull it."
+
+Whereabouts = Literal["", "saved", "elsewhere"]
+"""Of a task's work or landed commit, as this clone sees it. Empty when there is none, or nobody looked."""
 
 
-def commands(task: Task, target: str) -> list[str]:
+def commands(task: Task, target: str, whereabouts: Whereabouts = "") -> list[str]:
     names = dict.fromkeys(row.command for row in reportable(task) if row.command not in _WAYS_OUT)
+    if _needs_a_worktree(task, whereabouts):
+        names = {"workspace prepare": None} | {name: None for name in names if name != "verified"}
     reports = [command_line(task, name, _arguments(task, name, target)) for name in names]
     # `verify` and `merge` do the step, where the reports only tell of it.
     is_ours_to_do = reports and next_action(task) == "run" and not task.branch
@@ -55,15 +63,25 @@ def day(seconds: int) -> str:
     return str(date(1970, 1, 1) + timedelta(days=max(0, min(seconds // 86400, 2_900_000))))
 
 
-def message(task: Task, target: str, hold: str) -> str:
+def message(task: Task, target: str, hold: str, whereabouts: Whereabouts = "") -> str:
     if task.frozen or task.untrusted:
         return f"Not acted on: {hold}."
     is_told_below = task.block or task.claim or task.state == "idea" or hold == "waits for a person"
     return _lines(
         hold and task.is_open and not is_told_below and f"On hold: {hold}.",
         task.deferred and f"Waiting: {task.deferred}.",
+        whereabouts == "elsewhere" and task.is_open and _ELSEWHERE,
+        _needs_a_worktree(task, whereabouts)
+        and f"Work on it is saved. To go on by hand, first: {command_line(task, 'workspace prepare')}",
         _step(task, target),
+        whereabouts == "elsewhere" and not task.is_open and _NOT_FETCHED,
     )
+
+
+def _needs_a_worktree(task: Task, whereabouts: Whereabouts) -> bool:
+    """A runner's work is on no branch, so nobody else can go on with it as it is."""
+    has_work = whereabouts == "saved" or (task.state in FIXES and not whereabouts)
+    return has_work and task.state in WORKING and not (task.branch or task.is_with_runner or task.frozen)
 
 
 def what_to_fix(task: Task) -> str:
@@ -119,7 +137,7 @@ def _step(task: Task, target: str) -> str:
         case "specification_review":
             return _lines(f"A person must approve or reject this plan. {_ASK}", task.plan)
         case "implement":
-            return _implement(task)
+            return _implement(task, place)
         case "verify":
             by_us = command_line(task, "verify")
             return f"Run {_checks(task)}{place} and report the result, or have it run: {by_us}"
@@ -150,13 +168,13 @@ def _specify(task: Task) -> str:
     )
 
 
-def _implement(task: Task) -> str:
+def _implement(task: Task, place: str) -> str:
     if task.awaits_slice_approval():
         return f"A person must approve the next slice. {_ASK}"
     if task.next_slice:
-        return f"Implement slice {task.next_slice}, commit it and report it, or leave it to: git grind run"
+        return f"Implement slice {task.next_slice}{place}, commit it and report it, or leave it to: git grind run"
     return _lines(
-        "Implement the task on a branch of its own and report it, or leave it to: git grind run",
+        f"Implement the task{place or ' on a branch of its own'} and report it, or leave it to: git grind run",
         "Ask for checks with --unit, --integration, --end-to-end or --linters, "
         "and reviews with --agent-review or --human-review.",
         task.plan and f"Plan:\n{task.plan}",
@@ -181,6 +199,8 @@ def _human_review(task: Task) -> str:
 def _merge(task: Task, target: str) -> str:
     if task.awaits_pull_request():
         return f"It completes when its pull request is merged into {target} and that is pulled."
+    if task.branch == target:
+        return f"It is on {target} already. Report that."
     if task.branch:
         ours = command_line(task, "merge")
         return f"Merge {task.branch} into {target}, then report it. Or have it landed: {ours}"

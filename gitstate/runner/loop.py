@@ -29,6 +29,10 @@ def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lamb
         run.repository.ref_writer.commit([RefUpdate(f"refs/heads/{run.terms.target}", "", run.terms.start)])
     run.target.start = ""
     recover(run)
+    if run.settings.land == "pull-request":
+        from gitstate.runner.pull_requests import follow_requests
+
+        follow_requests(run, [task.key for task in named])
     with ExitStack() as stack:
         if run.claims:
             stack.callback(_share, run)

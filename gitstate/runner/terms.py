@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gitstate.actions.specification_gates import specification_gates
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.files import read_if_present
@@ -26,6 +27,8 @@ class Terms:
     """The target's tip, or the commit that it will be made from."""
     edits_queue: bool
     """Hosts merge by text, so a pull request leaves queue files alone."""
+    plan_gates: Gates
+    """For a task that has a plan and has not begun on it."""
     is_merge: bool = False
     reviews_batches: bool = False
     force: bool = False
@@ -33,7 +36,8 @@ class Terms:
     def gates_for(self, task: Task) -> Gates:
         """A merge by hand adds verification alone, and keeps the reviews that the task has."""
         if not self.is_merge:
-            return self.gates
+            is_planned = task.slices.plans and not (task.change or task.slices.completed)
+            return self.gates | self.plan_gates if is_planned else self.gates
         reviews = {name: gate for name, gate in task.runner_gates.items() if name != "verification"}
         return reviews | {name: gate for name, gate in self.gates.items() if name != "agent_review"}
 
@@ -81,7 +85,14 @@ def settle_terms(workspace: Workspace) -> Terms:
     ):
         warnings.append(f"your edits to {TRACKED_FILE} count only once they are committed")
     return Terms(
-        workspace.target, command, conventional, gates, tuple(warnings), tip, settings.land != "pull-request"
+        workspace.target,
+        command,
+        conventional,
+        gates,
+        tuple(warnings),
+        tip,
+        settings.land != "pull-request",
+        specification_gates(settings),
     )
 
 

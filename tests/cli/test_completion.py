@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.terminal import terminal
-from tests.support.repo import queue, wait_until
+from tests.support.repo import Repo, queue, wait_until
 from tests.support.tools import program
 
 BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
@@ -19,6 +19,9 @@ COMPLETED = {
     "git grind insights --dig": "git grind insights --digest",
     "git grind get auth": "git grind get auth-fix",
     "git grind log --id=se": "git grind log --id=search",
+    "git grind run --land pul": "git grind run --land pull-request",
+    "git grind run --backend gem": "git grind run --backend gemini",
+    "git -C ../other grind get ela": "git -C ../other grind get elapsed",
     "git grind report --output READ": "git grind report --output README.md",
 }
 
@@ -34,6 +37,7 @@ def test_tab_completes_commands_options_ids_and_files(repo, home, shell):
     # Or fish would start a process that outlives the test, to read every man page.
     (home / ".local/share/fish/generated_completions").mkdir(parents=True)
     repo.commit({"TASKS.md": queue("auth-fix", "search")})
+    Repo.create(repo.path.with_name("other")).commit({"TASKS.md": queue("elapsed")})
     flag, setup = SHELLS[shell]
     with terminal(repo.path, program(shell), flag) as window:
         window.type(f"{setup}; echo loaded | tr a-z A-Z", "Enter")

@@ -395,3 +395,40 @@ def test_the_repository_is_read_from_the_remotes_url(repo, url, address):
         else:
             with pytest.raises(GrindError, match="set GH_REPO"):
                 address_of(repository, "origin")
+
+
+def test_a_run_notices_a_closed_request_and_then_its_reopening(repo, github):
+    repo.run()
+    github.requests[0]["state"] = "CLOSED"
+
+    assert "is closed; reopen it" in repo.run(code=1)["message"]
+    assert "is closed" in repo.json("status")["needs_you"][0]["reason"]
+    github.requests[0]["state"] = "OPEN"
+    assert repo.run()["waiting"][0]["reason"] == "its pull request is open"
+    assert (repo.sessions(), len(github.requests)) == (["a implement"], 1)
+
+
+def test_a_request_that_was_merged_in_another_form_names_the_way_to_record_it(repo, github, elsewhere):
+    repo.run()
+    push(elsewhere, "main", {"a.txt": "done, and improved\n"})
+    github.requests[0]["state"] = "MERGED"
+
+    command = repo.run(code=1)["message"].rpartition(": git grind ")[2]
+
+    assert repo.json(*command.split())["state"] == "completed"
+
+
+@pytest.mark.parametrize(("mergeable", "named"), [("CONFLICTING", ()), ("UNKNOWN", ("a",))])
+def test_a_request_that_conflicts_is_resolved_and_brought_up_to_date(
+    repo, host, github, elsewhere, mergeable, named
+):
+    repo.run()
+    tip = push(elsewhere, "main", {"a.txt": "theirs\n"})
+    assert repo.run()["sessions"] == 0
+    github.requests[0]["mergeable"] = mergeable
+
+    summary = repo.run(*named, work="echo both > a.txt")
+
+    assert (repo.sessions()[-1], summary["waiting"][0]["reason"]) == ("a resolve", "its pull request is open")
+    assert (host.git("show", "task/a:a.txt"), host.git("merge-base", "main", "task/a")) == ("both", tip)
+    assert len(github.requests) == 1

@@ -1,11 +1,13 @@
 """Tasks that wait for a person."""
 
+import json
 import re
 import shlex
 
 import pytest
 
 from tests.actions.calls import create
+from tests.support.plans import part, plan
 from tests.support.repo import APPROVE, WRITE_A_FILE, queue
 
 
@@ -122,3 +124,34 @@ def test_a_session_cannot_reset_its_own_counters(repo):
     summary = repo.run("--max-attempts=2", work=work, code=None)
 
     assert summary["sessions"] <= 2
+
+
+def test_the_flag_makes_a_plan_wait_whenever_it_was_made(repo):
+    earlier, fresh = create(repo), create(repo)
+    repo.grind("specified", earlier, "--plan=Write one file.")
+    planner = (
+        f"if [ $GRIND_ROLE = plan ]; then echo '{json.dumps(plan(part('one')))}'; else {WRITE_A_FILE}; fi"
+    )
+
+    repo.run("--human-spec-review", work=planner)
+
+    assert ([repo.state(id) for id in (earlier, fresh)], repo.landed()) == (["specification_review"] * 2, [])
+    repo.grind("approve", earlier)
+    repo.run("--human-spec-review", work=planner)
+    assert (repo.landed(), repo.state(fresh)) == ([earlier], "specification_review")
+
+
+@pytest.mark.parametrize("form", [(), ("--md",)])
+def test_a_person_sees_the_slices_and_the_commands_that_they_approve(repo, form):
+    repo.git("config", "grind.humanSpecReview", "true")
+    id = create(repo)
+    risky = part(
+        "two", verification={"commands": ["test -e x"]}, approval={"required": True, "reason": "risky"}
+    )
+    repo.grind("plan", id, "--file=-", input=json.dumps(plan(part("one"), risky)))
+
+    shown = repo.grind("get", id, *form).stdout
+
+    assert [
+        x for x in ("Slice one", risky["goal"], "Runs: test -e x", "approval: risky") if x not in shown
+    ] == []

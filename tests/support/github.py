@@ -86,6 +86,7 @@ class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
             "number": number,
             "url": f"{URL}/pull/{number}",
             "state": "OPEN",
+            "mergeable": "UNKNOWN",
             "body": "",
             "headRefName": branch,
             "baseRefName": "main",

@@ -121,7 +121,7 @@ def rework(
                 )
         else:
             task = order_rework(workspace, task, restart=restart)
-        if at_once and not dry_run:
+        if at_once and not (dry_run or task.awaits_pull_request()):
             return work(Run(workspace, settle_terms(workspace)), merging.give_to_runner(workspace, [task]))
         show_task(workspace, task, preface)
         return 0

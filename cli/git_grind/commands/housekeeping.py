@@ -2,10 +2,10 @@
 
 import click
 
-from git_grind import rendering
-from git_grind.actions import id_parameters, one_id
+from git_grind.actions import action_command, id_parameters, one_id
 from git_grind.opening import on_board
 from git_grind.output import Command, Document, line, paint, show
+from gitstate.actions.catalog import ACTIONS
 from gitstate.actions.upkeep import housekeeping
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would go.")
@@ -23,11 +23,7 @@ def list_workspaces() -> None:
     show(on_board(housekeeping.list_workspaces), _workspaces)
 
 
-@workspace.command(cls=Command, params=id_parameters())
-def prepare(name: str | None, id: str | None) -> None:
-    """Claim a task, and put its work so far in a worktree for you."""
-    document = on_board(lambda here: housekeeping.prepare(here, one_id(name, id)))
-    show(document, rendering.task, rendering.as_markdown)
+workspace.add_command(action_command("prepare", ACTIONS["workspace prepare"]))
 
 
 @workspace.command(cls=Command, params=id_parameters())

@@ -9,6 +9,7 @@ from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, line, paint, show
 from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on_signals
 from gitstate.actions import steering
+from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Steered
 from gitstate.runner.context import Run
 from gitstate.runner.preflight import checks
@@ -46,12 +47,13 @@ def examine(run: Run, verbose: bool) -> int:
 @click.option("--now", is_flag=True, help="End the sessions too. Their work is saved.")
 def stop(now: bool) -> None:
     """Have every run stop once its tasks are finished, on every machine."""
-    in_workspace(lambda workspace: steering.steer(workspace, Steered(stop="now" if now else "soon")))
-    message = (
-        "Every run stops now; work is saved."
-        if now
-        else "Every run stops once its tasks under way are finished."
-    )
+
+    def routine(workspace: Workspace) -> str:
+        steering.steer(workspace, Steered(stop="now" if now else "soon"))
+        runs = "Every run" + " on a machine that trusts this one" * bool(workspace.settings.remote)
+        return f"{runs} stops {'now; work is saved' if now else 'once its tasks under way are finished'}."
+
+    message = in_workspace(routine)
     show({"message": message}, rendering.message)
 
 

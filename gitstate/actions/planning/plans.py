@@ -97,7 +97,10 @@ def _events(workspace: Workspace, task: Task, plan: Plan, found: list[PlanFindin
     if not plan.open_questions:
         slices = in_dependency_order(plan.slices).slices
         specified = e.Specified(
-            plan.text, specification_gates(workspace, task), slices, starting_tip(workspace, task)
+            plan.text,
+            specification_gates(workspace.settings_for(task)),
+            slices,
+            starting_tip(workspace, task),
         )
         return [e.Promoted(), specified] if task.state == "idea" else [specified]
     # An escalation resumes where it was raised, so it has to be raised in `specify`.

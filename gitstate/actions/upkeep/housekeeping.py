@@ -26,18 +26,6 @@ def workspace_status(workspace: Workspace, name: str) -> Document:
     return current(workspace, task) | {"workspaces": [_row(item) for item in _of_task(workspace, task)]}
 
 
-def prepare(workspace: Workspace, name: str) -> Document:
-    with workspace.store.locked():  # No runner can take the task meanwhile.
-        workspace.store.refresh()
-        task = prepare_worktree(workspace, idle_task(workspace, name))
-    return current(
-        workspace,
-        task,
-        f"The work is in {task.worktree}, on branch {task.branch}.\n"
-        f"To give it back to the runners: git grind release {task.id}",
-    )
-
-
 def clean_workspace(workspace: Workspace, name: str, *, dry_run: bool, force: bool, active: bool) -> Document:
     """With `active`, an open task is first given back to the runners, which saves its work."""
     task = idle_task(workspace, name)

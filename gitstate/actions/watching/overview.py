@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from gitstate.actions.envelope import Document, timestamp
+from gitstate.actions.envelope import Document, is_landed_here, timestamp
 from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.queries import dead_ends, state_notices
 from gitstate.actions.remote.unshared import unshared
@@ -33,7 +33,10 @@ def overview(workspace: Workspace) -> Document:
         "ready": _idle_count(workspace, under_way) - to_land,
         "to_land": to_land,
         "running": under_way,
-        "landed": [_landed(task) | {"reverted": task.key in undone_keys} for task in landed],
+        "landed": [
+            _landed(task) | {"reverted": task.key in undone_keys, "is_here": is_landed_here(workspace, task)}
+            for task in landed
+        ],
         "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
         "reverted": [
             _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}

@@ -1,5 +1,6 @@
 """`merge`: the landing train, called by hand."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -55,6 +56,11 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
         offered = guidance.commands(task, workspace.target_of(task))
         refusal = f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' * bool(offered)}"
         raise GrindError("\n  ".join((refusal, *offered)))
+    if not workspace.has_work(task):
+        redo = f"git grind run {shlex.quote(task.id)}"
+        raise GrindError(
+            f"the work on {task.id} is in another clone; merge it there, or do it again here: {redo}"
+        )
 
 
 def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gitstate.agents.events import field
+from gitstate.model.values import PullRequest
 from gitstate.runner.context import Run
 from gitstate.runner.pull_requests.address import address_of
 from gitstate.runner.pull_requests.gh import GhError, post
@@ -15,7 +16,7 @@ T = TypeVar("T")
 
 _LABEL_COLOUR = "ededed"
 _PAGE = "pageInfo { hasNextPage endCursor }"
-_REQUEST = "number url state body baseRefName isCrossRepository author { login }"
+_REQUEST = "number url state mergeable body baseRefName isCrossRepository author { login }"
 _COMMENTS = f"nodes {{ body state viewerDidAuthor author {{ login }} editor {{ login }} }} {_PAGE}"
 
 _REPOSITORY = """query Repository($owner: String!, $name: String!) {
@@ -50,6 +51,7 @@ class Request(_Node, frozen=True):
     number: int
     url: str
     state: str
+    mergeable: str
     body: str
     base_ref_name: str
     is_cross_repository: bool
@@ -104,6 +106,9 @@ class GitHub:
         nodes = self._nodes(_REQUESTS, self._place | {"branch": branch}, "repository.pullRequests")
         requests = (self._read(node, Request) for node in nodes)
         return [request for request in requests if not request.is_cross_repository]
+
+    def recorded(self, ours: PullRequest) -> Request | None:
+        return next((request for request in self.requests_from(ours.branch) if request.url == ours.url), None)
 
     def open(self, project: Project, branch: str, target: str, title: str, body: str) -> Request:
         input = {"repositoryId": project.id, "headRefName": branch, "baseRefName": target}

@@ -9,6 +9,7 @@ from gitstate.runner.context import Ending, Interrupted, Run
 from gitstate.runner.job import Job
 from gitstate.runner.pull_requests import description
 from gitstate.runner.pull_requests.branch import Obstacle, find_branch, push
+from gitstate.runner.pull_requests.following import why_ended
 from gitstate.runner.pull_requests.gh import GhError
 from gitstate.runner.pull_requests.github import GitHub, Project, Request
 from gitstate.runner.steps import drive
@@ -63,8 +64,7 @@ def _existing(job: Job, requests: list[Request]) -> Request | None:
         if (recorded and request.url == recorded.url) or _is_ours(job, request):
             if request.state == "OPEN":
                 return request
-            way_out = "; reopen it, or abandon the task" * (request.state == "CLOSED")
-            raise Obstacle(f"{request.url} is {request.state.lower()}{way_out}")
+            raise Obstacle(why_ended(job.task, request))
     if recorded:
         raise Obstacle(f"{recorded.url} is not among the repository's pull requests")
     return next((x for x in requests if x.state == "OPEN" and x.base_ref_name == job.run.terms.target), None)

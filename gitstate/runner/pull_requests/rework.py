@@ -55,7 +55,7 @@ def _read_threads(run: Run, task: Task, everyone: bool) -> tuple[str, list[Feedb
         raise GrindError(f"the work on {task.id} is not in this clone; fetch it with: git grind sync")
     github = GitHub(run)
     try:
-        request = next((x for x in github.requests_from(recorded.branch) if x.url == recorded.url), None)
+        request = github.recorded(recorded)
         if not request or request.state != "OPEN":
             raise GrindError(f"{recorded.url} is {request.state.lower() if request else 'gone'}")
         return recorded.url, *select(github.unresolved_threads(request), everyone=everyone)

@@ -50,7 +50,7 @@ class Eligibility:
             return f"it is being worked by {lease.holder}"
         if named:
             return ""
-        if task.change and not task.claim and not self._has_work(task):
+        if task.change and not task.claim and not run.workspace.has_work(task):
             return "its work is in another clone; to do it again here, name it"
         return self._missing_dependency(task)
 
@@ -82,15 +82,6 @@ class Eligibility:
         )
         return list(
             {path for task in (*running, *(card.task for card in leased if card)) for path in _files(task)}
-        )
-
-    def _has_work(self, task: Task) -> bool:
-        run, ref = self._run, refs.WORK + task.key
-        commit = task.change.commit if task.change else ""
-        return bool(
-            ref in run.store.refs
-            or refs.fetched_copies(run.store.refs, ref)
-            or (commit and run.repository.resolve(commit))
         )
 
     def _missing_dependency(self, task: Task) -> str:

@@ -17,6 +17,7 @@ class Waiting:
         self._idle_since = self._empty_since = self._down_since = 0.0
         self._has_looked_twice = False
         self._noted: set[str] = set()
+        self._last_said = ""
 
     @property
     def has_work(self) -> bool:
@@ -24,10 +25,11 @@ class Waiting:
 
     def looked(self, *, found: bool) -> None:
         if self._down_since:
-            self._run.enter("network_restored", "the remote answers again")
+            self._enter("network_restored", "the remote answers again")
         if found and self._empty_since:
             self._run.enter("queue_refilled")
         self._down_since = 0
+        self._last_said *= not found
         self._idle_since = 0 if found else self._idle_since or time.monotonic()
         self._empty_since *= not found
         self._has_looked_twice &= not found
@@ -48,7 +50,7 @@ class Waiting:
         if is_busy:
             return poll
         if holder:
-            run.enter("blocked_wait", f"waiting for tasks held by {holder}")
+            self._enter("blocked_wait", f"waiting for tasks held by {holder}")
             return min(poll, _LONGEST_POLL)
         self._empty_since = self._empty_since or now
         left = _UNTIL_WOKEN if run.settings.watch else self._empty_since + run.settings.empty_queue_wait - now
@@ -56,7 +58,7 @@ class Waiting:
             # A lease that kept us off a task may have ended or expired since.
             is_sure, self._has_looked_twice = self._has_looked_twice or not run.tally.passed_over, True
             return None if is_sure else 0
-        run.enter(
+        self._enter(
             "blocked_wait" if run.store.board.held(1) else "queue_empty_wait",
             "no task is ready; waiting for one",
         )
@@ -69,7 +71,7 @@ class Waiting:
         if now - self._down_since >= run.settings.net_max_wait:
             run.end(Ending("network", str(cause), 1))
             return 0
-        run.enter("waiting_for_network", f"{cause}; waiting for it")
+        self._enter("waiting_for_network", f"{cause}; waiting for it")
         pause = min(max((now - self._down_since) / 2, 0.5), run.settings.net_wait)
         run.extend(pause)
         return pause
@@ -78,6 +80,11 @@ class Waiting:
         if text and text not in self._noted:
             self._noted.add(text)
             self._run.tell("note", preface + text)
+
+    def _enter(self, phase: str, reason: str) -> None:
+        """Each look at a remote leaves the phase, which is no cause to give the reason again."""
+        self._run.enter(phase, "" if reason == self._last_said else reason)
+        self._last_said = reason
 
     def _worth_waiting_for(self) -> str:
         """A task held elsewhere may unblock others, or its holder may be dead and it ours to finish."""

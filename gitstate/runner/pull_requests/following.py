@@ -1,0 +1,52 @@
+"""What became of the pull requests that earlier runs opened, where git alone cannot tell."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gitstate.actions.lookup import record
+from gitstate.model import events as e
+from gitstate.model.apply import Refused
+from gitstate.model.guidance import command_line
+from gitstate.model.task import Task
+from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.pull_requests.gh import GhError
+from gitstate.runner.pull_requests.github import GitHub, Request
+
+
+def follow_requests(run: Run, named: list[str]) -> None:
+    """One that conflicts, or is named, is taken up again. One that has ended waits for a person."""
+    workspace = run.workspace
+    workspace.refresh()
+    for task in run.store.board.started():
+        is_ours = task.target == run.terms.target and (task.key in named or not named)
+        if is_ours and task.awaits_pull_request() and not (task.untrusted or task.frozen):
+            try:
+                # Interrupted: the run ends before it takes a task. Refused: the task has moved on.
+                with suppress(Interrupted, Refused):
+                    _follow(run, task, is_named=bool(named))
+            except GhError as cause:
+                run.tell("note", f"its pull request could not be looked at: {cause}", None, task.id)
+
+
+def why_ended(task: Task, request: Request) -> str:
+    if request.state == "CLOSED":
+        return f"{request.url} is closed; reopen it, or abandon the task"
+    recording = command_line(task, "merge", "--record-only --force")
+    return f"{request.url} is merged, but not as the task's change; if it is done: {recording}"
+
+
+def _follow(run: Run, task: Task, *, is_named: bool) -> None:
+    recorded = task.pull_request
+    assert recorded
+    request = GitHub(run).recorded(recorded)
+    if not request or run.workspace.lease_on(task.key):
+        return
+    if request.state != "OPEN":
+        reason = why_ended(task, request)
+        if task.deferred != reason:
+            record(run.workspace, task, e.Deferred(reason))
+        run.last_word = run.target.tip(), Ending("pull_request_failed", f"{task.id}: {reason}", 1)
+    elif (is_named or task.deferred or request.mergeable == "CONFLICTING") and run.workspace.has_work(task):
+        # With no head, the request no longer stands for the change, so a slot takes the task.
+        record(run.workspace, task, e.PullRequested(replace(recorded, head="")))
