@@ -75,6 +75,11 @@ def _sections(document: Document) -> list[Section]:
         else Section(document["target"], _totals(document)),
         *(Section("", f"warning: {problem}") for problem in document.get("problems", ())),
         *(Section("", f"warning: {x['fetch_error']}") for x in repos if x["fetch_error"]),
+        *(
+            Section("", f"{x['name']}: {text}" if "name" in x else text)
+            for x in repos
+            for text in x["bulletins"]
+        ),
         Section(
             "Slots",
             f"{busy} of {len(slots)} busy" if slots else "no run is under way; start one with: git grind run",

@@ -164,4 +164,6 @@ def _cause(error: GitError) -> str:
     if paths := [line.strip() for line in lines if line.startswith("\t")]:
         shown = ", ".join(paths[:5]) + ", ..." * (len(paths) > 5)
         return f"landing would overwrite your own {shown}; commit, stash or move what you have there"
+    if "refusing to fetch into" in error.output.lower():
+        return "you are rebasing or bisecting the target; finish or abort that"
     return (lines or ["git refused"])[0].removeprefix("fatal: ").removeprefix("error: ").rstrip(".")

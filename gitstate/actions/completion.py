@@ -18,7 +18,9 @@ from gitstate.store.notes import write_notes
 from gitstate.store.work import drop_work
 
 
-def complete(workspace: Workspace, landed: Sequence[tuple[Task, str]], target: str) -> list[Task]:
+def complete(
+    workspace: Workspace, landed: Sequence[tuple[Task, str]], target: str, *, unproven: bool = False
+) -> list[Task]:
     """One transaction logs the landings, writes their notes, and removes their saved work and leases."""
     store = workspace.store
 
@@ -33,7 +35,7 @@ def complete(workspace: Workspace, landed: Sequence[tuple[Task, str]], target: s
             *workspace.leases.removals(*(refs.TASK_LOCKS + key for key in tasks)),
         ]
 
-    events = [replace(Merged(commit, target), task=task.key) for task, commit in landed]
+    events = [replace(Merged(commit, target, unproven), task=task.key) for task, commit in landed]
     return list(store.append(events, companions).values())
 
 
@@ -58,10 +60,10 @@ def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
 def find_landing(workspace: Workspace, task: Task, target: str) -> str:
     """The commit that brought the change to the target, by ancestry or as an equal patch, or nothing."""
     tips = dict.fromkeys(map(workspace.repository.resolve, workspace.places_of(target)))
-    return next(filter(None, (_landing_below(workspace, task, target, tip) for tip in tips)), "")
+    return next(filter(None, (landing_below(workspace, task, target, tip) for tip in tips)), "")
 
 
-def _landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> str:
+def landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> str:
     repository, change = workspace.repository, task.change
     if not (change and tip):
         return ""

@@ -55,11 +55,13 @@ def entry_edits(workspace: Workspace, key: str) -> Sequence[e.Event]:
     edited = e.Edited(
         entry.title, entry.description, entry.priority or "", entry.tags, None, entry.blocked_by, new
     )
-    # With no body, the title is all that was asked for.
-    if (old.body_digest or old.title_digest) != (new.body_digest or new.title_digest) and find_row(
-        logged, "restarted"
-    ):
-        return edited, e.Restarted(TEXT_CHANGED)
+    if old.digest != new.digest and find_row(logged, "restarted"):
+        from gitstate.tasksmd.identity import asks_for_other_work
+
+        redact = workspace.store.redact
+        as_logged = replace(entry, title=redact(entry.title), description=redact(entry.description))
+        if asks_for_other_work(logged.definition, as_logged):
+            return edited, e.Restarted(TEXT_CHANGED)
     return (edited,)
 
 

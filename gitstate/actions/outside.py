@@ -51,12 +51,15 @@ def follow(workspace: Workspace, task: Task) -> Task:
     target = workspace.target_of(task)
     with suppress(Refused):  # Another process saw it first.
         is_on_target = task.branch == target
-        landed = "" if is_on_target and task.state != "merge" else find_landing(workspace, task, target)
+        landed = "" if is_on_target else find_landing(workspace, task, target)
         if task.branch and task.state in AT_GATE and (head := workspace.repository.tip(task.branch)):
-            if not landed:
+            if not (landed or (is_on_target and task.state == "merge")):
                 task = follow_branch(workspace, task)
-            elif task.change and task.change.commit != head and not is_on_target:
+            elif landed and task.change and task.change.commit != head:
                 task = _follow_landed(workspace, task, head)
+        # Work that was done on the target itself is done once every gate is open.
+        if is_on_target and task.state == "merge" and not (landed := find_landing(workspace, task, target)):
+            task = follow_branch(workspace, task)
         if landed:
             return complete(workspace, [(task, landed)], target)[0]
     return task

@@ -81,7 +81,9 @@ def edit(workspace: Workspace, request: Edit) -> Document:
         labels=labels if request.labels else None,
         blocked_by=blockers,
     )
-    is_respecified = request.description not in (None, task.definition.description)
+    before = task.definition
+    is_retitled = not before.description and edited.title not in (None, before.title)
+    is_respecified = is_retitled or request.description not in (None, before.description)
     restart = [e.Restarted(TEXT_CHANGED)] if is_respecified and find_row(task, "restarted") else []
     return current(workspace, record(workspace, task, edited, *restart))
 
@@ -160,7 +162,7 @@ def reopen(workspace: Workspace, request: Reopen) -> Document:
     store = workspace.store
     namesakes = store.index.tasks_with_id(request.id)
     only_deleted = namesakes and not any(card.task.id == request.id for card in store.board.named(request.id))
-    task = namesakes[0] if only_deleted else find(workspace, request.id).task
+    task = namesakes[0] if only_deleted else idle_task(workspace, request.id)
     require(workspace, task, "reopen")
     since = workspace.repository.tip(workspace.target_of(task))
     task = record(workspace, task, e.Reopened(since, request.reason))

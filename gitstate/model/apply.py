@@ -113,7 +113,7 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Deferred():
             return replace(task, deferred=event.reason)
         case e.Merged():
-            landing = Landing(event.commit, event.target, event.at, task.closed_gates())
+            landing = Landing(event.commit, event.target, event.at, task.closed_gates(), event.unproven)
             return replace(task, landing=landing, target=event.target, claim=None, block=None, deferred="")
         case e.Escalated():
             return replace(task, block=Block(event.reason, event.stage, task.state))

@@ -243,6 +243,8 @@ class Deferred(Event, frozen=True):
 class Merged(Event, frozen=True):
     commit: str
     target: str
+    unproven: bool = False
+    """A person said so, and git does not show it. The commit is then only the target's tip."""
 
 
 class Escalated(Event, frozen=True):

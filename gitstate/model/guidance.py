@@ -213,6 +213,9 @@ def _blocked(task: Task) -> str:
         block and f"Blocked at {block.stage}: {block.reason}",
         block and block.loop == "verification" and (task.slices.failure or (result and result.output)),
         "A person must unblock or abandon it.",
+        block
+        and block.loop == "agent_review"
+        and f"To overrule the reviewer: {command_line(task, 'merge', '--force')}",
     )
 
 

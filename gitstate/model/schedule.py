@@ -26,7 +26,8 @@ def holds_dependants(task: Task) -> bool:
 
 
 def needs_a_person(task: Task) -> bool:
-    return task.is_open and task.state != "idea" and (next_action(task) == "wait" or bool(task.deferred))
+    waits = next_action(task) == "wait" or bool(task.deferred) or task.is_handed_back()
+    return task.is_open and task.state != "idea" and waits
 
 
 def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> str:

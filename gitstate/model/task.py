@@ -23,6 +23,8 @@ from gitstate.model.values import (
 )
 
 HUMAN_REVIEW_TAG = "human-review"
+SWEEP = {"grind": "sweep"}
+"""The label of a task whose change is new entries in the queue."""
 FINISHED: tuple[State, ...] = ("completed", "abandoned")
 FIXES: dict[State, GateName] = {
     "fix_verification_failure": "verification",
@@ -86,6 +88,10 @@ class Task(Value, frozen=True):
     @property
     def is_open(self) -> bool:
         return self.state not in FINISHED
+
+    @property
+    def is_sweep(self) -> bool:
+        return SWEEP.items() <= self.definition.labels.items()
 
     @property
     def is_with_runner(self) -> bool:
@@ -174,6 +180,10 @@ class Task(Value, frozen=True):
 
     def can_work_a_slice(self) -> bool:
         return self.has_slices_left() and self.next_slice not in self.slices.unapproved
+
+    def is_handed_back(self) -> bool:
+        """A runner did the work, and left the commit to a person."""
+        return bool(self.state == "commit" and self.outside_claim and self.worktree and self.sessions)
 
     def awaits_pull_request(self) -> bool:
         request = self.pull_request

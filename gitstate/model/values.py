@@ -154,6 +154,7 @@ class Landing(Value, frozen=True):
     target: str
     at: int
     bypassed: tuple[GateName, ...] = ()
+    unproven: bool = False
 
 
 class PullRequest(Value, frozen=True):

@@ -62,7 +62,8 @@ class Tally:
     sessions: int = 0
     last_session: Outcome | None = None
     checks: int = 0
-    slices: int = 0
+    slices: set[str] = field(default_factory=set)
+    """Those that were begun, as a task's key and a slice's id."""
 
 
 class Run:
@@ -79,7 +80,8 @@ class Run:
         """In the words of taskgrind's status file."""
         self.slots: list[int] = []
         self.has_idle_slots = False
-        self.is_winding_down = False
+        self.winding_down: Ending | None = None
+        """Once set, no task is started, and those under way are finished."""
         self.ending: Ending | None = None
         """Once set, no task and no session is started."""
         self.stop = Stop()
@@ -146,10 +148,20 @@ class Run:
         """Unless it is to be now, the tasks under way are finished first."""
         if now:
             self.end(STOPPED, now=True)
-        elif not self.is_winding_down:
-            self.is_winding_down = True
+        elif not self.winding_down:
+            self.wind_down(STOPPED)
             self.tell("note", "stopping once the tasks under way are finished")
-            threading.Thread(target=self.wake).start()
+
+    def wind_down(self, ending: Ending) -> None:
+        self.winding_down = self.winding_down or ending
+        threading.Thread(target=self.wake).start()
+
+    def may_begin_slice(self, name: str) -> bool:
+        with self._lock:
+            if name not in self.tally.slices and len(self.tally.slices) >= self.settings.max_slices:
+                return False
+            self.tally.slices.add(name)
+            return True
 
     def extend(self, seconds: float) -> None:
         """Time in which nothing can be done is added to the deadline, once, however many slots wait."""
@@ -164,8 +176,8 @@ class Run:
         until = time.time() + seconds
         # By the wall clock, which goes on while the machine sleeps.
         while (left := until - time.time()) > 0 and not self._ended.wait(min(left, 0.5)):
-            if self.is_winding_down:
-                self.end(STOPPED)
+            if self.winding_down:
+                self.end(self.winding_down)
 
     @property
     def remote(self) -> Remote | None:

@@ -27,6 +27,8 @@ class Job:
         self.has_had_session = False
         self.is_reworded = False
         self.last_agent = ""
+        self.checked = ""
+        """The content that has passed the checks of its reported slices."""
         self.pending: list[Event] = []
         """Events that go out with the next ones, to save a commit."""
         self.set_aside: list[str] = []
@@ -64,7 +66,15 @@ class Job:
                 self.run.claims.confirm(self.task.key)
             except LeaseLost:
                 return True
-        return self.run.store.task(self.task.key).state == "abandoned"
+        task = self.run.store.task(self.task.key)
+        return task.state == "abandoned" or (self.task.is_with_runner and task.is_open and not task.claim)
+
+    def is_held(self) -> bool:
+        """Since it was claimed, its entry may have gained a hold or a blocker."""
+        board = self.run.store.board
+        card = None if self.run.terms.force else board.card(self.task.key)
+        source = card and card.task.definition.source
+        return bool(card and ((source and source.hold) or board.blockers(card.task)))
 
     def slice(self) -> Slice:
         if self._plans != self.task.slices.plans:

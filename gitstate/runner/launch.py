@@ -8,13 +8,15 @@ from importlib import import_module
 import gitstate
 from gitstate.actions.envelope import Document
 from gitstate.actions.repos import register
+from gitstate.actions.watching.bulletins import FAILURE, post
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.loop import grind
 from gitstate.runner.oversight.desktop import Notifier, awake
+from gitstate.runner.oversight.next_command import RESUME
 from gitstate.runner.oversight.preview import banner
-from gitstate.runner.oversight.status_file import RunLog, StatusFile
+from gitstate.runner.oversight.status_file import RunLog, StatusFile, one_line
 from gitstate.runner.oversight.summary import summarise
 from gitstate.runner.preflight import require_passing, unenforced_budget
 from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
@@ -36,7 +38,7 @@ def launch(
     run.listeners.append(status.listen)
     try:
         run.enter("preflight")
-        require_passing(run)
+        _check_in(run)
         run.steering.forget_earlier_stops()
         summary = _work(run, named, announce)
     except BaseException:
@@ -47,6 +49,15 @@ def launch(
         run.enter(status.reason)
     run.enter("failed" if summary["exit_code"] == 1 else "complete")
     return summary
+
+
+def _check_in(run: Run) -> None:
+    try:
+        require_passing(run)
+    except GrindError as error:
+        if not run.terms.is_merge:
+            Notifier(run).ended("failed", str(error))
+        raise
 
 
 def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], None]) -> Document:
@@ -66,7 +77,16 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
         notifier = Notifier(run)
         run.listeners.append(notifier.listen)
 
-        def report(reason: str, text: str) -> None:
+        post(run.workspace, FAILURE, "")
+
+        def report(reason: str, text: str, *, failed: bool) -> None:
+            if failed:
+                cause = one_line(run, text)[:500]
+                post(
+                    run.workspace,
+                    FAILURE,
+                    f"the last run failed: {cause.rstrip('.')}. Once that is mended: {RESUME}",
+                )
             log.write(f"{reason}: {text}")
             notifier.ended(reason, text)
 
@@ -74,10 +94,10 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
             summary = _work_unattended(run, named)
         except Exception as error:
             with suppress(GrindError, OSError):  # The first error is the one to show.
-                report("failed", str(error))
+                report("failed", str(error), failed=True)
             raise
         counts = f"{len(summary['landed'])} landed, {summary['remaining']} left"
-        report(summary["reason"], f"{counts}. {summary['message']}")
+        report(summary["reason"], f"{counts}. {summary['message']}", failed=summary["exit_code"] == 1)
         _pack(run)
         return summary
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
+from gitstate.actions.watching.bulletins import PAUSED
 from gitstate.agents.backend import Cli, Request
-from gitstate.agents.session import COSTLESS, run_session
+from gitstate.agents.session import CAUSELESS, COSTLESS, run_session
 from gitstate.errors import GrindError
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
@@ -60,6 +61,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         warnings = {
             "settings": [*run.terms.warnings, *unverified, *unenforced_budget(run)],
             "queue": notices(workspace, thorough=True),
+            "steering": [PAUSED] * run.steering.is_paused,
             "hooks": missing_hooks(workspace),
             "prompts": stale_prompts(workspace),
         }
@@ -74,12 +76,18 @@ def require_passing(run: Run) -> None:
 
 def unenforced_budget(run: Run) -> list[str]:
     settings = run.settings
-    if not (settings.budget or settings.task_budget) or settings.token_budget or settings.task_token_budget:
+    in_tokens = settings.token_budget or settings.task_token_budget
+    if not (settings.budget or settings.task_budget or in_tokens):
         return []
     with suppress(GrindError):  # The check of the backend reports it.
         names = dict.fromkeys(agent.backend.name for agent in agents_of(run))
-        text = "the {} backend reports no cost, so a budget in dollars does not limit it; see --token-budget"
-        return [text.format(name) for name in names if name in COSTLESS]
+        return [
+            f"the {name} backend reports no cost and no tokens, so only time limits it"
+            if name in CAUSELESS
+            else f"the {name} backend reports no cost, so a budget in dollars does not limit it; see --token-budget"
+            for name in names
+            if name in (CAUSELESS if in_tokens else COSTLESS)
+        ]
     return []
 
 

@@ -25,7 +25,7 @@ from gitstate.store.keys import fingerprint
 
 # Any other setting that a tracked file may not make stays on the machine.
 _TRAVELLING = ("target", "land")
-# Saved even when unset, so that another shell's variables cannot turn a resumed run.
+# Saved even when unset, so that later configuration cannot turn a resumed run.
 _DIRECTION = ("backend", "agent_command", "model", "skill", "prompt")
 # They say who is told, not what is done, so a resumed run may change them.
 _REPORTING = ("status_file", "log", "notify", "notify_command", "run_header")
@@ -42,6 +42,9 @@ class SavedRun(msgspec.Struct, frozen=True):
     sessions: int = 0
     landed: int = 0
     usage: Usage = Usage()
+    taken: tuple[str, ...] = ()
+    slices: tuple[str, ...] = ()
+    """These two are kept only under a limit on them."""
 
 
 def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
@@ -74,6 +77,10 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
                 f"{setting.flag} is {value!r}, but the interrupted run had {before!r}; "
                 "leave it out, or start afresh"
             )
+    for name, setting in SETTINGS.items():  # Another shell's variables must not turn a resumed run.
+        is_variable = workspace.settings.lookup(setting)[1].isupper()
+        if is_variable and name not in _REPORTING and (kept or _travels(name)):
+            settings.setdefault(name, setting.default)
     for name in _REPORTING:
         if workspace.settings.lookup(SETTINGS[name])[1] != "default":
             settings.pop(name, None)
@@ -83,7 +90,8 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
 def restore(run: Run, earlier: SavedRun) -> None:
     run.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
     run.tally.sessions = run.tally.started_sessions = earlier.sessions
-    run.meter.add(-1, earlier.usage)
+    run.tally.touched, run.tally.slices = dict.fromkeys(earlier.taken), set(earlier.slices)
+    run.meter.carry_over(earlier.usage)
 
 
 class RunSnapshot:
@@ -111,7 +119,8 @@ class RunSnapshot:
             return
         with self._lock:
             # To the minute, since a long wait moves the deadline all the time.
-            facts = len(run.tally.landed), run.tally.sessions, run.meter.usage, run.deadline // 60
+            counted = len(run.tally.touched) if run.settings.max_tasks else 0, len(run.tally.slices)
+            facts = len(run.tally.landed), run.tally.sessions, run.meter.usage, run.deadline // 60, counted
             if facts == self._saved:
                 return
             self._saved = facts
@@ -141,6 +150,8 @@ class RunSnapshot:
             run.tally.sessions,
             run.tally.landed_earlier + len(run.tally.landed),
             run.meter.usage,
+            tuple(run.tally.touched) if run.settings.max_tasks else (),
+            tuple(run.tally.slices),
         )
 
     def _save(self) -> None:

@@ -5,7 +5,6 @@ from gitstate.model.task import FIXES
 from gitstate.model.workflow import next_action
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
-from gitstate.runner.scheduling.sweeping import is_sweep
 from gitstate.runner.stages import slicing
 from gitstate.runner.stages.committing import HookFailed, reword
 from gitstate.runner.stages.planning import plan, review_plan
@@ -17,8 +16,11 @@ from gitstate.runner.worktrees.slot import Slot
 
 def can_go_on(job: Job) -> bool:
     task = job.task
-    is_stopped = task.deferred or task.frozen or task.held or task.outside_claim
-    return not is_stopped and (job.is_cleared or next_action(task) in ("dispatch", "run"))
+    # Without its claim, as after a reopening, it has lost this run's gates too.
+    is_stopped = task.deferred or task.frozen or task.held or not task.is_with_runner
+    return (
+        not is_stopped and (job.is_cleared or next_action(task) in ("dispatch", "run")) and not job.is_held()
+    )
 
 
 def drive(slot: Slot, job: Job) -> bool:
@@ -36,7 +38,8 @@ def drive(slot: Slot, job: Job) -> bool:
         elif job.must_rebase or (job.is_cleared and not transplant.is_fit_to_land(job)):
             _rebase(slot, job)
         elif job.is_cleared:
-            return True
+            if slicing.pass_reported_checks(slot, job):
+                return True
         elif task.state == "automated_review":
             review(slot, job)
         elif job.run.terms.verify_command:
@@ -59,8 +62,11 @@ def _edit(slot: Slot, job: Job) -> None:
         work(slot, job, "fix" if progress.failure or task.state in FIXES else "implement")
     elif progress.checkpoint:
         slicing.close_plan(job)
+    elif task.state in FIXES:
+        work(slot, job, "fix")
     else:
-        work(slot, job, "fix" if task.state in FIXES else "sweep" if is_sweep(task) else "implement")
+        slicing.check_allowance(job)
+        work(slot, job, "sweep" if task.is_sweep else "implement")
 
 
 def _rebase(slot: Slot, job: Job) -> None:

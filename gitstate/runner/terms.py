@@ -14,6 +14,9 @@ from gitstate.model.values import Gate, Gates
 from gitstate.runner import toolchains
 from gitstate.settings import TRACKED_FILE
 
+LOAN = "grind-loan"
+"""In the checkout's git directory while it is lent to a run: the branch to put back."""
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -28,18 +31,22 @@ class Terms:
     edits_queue: bool
     """Hosts merge by text, so a pull request leaves queue files alone."""
     plan_gates: Gates
-    """For a task that has a plan and has not begun on it."""
+    """For a task that has not begun, unless it is a queue entry with no plan."""
     is_merge: bool = False
     reviews_batches: bool = False
+    reviews_each: bool = False
     force: bool = False
 
     def gates_for(self, task: Task) -> Gates:
         """A merge by hand adds verification alone, and keeps the reviews that the task has."""
         if not self.is_merge:
-            is_planned = task.slices.plans and not (task.change or task.slices.completed)
-            return self.gates | self.plan_gates if is_planned else self.gates
+            is_specified = task.slices.plans or not (task.definition.source or task.is_sweep)
+            has_begun = task.change or task.slices.completed
+            return self.gates | self.plan_gates if is_specified and not has_begun else self.gates
         reviews = {name: gate for name, gate in task.runner_gates.items() if name != "verification"}
-        return reviews | {name: gate for name, gate in self.gates.items() if name != "agent_review"}
+        return reviews | {
+            name: gate for name, gate in self.gates.items() if name != "agent_review" or self.reviews_each
+        }
 
 
 @dataclass(frozen=True)
@@ -59,14 +66,19 @@ class Committed:
         return self.repository.read_file(self.commit, path)
 
 
-def settle_terms(workspace: Workspace) -> Terms:
+def settle_terms(workspace: Workspace, recorded_check: str = "") -> Terms:
+    """`recorded_check` comes before a detected verify command, and after one that is set."""
     settings, repository = workspace.settings, workspace.repository
     settings.freeze()
     tip = _starting_point(workspace)
     if settings.execution_mode == "current":
         _check_lendable(workspace)
     project = Committed(repository, tip)
-    command = (settings.verify_command or toolchains.detect_verification(project)) if settings.verify else ""
+    command = (
+        (settings.verify_command or recorded_check or toolchains.detect_verification(project))
+        if settings.verify
+        else ""
+    )
     gates: Gates = {"verification": Gate(settings.max_fix_attempts, command=command)} if command else {}
     if settings.review:
         gates["agent_review"] = Gate(settings.max_rework_attempts, settings.auto_rework)
@@ -99,6 +111,10 @@ def settle_terms(workspace: Workspace) -> Terms:
 def _starting_point(workspace: Workspace) -> str:
     repository, target = workspace.repository, workspace.target
     if not (workspace.settings.target or repository.current_branch):
+        if (repository.git_dir / LOAN).exists():
+            raise GrindError(
+                "a run works in this checkout, or was killed there; then `git grind run` puts your branch back"
+            )
         raise GrindError(
             "HEAD is detached, so there is no branch to land on; check one out, or pass --target BRANCH"
         )
@@ -122,5 +138,7 @@ def _check_lendable(workspace: Workspace) -> None:
         raise GrindError(f"{mode} works on the branch that is checked out here")
     if settings.jobs > 1 or settings.land == "pull-request":
         raise GrindError(f"{mode} takes one slot, and opens no pull request")
+    if settings.watch or settings.empty_queue_wait:
+        raise GrindError(f"{mode} cannot wait for more tasks, since you need the checkout to write them")
     if changed := Worktree(repository.git).status().changed:
         raise GrindError(f"{mode} needs a clean checkout; commit or stash {changed[0]}")

@@ -16,6 +16,8 @@ class SliceRecord(NamedTuple):
     summary: str = ""
     commit: str = ""
     approved_by: str = ""
+    reported: bool = False
+    """It was done outside a run, so we have not run its checks."""
 
 
 def read_slices(store: Store, task: Task) -> list[SliceRecord]:
@@ -32,7 +34,7 @@ def read_slices(store: Store, task: Task) -> list[SliceRecord]:
             case e.SliceCompleted():
                 commit = event.checkpoint.commit if event.checkpoint else ""
                 records[event.slice] = records[event.slice]._replace(
-                    status="completed", summary=event.summary, commit=commit
+                    status="completed", summary=event.summary, commit=commit, reported=event.reported
                 )
             case e.SliceDropped(skipped=True):
                 records[event.slice] = records[event.slice]._replace(status="skipped")

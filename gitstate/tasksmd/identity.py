@@ -13,10 +13,12 @@ from gitstate.model.redaction import Redactor
 from gitstate.model.task import Task
 from gitstate.model.values import Definition, Source
 from gitstate.tasksmd.entries import Entry, QueueFile
+from gitstate.tasksmd.fields import FIELD, label_of
 
 Block = tuple[str | None, Definition]
 """An open entry: its own id, if it has one, and what it says."""
 
+_BOOKKEEPING = {"id", "tags", "blocked", "blocked by", "files", "touches", "backend", "model"}
 _RENAME_SIMILARITY = 0.6
 _redact = Redactor({})  # By shape alone, so that every clone derives the same id.
 
@@ -101,6 +103,17 @@ def match(
     if renames:
         pair(_place, edited=True)
     return matched
+
+
+def asks_for_other_work(before: Definition, now: Definition) -> bool:
+    """Where an entry says nothing else about the work, its title is all that it asks for."""
+    old, new = (_request(definition) or [definition.title] for definition in (before, now))
+    return old != new
+
+
+def _request(definition: Definition) -> list[str]:
+    lines = filter(None, map(str.strip, definition.description.split("\n")[1:]))
+    return [line for line in lines if not ((field := FIELD.match(line)) and label_of(field) in _BOOKKEEPING)]
 
 
 def _place(id: str | None, source: Source) -> Hashable:

@@ -57,3 +57,11 @@ def test_a_note_goes_to_another_repository(repo, tmp_path):
     repo.grind("init", "--no-hooks")
     id = repo.json("note", "create", "--repo", "repo", "From afar", cwd=tmp_path)["task"]["id"]
     assert "From afar" in repo.grind("note", "show", id).stdout
+
+
+def test_a_bad_flag_leaves_the_note_a_note(repo):
+    id = repo.json("note", "create", "An idea")["task"]["id"]
+
+    repo.grind("note", "run", id, "--budget=x", code=2)
+
+    assert repo.state(id) == "idea"

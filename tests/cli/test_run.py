@@ -90,11 +90,8 @@ def test_max_tasks_and_names_choose_what_is_worked(repo):
     assert repo.run("c")["remaining"] == 3
     summary = repo.run("--max-tasks=2")
 
-    assert (repo.landed(), summary["reason"], summary["next"]) == (
-        ["c", "a", "b"],
-        "max_tasks",
-        "git grind run",
-    )
+    assert (repo.landed(), summary["reason"]) == (["c", "a", "b"], "max_tasks")
+    assert summary["next"].endswith(" --no-review --max-tasks=2")
 
 
 def test_sessions_and_checks_get_the_protocols_variables_in_a_worktree_outside_the_repository(repo):

@@ -4,10 +4,13 @@ import re
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from gitstate.model.usage import Usage
+from gitstate.runner.oversight.limits import Meter
 from tests.overnight.scripts import (
     DETACH_A_CHILD,
     HANG,
@@ -65,13 +68,39 @@ def test_an_agent_that_gives_its_cost_at_the_end_is_told_what_is_left(repo, clau
     assert (summary["reason"], repo.landed(), allowances(repo)) == ("budget_spent", list("abc"), [4, 3, 1])
 
 
-def test_a_session_that_uses_up_its_slots_share_goes_on_with_what_is_left(repo, claude):
+def test_idle_slots_hold_no_share_of_the_budget(repo, claude):
     repo.commit({"TASKS.md": queue("a")})
-    claude(f"if [ {SESSION} = 1 ]; then {result(2, **OUT_OF_BUDGET)}; exit 1; fi; {WRITE_A_FILE}")
+    claude(WRITE_A_FILE)
 
     repo.grind("run", "--no-review", "--budget=8", "-j4")
 
-    assert (repo.landed(), allowances(repo)) == (["a"], [2, 1.5])
+    assert (repo.landed(), allowances(repo)) == (["a"], [8])
+
+
+def test_a_session_that_uses_up_its_share_is_never_given_a_smaller_one():
+    meter = Meter(SimpleNamespace(budget=8, task_budget=0, jobs=4))
+    assert [meter.promise(slot, Usage(), lambda: 9) for slot in range(4)] == [2] * 4
+
+    meter.add(0, Usage(cost_usd=2))
+    meter.add(1, Usage(cost_usd=0.5))
+    assert meter.promise(0, Usage(), lambda: 9) == 0
+    meter.add(2, Usage(cost_usd=0.5))
+    meter.add(3, Usage(cost_usd=0.5))
+    assert meter.promise(0, Usage(), lambda: 9) == 4
+
+
+def test_what_a_killed_session_had_spent_is_charged_to_its_task(repo, install, start):
+    repo.commit({"TASKS.md": queue("a")})
+    install("opencode", f"{STEP}; {STEP}; {HANG}")
+    runner = start()
+    memory = Path(repo.json("config")["folder"], "slots/0/memory.json")
+    wait_until(lambda: "0.5" in memory.read_text().partition("cost_usd")[2][:8])
+    runner.kill()
+    runner.wait()
+
+    summary = repo.json("run", "--task-budget=0.5")
+
+    assert (summary["sessions"], repo.json("get", "a")["task"]["usage"]["cost_usd"]) == (0, 0.5)
 
 
 def test_slots_are_never_promised_more_than_the_budget_together(repo, claude, start):

@@ -115,3 +115,25 @@ def test_commit_policy_none_in_the_checkout_stops_after_one_task_for_the_user_to
     for command in repo.json("get", "a")["commands"]:
         repo.call("sh", "-c", command)
     assert repo.state("a") == "completed"
+
+
+def test_a_commit_that_the_user_makes_in_the_lent_checkout_is_kept(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    own_commit = "echo mine > mine.txt; git add mine.txt; git commit -qm Mine"
+
+    said = repo.grind("run", CURRENT, f"--verify-command={own_commit}", *repo.agent()).stderr
+
+    branch = repo.git("branch", "--list", "kept-*", "--format=%(refname:short)")
+    assert (repo.git("show", f"{branch}:mine.txt"), branch in said) == ("mine", True)
+    assert "mine.txt" not in repo.git("ls-files")
+    assert "cannot wait" in repo.grind("run", CURRENT, "--watch", code=1).stderr
+
+
+def test_work_that_is_handed_back_needs_a_person_until_it_is_committed(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.run(CURRENT, NONE)
+    assert "for you to commit" in repo.json("status")["needs_you"][0]["reason"]
+
+    repo.grind("commit", "--message=Do a")
+
+    assert (repo.state("a"), repo.json("status")["needs_you"]) == ("completed", [])

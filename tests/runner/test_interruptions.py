@@ -114,11 +114,8 @@ def test_the_deadline_ends_a_session_at_no_cost_to_its_task(repo):
 
     summary = repo.run("0.0004", work="sleep 9999")
 
-    assert (summary["reason"], summary["remaining"], summary["next"]) == (
-        "deadline_expired",
-        2,
-        "git grind run",
-    )
+    assert (summary["reason"], summary["remaining"]) == ("deadline_expired", 2)
+    assert summary["next"].startswith("git grind run ") and summary["next"].endswith("--time-limit=0.0004h")
     assert repo.json("get", "a")["task"]["attempts"] == 0
 
 

@@ -92,9 +92,12 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
 
-def test_a_project_in_a_subfolder_needs_no_settings(repo):
+@pytest.mark.parametrize("top", [{}, {"Makefile": "test:\n\tcd api && python -m unittest discover tests\n"}])
+def test_a_project_in_a_subfolder_needs_no_settings(repo, top):
     files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
-    repo.commit({"TASKS.md": queue("bad", "good"), **{f"api/{name}": text for name, text in files.items()}})
+    repo.commit(
+        {"TASKS.md": queue("bad", "good"), **top, **{f"api/{name}": text for name, text in files.items()}}
+    )
     work = f'{WRITE_A_FILE}; [ "$GRIND_TASK" = good ] || echo "VALUE = 4100" > api/src/answer/__init__.py'
 
     repo.run("--max-fix-attempts=0", work=work, code=3)

@@ -233,3 +233,29 @@ def test_the_proposal_survives_until_a_merge_by_hand(repo):
     repo.commit({"mine.txt": "mine\n"}, "Mine")
     repo.grind("merge", id)
     assert subjects(repo) == ["Mine", "feat(all): do it all"]
+
+
+def test_the_checks_of_a_slice_that_was_only_reported_are_run_before_it_lands(repo):
+    id = planned(repo, part("one", verification={"commands": ["test -e right"]}))
+    repo.git("checkout", "-qb", "work")
+    repo.commit({"wrong": ""})
+    repo.grind("slice", "complete", id, "one")
+    repo.grind("release", id)
+    repo.git("checkout", "-q", "main")
+
+    repo.run(work="touch right")
+
+    assert (repo.sessions(), "test -e right" in repo.prompt(id, "fix")) == ([f"{id} fix"], True)
+    assert repo.landed() == [id]
+
+
+def test_the_edits_of_a_slice_that_is_skipped_do_not_land(repo):
+    id = planned(repo, part("one", verification={"commands": ["false"]}), part("two"))
+    work = 'touch "$GRIND_SLICE.txt"'
+    repo.run("--max-fix-attempts=0", work=work, code=3)
+
+    [notice] = repo.json("slice", "skip", id, "one")["notices"]
+    assert "one.txt" in repo.git("ls-tree", "--name-only", notice.split()[-1])
+    repo.run("--continue", id, work=work)
+
+    assert repo.git("ls-files").split() == ["README.md", "two.txt"]

@@ -15,6 +15,7 @@ from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
 from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
 from gitstate.model.guidance import objections
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
@@ -168,10 +169,19 @@ def merge(
         for task in tasks:
             merging.check_mergeable(workspace, task, force=force)
         if dry_run or not tasks:
-            show({"order": [{"id": task.id, "title": task.definition.title} for task in tasks]}, _order)
+            order = [{"id": task.id, "title": task.definition.title} for task in tasks]
+            others = workspace.store.board.counts().get("merge", 0) - len(tasks) if everything else 0
+            show({"order": order, "left_out": others}, _order)
             return 0
+        if not (values["target"] or workspace.repository.tip(workspace.target)):
+            raise GrindError(f"its target, {workspace.target}, is gone; name another with --target BRANCH")
+        tasks = [merging.overrule(workspace, task) for task in tasks]
         terms = replace(
-            settle_terms(workspace), is_merge=True, force=force, reviews_batches=workspace.settings.review
+            settle_terms(workspace, merging.recorded_check(tasks)),
+            is_merge=True,
+            force=force,
+            reviews_batches=workspace.settings.review,
+            reviews_each=bool(values["review"]) and not everything,
         )
         code = work(Run(workspace, terms), merging.give_to_runner(workspace, tasks))
         unlanded = (workspace.store.task(task.key) for task in tasks)
@@ -189,4 +199,9 @@ def merge(
 
 def _order(document: Document) -> str:
     lines = [f"  {line(item['id'])}  {line(item['title'])}" for item in document["order"]]
-    return "\n".join(("Would merge, in this order:", *lines)) if lines else "No task is ready to merge."
+    heading = "Would merge, in this order:" if lines else "No task is ready to merge."
+    others = (
+        f"{document['left_out']} more are for another branch, in another clone or held. "
+        "Merge them by id: git grind list --state merge"
+    )
+    return "\n".join((heading, *lines, *[others] * bool(document["left_out"])))

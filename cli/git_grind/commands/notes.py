@@ -12,6 +12,8 @@ from git_grind.inputs import read_given
 from git_grind.opening import on_board
 from git_grind.output import Command, Document, line, show
 from gitstate.actions.planning import notes
+from gitstate.actions.workspace import Workspace
+from gitstate.settings import SETTINGS
 
 
 def _enter_repo(ctx: click.Context, parameter: click.Parameter, name: str | None) -> None:
@@ -143,10 +145,18 @@ def plan(name: str | None, id: str | None) -> None:
 
 def _run_command() -> click.Command:
     from git_grind.commands.run import run  # The whole runner comes with it.
+    from git_grind.running import as_flags
+    from gitstate.runner.terms import settle_terms
 
     def callback(name: str | None, id: str | None, **flags: Any) -> Any:
         action = notes.show if flags["dry_run"] else notes.promote
-        task_id = on_board(lambda workspace: action(workspace, one_id(name, id)))["task"]["id"]
+
+        def routine(workspace: Workspace) -> Document:
+            settle_terms(workspace)  # A bad flag must not leave the note promoted.
+            return action(workspace, one_id(name, id))
+
+        settings = as_flags({key: value for key, value in flags.items() if key in SETTINGS})
+        task_id = on_board(routine, settings)["task"]["id"]
         return click.get_current_context().invoke(run, arguments=(task_id,), **flags)
 
     options = [option for option in run.params if isinstance(option, click.Option) and option.expose_value]

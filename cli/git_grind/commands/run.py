@@ -99,15 +99,13 @@ def run(
             raise GrindError(
                 "those are not the tasks of the interrupted run; leave them out, or start afresh"
             )
-        return Run(workspace, terms), [
-            find(workspace, key).task for key in earlier.tasks
-        ] if earlier else named
+        return Run(workspace, terms), [_saved(workspace, key) for key in earlier.tasks] if earlier else named
 
     def routine(workspace: Workspace) -> int:
         if not is_trial and reclaim_checkout(workspace):
             warn(
-                "a run was killed while it worked in this checkout; its work is saved, "
-                "and your branch is back"
+                "a run was killed while it worked in this checkout; every edit made there since is saved "
+                "as its task's work, and your branch is back"
             )
             return in_workspace(routine, earlier.settings if earlier else flags)
         context, named = reporting_refusal(prepare, workspace)
@@ -147,6 +145,11 @@ def _named(workspace: Workspace, name: str) -> Task:
     if os.path.isdir(name) and not workspace.store.board.named(name):
         raise UsageError(f"{name} is a folder; to work in it, run: git -C {shlex.quote(name)} grind run")
     return find(workspace, name).task
+
+
+def _saved(workspace: Workspace, key: str) -> Task:
+    """It may have been deleted since, which leaves it in the log alone."""
+    return workspace.store.index.task(key) or find(workspace, key).task
 
 
 def _detach(context: Run) -> int:

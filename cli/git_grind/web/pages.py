@@ -20,6 +20,7 @@ from gitstate.actions.watching.board_graph import dependency_graph
 from gitstate.actions.watching.board_task import detail
 from gitstate.actions.watching.board_time import Past
 from gitstate.actions.watching.board_view import NEEDS, PAGE, BoardView
+from gitstate.actions.watching.bulletins import bulletins
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.search import Filter
@@ -67,7 +68,7 @@ def application(workspace: Workspace, feed: Feed) -> Starlette:
                 totals=view.totals,
                 recent=landed_since(workspace.store.database, int(time.time()) - 24 * 3600),
                 usage=workspace.store.board.total_usage(),
-                notices=[*filter(None, [feed.problem]), *notices(workspace)],
+                notices=[*filter(None, [feed.problem]), *bulletins(workspace), *notices(workspace)],
             )
             return HTMLResponse(html, 404 if context.get("missing") else 200, {"Cache-Control": "no-store"})
 

@@ -13,7 +13,7 @@ from gitstate.model import events as e
 from gitstate.model.slices import Slice
 from gitstate.model.task import Task
 from gitstate.store.slices import SliceRecord, read_slices
-from gitstate.store.work import saved_work
+from gitstate.store.work import save_work, saved_work
 
 
 class OnSlice(OnTask, kw_only=True):
@@ -102,13 +102,33 @@ def _dependants(workspace: Workspace, task: Task, id: str) -> list[str]:
 def _record(workspace: Workspace, task: Task, event: e.Event) -> Document:
     if task.untrusted:
         raise GrindError(f"{task.id} was started by an unknown key; claim it first")
-    after = record(workspace, task, event)
-    displaced = after.next_slice != task.next_slice and _has_edits_in_progress(workspace, task)
-    notice = f"edits already made for slice {task.next_slice} stay in the task's saved work"
-    return current(workspace, after) | {"notices": [notice] * displaced}
+    store, edits = workspace.store, _edits_in_progress(workspace, task)
+    is_dropped = (
+        isinstance(event, e.SliceDropped)
+        and event.slice == task.next_slice
+        and not (task.branch or task.change)
+    )
+    if edits and is_dropped:
+        snapshot, start = edits
+        tree = workspace.repository.resolve(f"{start}^{{tree}}")
+        after = record(workspace, task, event, companions=lambda _: [save_work(store, task.key, start, tree)])
+        fate = f"are taken out of its work. Until the task lands, they are in: git show {snapshot[:12]}"
+    else:
+        after, fate = record(workspace, task, event), "stay in the task's saved work"
+    notices = [f"edits already made for slice {task.next_slice} {fate}"]
+    return current(workspace, after) | {
+        "notices": notices * bool(edits and after.next_slice != task.next_slice)
+    }
 
 
-def _has_edits_in_progress(workspace: Workspace, task: Task) -> bool:
+def _edits_in_progress(workspace: Workspace, task: Task) -> tuple[str, str] | None:
+    """Their snapshot, and the commit that the slice began at."""
     saved, checkpoint = saved_work(workspace.store, task.key), task.slices.checkpoint
-    commits = (saved.snapshot, checkpoint.commit if checkpoint else saved.base) if saved else ()
-    return len({workspace.repository.resolve(f"{commit}^{{tree}}") for commit in commits}) > 1
+    if not saved:
+        return None
+    commits = saved.snapshot, checkpoint.commit if checkpoint else saved.base
+    return (
+        commits
+        if len({workspace.repository.resolve(f"{commit}^{{tree}}") for commit in commits}) > 1
+        else None
+    )

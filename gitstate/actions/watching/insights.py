@@ -30,7 +30,9 @@ class _Work(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
-        return self.task.state in ("completed", "blocked", "abandoned")
+        """A deleted task, such as a sweep that found nothing, is no failure."""
+        is_over = self.task.state in ("completed", "blocked", "abandoned")
+        return is_over and (self.has_landed or not self.task.deleted)
 
     @property
     def is_priced(self) -> bool:

@@ -10,6 +10,7 @@ from gitstate.actions.changes import Changes
 from gitstate.actions.envelope import Document
 from gitstate.actions.transcripts import transcripts
 from gitstate.actions.watching.activity import running
+from gitstate.actions.watching.bulletins import bulletins
 from gitstate.actions.watching.overview import ready_count
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -78,6 +79,7 @@ def _snapshot(workspace: Workspace) -> Document:
         "ready": ready_count(workspace, tasks),
         "needs_you_total": board.needing_a_person(0)[1],
         "usage": msgspec.structs.asdict(board.total_usage()),
+        "bulletins": bulletins(workspace),
         "slots": _slots(workspace, tasks),
         "train": [
             _brief(task) | {"is_moving": task.key in taken, "waits_for": task.deferred or hold or None}

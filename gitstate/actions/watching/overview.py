@@ -10,6 +10,7 @@ from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.queries import dead_ends, state_notices
 from gitstate.actions.remote.unshared import unshared
 from gitstate.actions.watching.activity import running
+from gitstate.actions.watching.bulletins import bulletins
 from gitstate.actions.watching.reverts import reverted
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
@@ -55,7 +56,7 @@ def upkeep(workspace: Workspace) -> list[str]:
     """What this clone needs, each with its fix."""
     missing = missing_hooks(workspace)
     hooks = f"Git no longer runs our {', '.join(missing)} hook(s). Put them back: git grind hooks install"
-    return [*unshared(workspace), *([hooks] if missing else [])]
+    return [*bulletins(workspace), *unshared(workspace), *([hooks] if missing else [])]
 
 
 def ready_count(workspace: Workspace, under_way: list[Document]) -> int:
@@ -81,6 +82,9 @@ def need(workspace: Workspace, task: Task) -> Document:
         reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
     elif task.pull_request and task.awaits_pull_request():
         reason, command = "its pull request is open", [f"gh pr view {shlex.quote(task.pull_request.url)}"]
+    elif task.is_handed_back():
+        reason = f"its work is in {task.worktree}, for you to commit"
+        command = [f"git -C {shlex.quote(task.worktree)} status"]
     elif task.awaits_rework_order():
         reason, command = "auto-fix is off", [guidance.command_line(task, "rework")]
     else:

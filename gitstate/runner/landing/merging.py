@@ -13,7 +13,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model import guidance
-from gitstate.model.task import Task
+from gitstate.model.task import FIXES, Task
 from gitstate.model.workflow import AT_GATE
 
 
@@ -51,7 +51,8 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
     if force:
         require_person(workspace, "force a merge")
     if task.untrusted or (
-        task.state != "merge" and not (force and task.state in AT_GATE and not task.needs_commit())
+        task.state != "merge"
+        and not (force and (task.state in AT_GATE or _is_rejected(task)) and not task.needs_commit())
     ):
         offered = guidance.commands(task, workspace.target_of(task))
         refusal = f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' * bool(offered)}"
@@ -61,6 +62,28 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
         raise GrindError(
             f"the work on {task.id} is in another clone; merge it there, or do it again here: {redo}"
         )
+
+
+def overrule(workspace: Workspace, task: Task) -> Task:
+    """Brings work that a reviewer has rejected back to its gate, for `--force` to go round."""
+    if not (_is_rejected(task) and task.change):
+        return task
+    unblocked = [e.Unblocked("a person overruled the review", 1)] * bool(task.block)
+    return record(workspace, task, *unblocked, e.Revised(task.change))
+
+
+def _is_rejected(task: Task) -> bool:
+    gate = task.block.loop if task.block else FIXES.get(task.state)
+    return gate in ("agent_review", "human_review") and not task.slices.pending
+
+
+def recorded_check(tasks: Sequence[Task]) -> str:
+    """The verify commands of the runs that did the work."""
+    commands = (
+        task.runner_gates["verification"].command for task in tasks if "verification" in task.runner_gates
+    )
+    distinct = list(dict.fromkeys(commands))
+    return "".join(distinct) if len(distinct) < 2 else " && ".join(f"({command}\n)" for command in distinct)
 
 
 def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:
@@ -73,7 +96,9 @@ def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:
         )
     if not commit:
         require_person(workspace, "record a merge that git does not show")
-    return complete(workspace, [(task, commit or workspace.repository.tip(target))], target)[0]
+    return complete(
+        workspace, [(task, commit or workspace.repository.tip(target))], target, unproven=not commit
+    )[0]
 
 
 def give_to_runner(workspace: Workspace, tasks: Sequence[Task]) -> list[Task]:

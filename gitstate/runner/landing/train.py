@@ -99,7 +99,7 @@ def _is_to_land(slot: Slot, job: Job) -> bool:
         job.task = run.store.task(key)
         if job.task.landing and job.task.landing.commit in run.target.published:
             _count(slot, job.task)
-    return job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost())
+    return job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost() or job.is_held())
 
 
 def _are_approved(slot: Slot, cars: Sequence[Car], tip: str) -> bool:

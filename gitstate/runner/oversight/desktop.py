@@ -48,7 +48,10 @@ class Notifier:
         if update.kind == "needs_you":
             self._threads = [thread for thread in self._threads if thread.is_alive()]
             self._threads.append(
-                threading.Thread(target=self._notify, args=("needs_you", f"{update.task}: {update.text}"))
+                threading.Thread(
+                    target=self._notify,
+                    args=("needs_you", f"{update.task}: " * bool(update.task) + update.text),
+                )
             )
             self._threads[-1].start()
 

@@ -4,11 +4,14 @@ import math
 import shutil
 import threading
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome
 from gitstate.model.usage import Usage
 from gitstate.settings import Settings
+
+_LEAST_SHARE = 1.0
 
 
 def overspent(usage: Usage, dollars: float, tokens: int, flag: str) -> str:
@@ -40,6 +43,7 @@ class Meter:
         self._live: dict[int, Usage] = {}
         self._promised: dict[int, float] = {}
         self._finished = Usage()
+        self._costliest = 0.0
 
     @property
     def usage(self) -> Usage:
@@ -55,14 +59,20 @@ class Meter:
             self._live.pop(slot, None)
             self._promised.pop(slot, None)
             self._finished += usage
+            self._costliest = max(self._costliest, usage.cost_usd or 0)
+
+    def carry_over(self, usage: Usage) -> None:
+        """What was spent before the run was resumed."""
+        self._finished += usage
 
     def overspent(self) -> str:
         return overspent(self.usage, self._settings.budget, self._settings.token_budget, "--")
 
-    def promise(self, slot: int, task_usage: Usage) -> float:
+    def promise(self, slot: int, task_usage: Usage, ready_tasks: Callable[[], int]) -> float:
         """Dollars for a session, set aside because some agents report their cost only at the end.
 
-        Zero while all that is left is promised to other slots.
+        Zero while too much of what is left is promised to other slots. A session that its share cuts
+        short may be wasted, so few good shares are given, not many poor ones.
         """
         settings, dollars = self._settings, math.inf
         if settings.task_budget:
@@ -75,9 +85,11 @@ class Meter:
                 for other, amount in self._promised.items()
             )
             free = settings.budget - (self.usage.cost_usd or 0) - sum(unspent)
-            if free <= 0:
+            least = min(dollars, max(_LEAST_SHARE, 2 * self._costliest))
+            if free <= 0 or (free < least and self._promised):
                 return 0
-            self._promised[slot] = min(dollars, free / max(settings.jobs - len(self._promised), 1))
+            sharers = max(min(settings.jobs, ready_tasks()) - len(self._promised), 1)
+            self._promised[slot] = min(dollars, free, max(free / sharers, least))
             return self._promised[slot]
 
 

@@ -10,6 +10,7 @@ from gitstate.runner import toolchains
 from gitstate.runner.context import Run
 from gitstate.runner.landing.target import LocalTarget
 from gitstate.runner.scheduling.eligibility import Eligibility
+from gitstate.runner.scheduling.sweeping import Sweeper
 from gitstate.runner.terms import Committed
 
 _LANDING = {
@@ -48,7 +49,10 @@ def banner(run: Run) -> dict[str, str]:
 def preview(run: Run, named: Sequence[Task]) -> Document:
     run.target = LocalTarget(run.workspace, run.terms.target, run.terms.start)  # Nothing is fetched.
     board = run.store.board
-    ready = list(Eligibility(run, named).candidates())[: run.settings.max_tasks or None]
+    only_sweeps = Sweeper(run, bool(named)).only_sweeps
+    candidates = (task for task in Eligibility(run, named).candidates() if task.is_sweep or not only_sweeps)
+    ready = list(candidates)[: run.settings.max_tasks or None]
+    lane = ["this run only sweeps for tasks, and works none"] * only_sweeps
     keys = {task.key for task in ready}
     cards = (
         [card for task in named if (card := board.card(task.key))]
@@ -66,7 +70,7 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
             for task, why in reasons
             if why
         ],
-        "notices": [*run.terms.warnings, *notices(run.workspace, thorough=True)],
+        "notices": [*lane, *run.terms.warnings, *notices(run.workspace, thorough=True)],
     }
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from gitstate.actions.steering import course, orders
+from gitstate.actions.watching.bulletins import PAUSED
 from gitstate.files import stamp
 from gitstate.model.events import Steered
 
@@ -37,7 +38,7 @@ class Steering:
         return self._course.paused
 
     def announce_pause(self) -> None:
-        self._run.enter("blocked_wait", "paused; go on with: git grind steer --continue")
+        self._run.enter("blocked_wait", PAUSED)
 
     def wait_while_paused(self) -> None:
         self.listen()

@@ -1,6 +1,5 @@
 """How a run went, and what to do next."""
 
-import shlex
 import time
 from collections.abc import Sequence
 
@@ -11,8 +10,10 @@ from gitstate.actions.queries import notices
 from gitstate.actions.queue import FILE_NAME
 from gitstate.actions.watching.overview import need, waiting_item
 from gitstate.model import schedule
+from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
-from gitstate.runner.context import STOPPED, Ending, Run
+from gitstate.runner.context import Ending, Run
+from gitstate.runner.oversight.next_command import next_command
 from gitstate.store.board import Card
 
 SHOWN = 20
@@ -33,6 +34,8 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     gave_up = any(
         card.task.block and card.task.block.loop and card.task.key in tally.touched for card in touched
     )
+    names = [card.task.id for card in left.values()] if named else []
+    unfinished = names if names or (remaining and not named) else None
     unpushed = run.repository.unpushed_count(run.terms.target)
     return {
         "reason": ending.reason,
@@ -53,7 +56,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "usage": msgspec.structs.asdict(run.meter.usage),
         "unpushed": unpushed,
         "notices": notices(workspace),
-        "next": _next_command(run, ending, waiting, remaining, unpushed),
+        "next": next_command(run, ending, waiting, unfinished, unpushed),
     }
 
 
@@ -61,36 +64,16 @@ def _waiting(run: Run, card: Card) -> Document:
     task, reason, command = card.task, card.hold or run.tally.passed_over.get(card.task.key), ""
     if schedule.needs_a_person(task):
         return need(run.workspace, task)
-    if task.state == "commit" and task.key in run.tally.touched and task.worktree:
-        reason, command = (
-            f"its work is in {task.worktree}, for you to commit",
-            f"git -C {shlex.quote(task.worktree)} status",
-        )
-    elif task.state == "merge" and run.settings.land == "none" and not card.hold:
+    if task.state == "merge" and run.settings.land == "none" and not card.hold:
         command = "git grind merge --all"
+    elif task.outside_claim:
+        reason = f"{reason}; to give it back to the runners: {command_line(task, 'release')}"
     return waiting_item(task, reason, command)
 
 
-def _next_command(
-    run: Run, ending: Ending, waiting: list[Document], remaining: int, unpushed: int | None
-) -> str:
-    command = next((str(item["command"]) for item in waiting if item["command"]), "")
-    if not command and remaining and (run.ending or run.is_winding_down):
-        command = "git grind run --resume" if ending.exit_code else "git grind run"
-    if command == "git grind run" and run.settings.land != "local":
-        return f"{command} --land {run.settings.land}"
-    if command or not run.tally.landed:
-        return command or "git grind list"
-    return (
-        "git push"
-        if unpushed
-        else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.terms.target)}"
-    )
-
-
 def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
-    if run.is_winding_down:
-        return STOPPED
+    if run.winding_down:
+        return run.winding_down
     if run.last_word and run.last_word[0] == run.target.tip():
         return run.last_word[1]
     if reason := run.momentum.stall():

@@ -10,6 +10,8 @@ from gitstate.agents.session import find_backend
 from gitstate.model.values import Source
 
 _ROLE_SETTINGS = {"review": "review", "plan": "plan", "fix": "fix", "resolve": "fix"}
+_OF_ONE_MODEL = (Failure.model, Failure.overload, Failure.rate_limit, Failure.usage_limit)
+"""The backend's other models may still serve."""
 
 
 class Agent(NamedTuple):
@@ -59,12 +61,12 @@ class Roster:
 
     def bench(self, agent: Agent, trouble: Trouble) -> None:
         """For every slot, so that none has to find out for itself."""
-        self._benched[agent.backend.name, agent.model if trouble.failure == Failure.model else None] = trouble
+        self._benched[agent.backend.name, agent.model if trouble.failure in _OF_ONE_MODEL else None] = trouble
 
     def trouble(self, agent: Agent) -> Trouble | None:
         """The latest, which may have passed, unless the agent has served since."""
-        name = agent.backend.name
-        return self._benched.get((name, agent.model)) or self._benched.get((name, None))
+        troubles = filter(None, map(self._benched.get, _places(agent)))
+        return max(troubles, key=lambda trouble: trouble.until, default=None)
 
     def is_free(self, agent: Agent) -> bool:
         trouble = self.trouble(agent)
@@ -72,7 +74,8 @@ class Roster:
 
     def reinstate(self, agent: Agent) -> bool:
         """Whether it was in trouble. A session that began before a limit was hit does not lift it."""
-        return self.is_free(agent) and self._benched.pop((agent.backend.name, None), None) is not None
+        lifted = [self._benched.pop(place, None) for place in _places(agent)] if self.is_free(agent) else []
+        return any(lifted)
 
     def _agent(self, name: str, model: str) -> Agent:
         settings, environ = self._workspace.settings, self._workspace.repository.environ
@@ -81,3 +84,7 @@ class Roster:
             backend = find_backend(name, settings.agent_command, path, {"devin": settings.devin_path})
             self._backends[name] = self._backends.setdefault(backend.name, backend)
         return Agent(self._backends[name], settings.model_named(model))
+
+
+def _places(agent: Agent) -> list[tuple[str, str | None]]:
+    return [(agent.backend.name, agent.model), (agent.backend.name, None)]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from gitstate.actions.watching.bulletins import post
 from gitstate.agents.backend import Failure, Outcome
 from gitstate.agents.session import CAUSELESS
 from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.oversight.status_file import one_line
 from gitstate.runner.providers.agents import Agent, Trouble
 
 _LASTING = (Failure.login, Failure.no_credit, Failure.unavailable, Failure.model)
@@ -65,7 +67,12 @@ def available(run: Run, choices: Sequence[Agent]) -> Agent:
         endings = [_reason_to_give_up(run, trouble) for trouble in troubles]
         if endings[0] and all(endings):
             raise CannotServe(endings[0])
-        _wait_out(run, troubles[endings.index(None)])
+        trouble, name = troubles[endings.index(None)], run.workspace.leases.process
+        post(run.workspace, name, one_line(run, f"a run waits until {_clock(trouble.until)}: {trouble.text}"))
+        try:
+            _wait_out(run, trouble)
+        finally:
+            post(run.workspace, name, "")
     raise Interrupted
 
 

@@ -2,11 +2,12 @@
 
 import math
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
-from gitstate.agents.session import run_session
+from gitstate.agents.session import COSTLESS, run_session
 from gitstate.errors import GrindError
 from gitstate.model.events import Deferred, SessionEnded
 from gitstate.model.usage import Usage
@@ -52,7 +53,12 @@ def hold_session(
     while True:
         _check_limits(slot, job, may_land=read_only and role != "plan")
         agent = _choose(job, role)
-        dollars = run.meter.promise(slot.number, job.task.usage)
+        is_priced = agent.backend.name not in COSTLESS
+        dollars = (
+            run.meter.promise(slot.number, job.task.usage, run.store.board.ready_count)
+            if is_priced
+            else math.inf
+        )
         if not dollars:
             run.stop.wait(0.2)
             continue
@@ -79,6 +85,9 @@ def hold_session(
         elif failure == Failure.budget:
             # It may have used only its slot's share. With no cost to show, another try could go on for ever.
             _check_limits(slot, job, may_land=True, is_spent=not outcome.usage.cost_usd)
+            run.tell(
+                "note", "the session used up its share of the budget; trying again", slot.number, job.task.id
+            )
         elif failure == Failure.stopped:
             raise Interrupted
         elif failure == Failure.timeout and limit < run.settings.max_session:
@@ -115,7 +124,7 @@ def _check_limits(slot: Slot, job: Job, *, may_land: bool, is_spent: bool = Fals
     """`may_land`: the last session's work is still on its way, so it is too soon to call it fruitless."""
     run = job.run
     if reason := task_overspent(run.settings, job.task.usage):
-        raise _defer(job, f"{reason}; its work is kept")
+        raise _defer(job, f"{reason}; its work is kept, and goes on once that is raised")
     if reason := run.meter.overspent() or ("the budget is spent" * is_spent):
         run.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
     elif reason := low_disk(run.settings, slot.folder, run.repository.common_dir):
@@ -138,7 +147,21 @@ def _defer(job: Job, reason: str) -> Interrupted:
 def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
     run, task, settings, role = job.run, job.task, job.run.settings, request.role
 
+    began = time.monotonic()
+
+    def ending(usage: Usage, failure: str, model: str, seconds: float) -> SessionEnded:
+        host = os.uname().nodename
+        name, part = agent.backend.name, task.next_slice
+        return SessionEnded(
+            role, name, round(seconds, 3), slot.number, model, usage, failure, host, part, task=task.key
+        )
+
     def watch(progress: Progress) -> bool:
+        unlogged = slot.memory.unlogged
+        if progress.usage != (unlogged.usage if unlogged else Usage()):
+            slot.remember(
+                unlogged=ending(progress.usage, Failure.stopped.value, agent.model, time.monotonic() - began)
+            )
         run.meter.show(slot.number, progress.usage)
         run.tell("activity", progress.activity, slot.number, task.id)
         return not (run.meter.overspent() or task_overspent(settings, task.usage + progress.usage))
@@ -153,21 +176,9 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
     run.meter.add(slot.number, outcome.usage)
     run.count_session(outcome)
-    failure, host = str(outcome.failure or ""), os.uname().nodename
-    seconds = round(outcome.seconds, 3)
-    job.pending.append(
-        SessionEnded(
-            role,
-            agent.backend.name,
-            seconds,
-            slot.number,
-            outcome.model,
-            outcome.usage,
-            failure,
-            host,
-            task.next_slice,
-        )
-    )
+    job.pending.append(ending(outcome.usage, str(outcome.failure or ""), outcome.model, outcome.seconds))
+    if slot.memory.unlogged:
+        slot.remember(unlogged=None)
     # What was spent is logged at once, and a lost lease is found out.
     if outcome.usage != Usage() or job.is_lost():
         job.record()

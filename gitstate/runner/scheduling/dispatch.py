@@ -15,7 +15,7 @@ from gitstate.runner.context import Ending, Kind, Run
 from gitstate.runner.job import Job
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.scheduling.eligibility import Eligibility
-from gitstate.runner.scheduling.sweeping import Sweeper, is_sweep
+from gitstate.runner.scheduling.sweeping import Sweeper
 from gitstate.runner.scheduling.waiting import Waiting
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.store import refs
@@ -46,7 +46,7 @@ class Dispatcher:
         while not run.stop.is_set():
             if self.returned:
                 return self.returned.popleft()
-            may_start = run.time_left() > 0 and not (run.ending or run.is_winding_down or self._is_over)
+            may_start = run.time_left() > 0 and not (run.ending or run.winding_down or self._is_over)
             if may_start and time.monotonic() >= self._look_at:
                 if job := self._look(slot):
                     return job
@@ -81,7 +81,7 @@ class Dispatcher:
             del self.jobs[key]
             self.nudge()
         if job.task.is_open:
-            self._eligibility.put_down_at[key] = run.target.tip()
+            self._eligibility.note_put_down(job.task)
             if reason := job.task.deferred or schedule.hold(job.task, {}, named=True):
                 kind: Kind = "needs_you" if schedule.needs_a_person(job.task) else "waiting"
                 run.tell(kind, f"{'blocked: ' * bool(job.task.block)}{reason}", None, job.task.id)
@@ -129,9 +129,9 @@ class Dispatcher:
 
     def _claim_next(self, slot: int) -> Job | None:
         run, spread = self._run, False
-        while not (run.ending or run.is_winding_down):
+        while not (run.ending or run.winding_down):
             for task in self._eligibility.candidates([job.task for job in self.jobs.values()], spread=spread):
-                if self._sweeper.only_sweeps and not is_sweep(task):
+                if self._sweeper.only_sweeps and not task.is_sweep:
                     continue
                 if task.key not in run.tally.touched and 0 < run.settings.max_tasks <= len(run.tally.touched):
                     if not self.jobs:
@@ -149,7 +149,9 @@ class Dispatcher:
         return None
 
     def _claim_sweep(self, slot: int) -> Job | None:
-        task = None if self.jobs or self._run.ending or self._run.is_winding_down else self._sweeper.next()
+        task = None if self.jobs or self._run.ending or self._run.winding_down else self._sweeper.next()
+        if task and self._known is not None:
+            self._known += 1  # It is not news.
         return self._claim(task, slot) if task else None
 
     def _claim(self, task: Task, slot: int) -> Job | None:

@@ -1,12 +1,15 @@
 """Which of the ready tasks this run can take, and in what order."""
 
 import random
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import islice
 
+from gitstate.actions.completion import landing_below
 from gitstate.actions.settle import read_trailers
+from gitstate.actions.watching.reverts import reverted
 from gitstate.model import schedule
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
@@ -21,8 +24,7 @@ class Eligibility:
     def __init__(self, run: Run, named: Sequence[Task]) -> None:
         self._run = run
         self.named = [task.key for task in named]
-        self.put_down_at: dict[str, str] = {}
-        """The target's tip when a task was last put down. One that was deferred waits for it to move."""
+        self._put_down_in: dict[str, object] = {}
         self._tags = {tag.strip().lower() for tag in run.settings.tag.split(",") if tag.strip()}
 
     def candidates(self, running: Sequence[Task] = (), *, spread: bool = False) -> Iterator[Task]:
@@ -41,7 +43,7 @@ class Eligibility:
             return "it has a pull request; go on with: git grind run --land pull-request"
         if task.state == "merge" and run.settings.land == "none":
             return "it is ready to land"
-        if task.deferred and self.put_down_at.get(task.key) == run.target.tip():
+        if task.deferred and self._put_down_in.get(task.key) == self._circumstances(task):
             return task.deferred
         if task.state not in ("verify", "merge") and (reason := task_overspent(run.settings, task.usage)):
             return reason
@@ -53,6 +55,14 @@ class Eligibility:
         if task.change and not task.claim and not run.workspace.has_work(task):
             return "its work is in another clone; to do it again here, name it"
         return self._missing_dependency(task)
+
+    def note_put_down(self, task: Task) -> None:
+        self._put_down_in[task.key] = self._circumstances(task)
+
+    def _circumstances(self, task: Task) -> object:
+        """A task that was deferred waits for the target to move, or for its entry to be edited."""
+        entry = self._run.store.board.entry(task.key)
+        return self._run.target.tip(), entry and entry.source and entry.source.digest
 
     def hold(self, task: Task) -> str:
         if self._run.terms.force:
@@ -86,18 +96,30 @@ class Eligibility:
 
     def _missing_dependency(self, task: Task) -> str:
         """A dependency is released only when its work is in the base that the dependant starts from."""
-        run, target = self._run, self._run.target
+        run = self._run
         for id in task.definition.blocked_by:
-            landing = next((other.landing for other in run.store.index.tasks_with_id(id)), None)
-            if not landing or run.repository.is_ancestor(landing.commit, target.tip()):
+            blocker = next(iter(run.store.index.tasks_with_id(id)), None)
+            if not (blocker and (landing := blocker.landing)):
                 continue
-            read_trailers(run.workspace, target.branch)  # A rebase gives it another commit.
-            if not run.store.index.commits_naming(target.place, id):
-                return (
-                    f"it waits for {id}, which landed on {landing.target} as {landing.commit[:7]} and is "
-                    f"not in {target.branch} here"
-                )
+            if not self._is_in_target(blocker, landing.commit):
+                fault = f"landed on {landing.target} as {landing.commit[:7]} and is not in {run.terms.target} here"
+            elif any(undone.key == blocker.key for undone, _ in reverted(run.workspace)):
+                fault = "was reverted"
+            else:
+                continue
+            return f"it waits for {id}, which {fault}; to start all the same: git grind run {shlex.quote(task.id)}"
         return ""
+
+    def _is_in_target(self, landed: Task, commit: str) -> bool:
+        """By its commit; after a rebase, by its trailer; after a squash or a new message, by its patch."""
+        run, target = self._run, self._run.target
+        if run.repository.is_ancestor(commit, target.tip()):
+            return True
+        read_trailers(run.workspace, target.branch)
+        return bool(
+            run.store.index.commits_naming(target.place, landed.id)
+            or landing_below(run.workspace, landed, target.branch, target.tip())
+        )
 
 
 def _shuffled(tasks: Iterator[Task]) -> Iterator[Task]:

@@ -1,15 +1,9 @@
 """Looking for more work when the queue has none. A sweep is a task whose change is new entries."""
 
 from gitstate.actions.tasks import add_task
-from gitstate.model.task import Task
+from gitstate.model.task import SWEEP, Task
 from gitstate.model.values import Definition
 from gitstate.runner.context import Ending, Run
-
-_LABEL = "grind"
-
-
-def is_sweep(task: Task) -> bool:
-    return task.definition.labels.get(_LABEL) == "sweep"
 
 
 class Sweeper:
@@ -27,9 +21,7 @@ class Sweeper:
         run, board = self._run, self._run.store.board
         if not self._is_on or 0 < run.settings.max_tasks <= len(run.tally.touched):
             return None
-        completed = (
-            board.counts().get("completed", 0) - board.page(["completed"], {_LABEL: "sweep"}, True, 1, 0)[1]
-        )
+        completed = board.counts().get("completed", 0) - board.page(["completed"], SWEEP, True, 1, 0)[1]
         if completed == self._completed_then:
             return None
         self._completed_then = completed
@@ -51,6 +43,6 @@ class Sweeper:
         tags = tuple(tag.strip() for tag in run.settings.tag.split(",") if tag.strip())
         return add_task(
             run.workspace,
-            Definition("Add tasks to the queue", description, None, tags, {_LABEL: "sweep"}),
+            Definition("Add tasks to the queue", description, None, tags, SWEEP),
             "implement",
         )

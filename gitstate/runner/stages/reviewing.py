@@ -12,6 +12,7 @@ from gitstate.agents.prompt import quoted, section
 from gitstate.git.process import split_paths
 from gitstate.model import events as e
 from gitstate.model import messages
+from gitstate.model.guidance import objections
 from gitstate.model.rework import rework_slices
 from gitstate.model.values import Finding, Review
 from gitstate.runner import toolchains
@@ -115,12 +116,15 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         and result.passed
         and f"Passed: {result.command or ', '.join(result.checks)}{' (as reported)' * result.reported}"
     )
+    by_person = job.task.reviews.get("human")
+    said = [*job.task.answers, *([objections(by_person)] if by_person and not by_person.approved else [])]
     situation = (
         context,
         section(
             "The agent says that no change is needed. Approve only if that is true",
             quoted(job.change.no_change),
         ),
+        section("What a person has said, which is part of the task", quoted("\n\n".join(said))),
         section("Verification", passed or "None was run."),
         section("Look closely at these", quoted("\n".join(_cautions(slot, base, commit, diff)))),
     )

@@ -5,12 +5,14 @@ import os
 from gitstate.agents.process import shell
 from gitstate.model import events as e
 from gitstate.model.slices import Checkpoint
+from gitstate.model.values import Verification
 from gitstate.runner.context import Ending, Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages.capture import Made
 from gitstate.runner.stages.verifying import run_twice
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.store.slices import read_slices
 
 
 def missing_inputs(slot: Slot, job: Job) -> str:
@@ -20,9 +22,10 @@ def missing_inputs(slot: Slot, job: Job) -> str:
 
 
 def check_allowance(job: Job) -> None:
-    run = job.run
-    if 0 < run.settings.max_slices <= run.tally.slices:
-        run.end(Ending("max_slices", f"The limit of {run.settings.max_slices} slice(s) was reached."))
+    """A task without slices is one."""
+    run, limit = job.run, job.run.settings.max_slices
+    if limit and not run.may_begin_slice(f"{job.task.key} {job.task.next_slice}"):
+        run.wind_down(Ending("max_slices", f"The limit of {limit} slice(s) was reached."))
         raise Interrupted
 
 
@@ -42,9 +45,24 @@ def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: 
     checkpoint = Checkpoint(footing.base, made.commit)
     job.record(e.SliceCompleted(part.id, checkpoint, summary), work=(made.commit, made.tree, made.commit))
     job.earlier_slices.append(f"{part.id}: {part.title}. {summary}")
-    run.tally.slices += 1
     run.momentum.progress()
     run.tell("note", f"slice {part.id} is done", slot.number, job.task.id)
+
+
+def pass_reported_checks(slot: Slot, job: Job) -> bool:
+    """Landing relies on no report, so the checks of slices that were done outside are run on the whole."""
+    run, content = job.run, job.change.content
+    if not job.task.slices.completed or run.terms.force or not run.settings.verify or job.checked == content:
+        return True
+    reported = (record.slice for record in read_slices(run.store, job.task) if record.reported)
+    for command in dict.fromkeys(command for part in reported for command in part.verification.commands):
+        run.tell("phase", "verifying", slot.number, job.task.id)
+        if output := run_twice(slot, job, job.change.commit, shell(command)).output:
+            run.tell("failed", f"verification failed: {command}", slot.number, job.task.id)
+            job.record(e.WorkRefused(Verification(False, content, command, output)))
+            return False
+    job.checked = content
+    return True
 
 
 def close_plan(job: Job) -> None:

@@ -12,7 +12,6 @@ from gitstate.model.values import Verification
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.providers.sessions import hold_session
-from gitstate.runner.scheduling.sweeping import is_sweep
 from gitstate.runner.stages import slicing
 from gitstate.runner.stages.briefs import work_brief
 from gitstate.runner.stages.capture import Before, capture, survey, take_back
@@ -128,7 +127,7 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
     if footing.base == footing.commit:
         footing = Checkpoint(slot.memory.base, slot.memory.base)  # The agent may have merged the target in.
     try:
-        made = capture(slot, job, status, WorkAnswer(answer.commit) if is_sweep(job.task) else answer)
+        made = capture(slot, job, status, WorkAnswer(answer.commit) if job.task.is_sweep else answer)
     except HookFailed as failure:
         save_in_progress(slot)
         job.record(e.Escalated("commit", str(failure)))
@@ -152,7 +151,7 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
 
 def _nothing_done(slot: Slot, job: Job, *, keeps_work: bool) -> None:
     reason = "the session changed nothing" + " but files that git ignores" * bool(job.set_aside)
-    if is_sweep(job.task):
+    if job.task.is_sweep:
         job.run.tell("note", "the sweep found nothing to add", slot.number)
         job.record(e.Deleted())
     elif keeps_work or job.task.slices.pending:

@@ -1,6 +1,7 @@
 """Puts together what each toolchain finds in a project."""
 
 import hashlib
+import shlex
 from typing import Protocol
 
 from gitstate.runner.toolchains import cargo, go, make, node, python
@@ -35,7 +36,11 @@ def detect_verification(project: Project) -> str:
 def detect_setup(project: Project, path: str) -> str:
     """The shell command that installs the project's dependencies, given the PATH it will run with."""
     project = Remembered(project)
-    in_parts = [part.within(commands) for part in _parts(project) if (commands := _setup(part, path))]
+    parts = _parts(project)
+    in_parts = [part.within(commands) for part in parts if (commands := _setup(part, path))]
+    in_python = [part.folder for part in parts if python.traits(part)]
+    if len(in_python) == 1 and not python.traits(project):  # For agents, and for a Makefile at the top.
+        in_parts.append(f"rm -rf .venv && ln -s {shlex.quote(f'./{in_python[0]}/.venv')} .venv")
     return " && ".join(_setup(project, path) + in_parts)
 
 

@@ -1,17 +1,20 @@
 """Projects that stand side by side in subfolders, such as `backend/` and `frontend/`."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import join
 
 from gitstate.model.caches import TOOLS
+from gitstate.runner.toolchains import python_requirements
 from gitstate.runner.toolchains.generated import MANIFESTS
+from gitstate.runner.toolchains.make import MAKEFILES
 from gitstate.runner.toolchains.project import Project, has_any
 
-_OURS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod")
-# Their checks say nothing about the repository's own code.
-_INCIDENTAL = {"doc", "docs", "example", "examples", "samples", "vendor", "third_party", "node_modules"}
+_OURS = (*python_requirements.MANIFESTS, *MAKEFILES, "package.json", "Cargo.toml", "go.mod", "go.work")
+# Their checks say nothing about the repository's own code, or are the top's.
+_INCIDENTAL = re.compile("docs?|examples?|samples?|tests?|vendor|third_party|node_modules|.*[.].*")
 _MOST_SEARCHED = 200
 
 
@@ -37,6 +40,6 @@ def subprojects(project: Project) -> list[Subproject]:
     """None where the top has a manifest, which then speaks for the whole."""
     if has_any(project, *MANIFESTS):
         return []
-    folders = [name for name in project.names() if "." not in name and name not in _INCIDENTAL]
+    folders = [name for name in project.names() if not _INCIDENTAL.fullmatch(name)]
     parts = (Subproject(project, name) for name in folders[:_MOST_SEARCHED] if name.isprintable())
-    return [part for part in parts if any(part.read(name) is not None for name in _OURS)]
+    return [part for part in parts if has_any(part, *_OURS) or python_requirements.requirements_files(part)]

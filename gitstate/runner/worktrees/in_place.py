@@ -12,12 +12,9 @@ from gitstate.git.process import NO_HOOKS
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.terms import settle_terms
-from gitstate.runner.worktrees.recovery import save_in_progress
+from gitstate.runner.terms import LOAN, settle_terms
+from gitstate.runner.worktrees.recovery import log_spending, save_in_progress
 from gitstate.runner.worktrees.slot import Memory, Slot
-
-_LOAN = "grind-loan"
-"""In the checkout's git directory while it is lent: the branch to put back."""
 
 
 class InPlaceSlot(Slot):
@@ -38,7 +35,7 @@ class InPlaceSlot(Slot):
         if not is_left_over:
             self.memory = Memory()
             self.remember(included=self.worktree.status().untracked)
-            write_atomically(repository.git_dir / _LOAN, os.fsencode(run.terms.target))
+            write_atomically(repository.git_dir / LOAN, os.fsencode(run.terms.target))
         run.workspace.queue.pin()
 
     def remember(self, **changes: object) -> None:
@@ -61,6 +58,8 @@ class InPlaceSlot(Slot):
         if new and not self._holds_work:
             self.remember(included=[*self.memory.included, *new])
         self._keep_copies([*status.changed, *(new if self._holds_work else ())])
+        if status.head != commit and not self._holds_work:
+            self._keep_commits(status.head)
         self._holds_work = False
         return super().reset(commit)
 
@@ -68,13 +67,25 @@ class InPlaceSlot(Slot):
         run, git = self.run, self.worktree.git
         self.reset(run.target.local_tip())
         git.run(*NO_HOOKS, "checkout", "--quiet", run.terms.target, "--")
-        (run.repository.git_dir / _LOAN).unlink(missing_ok=True)
+        (run.repository.git_dir / LOAN).unlink(missing_ok=True)
         if self.left_with:
             git.run("read-tree", "--reset", "-u", self.left_with)
             git.run("reset", "--quiet")
         run.workspace.queue.unpin()
         sources = ((task, task.definition.source) for task in run.tally.landed)
         tick_off(run.workspace, [task for task, source in sources if source and source.path in self.private])
+
+    def _keep_commits(self, head: str) -> None:
+        """Those that the user made on the detached HEAD, which nothing else would hold."""
+        git = self.worktree.git
+        if git.text(
+            "rev-list", "--max-count=1", "--invert-grep", "--grep=^Grind-", head, "--not", "--glob=refs/*"
+        ):
+            branch = f"kept-{head[:12]}"
+            git.run(*NO_HOOKS, "branch", "--force", branch, head)
+            self.run.tell(
+                "needs_you", f"what you committed during the run is on the branch {branch}", self.number
+            )
 
     def _keep_copies(self, paths: list[str]) -> None:
         folder = self.folder / "aside" / f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
@@ -91,7 +102,7 @@ class InPlaceSlot(Slot):
 
 def reclaim_checkout(workspace: Workspace) -> bool:
     """After a run was killed there: saves its work, and puts the branch back. True if that was needed."""
-    repository, loan = workspace.repository, workspace.repository.git_dir / _LOAN
+    repository, loan = workspace.repository, workspace.repository.git_dir / LOAN
     branch = read_if_present(loan)
     if branch is None or not repository.checkout:
         return False
@@ -106,6 +117,7 @@ def reclaim_checkout(workspace: Workspace) -> bool:
     ) as lent:
         slot = InPlaceSlot(Run(lent, settle_terms(lent)), 0, is_left_over=True)
         reap(slot.owner)
+        log_spending(slot)
         save_in_progress(slot)
         slot.close()
     return True

@@ -11,6 +11,7 @@ from gitstate.actions.checkout import finish_interrupted_move
 from gitstate.agents.process import reap
 from gitstate.errors import GrindError
 from gitstate.git.process import GitError
+from gitstate.model.apply import Refused
 from gitstate.model.task import FIXES, Task
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.oversight.limits import low_disk
@@ -73,7 +74,8 @@ def _is_current(slot: Slot) -> bool:
     task = slot.run.store.index.task(slot.memory.task)
     # Edits on top of finished work, as when resolving conflicts, are not a state to come back to.
     state = task and (task.block.resume if task.block else task.state)
-    return bool(task and state in ("implement", "abandoned", *FIXES) and moment(task) == slot.memory.moment)
+    is_ours = task and not task.branch and moment(task) == slot.memory.moment
+    return bool(is_ours and state in ("implement", "abandoned", *FIXES))
 
 
 def recover(run: Run) -> None:
@@ -89,10 +91,19 @@ def recover(run: Run) -> None:
         if leases.acquire(lock, run.holder, number):
             slot = Slot(run, number)
             reap(slot.owner)
+            log_spending(slot)
             if slot.memory.task and slot.is_intact():
                 _rescue(slot)
             (slot.folder / "busy").unlink(missing_ok=True)
             leases.release(lock)
+
+
+def log_spending(slot: Slot) -> None:
+    """That of a session whose run was killed."""
+    if session := slot.memory.unlogged:
+        slot.remember(unlogged=None)
+        with suppress(Refused):
+            slot.run.store.append([session])
 
 
 def _rescue(slot: Slot) -> None:
@@ -100,12 +111,20 @@ def _rescue(slot: Slot) -> None:
     if slot.run.repository.resolve(refs.TASK_LOCKS + slot.memory.task):  # Another runner has gone on with it.
         _forget_session(slot)
         return
+    task = slot.run.store.index.task(slot.memory.task)
+    if task and task.is_open and task.branch:
+        _leave_unsaved(slot, f"{task.id} has gone on by hand since")
+        return
     try:
         tidy(slot)
     except GitError as error:
-        kept = slot.path.rename(slot.folder / f"unsaved-{time.time():.0f}")
-        slot.remember(task="")
-        slot.run.tell("note", f"the edits in {kept} could not be saved, and are left there: {error}")
+        _leave_unsaved(slot, str(error))
+
+
+def _leave_unsaved(slot: Slot, cause: str) -> None:
+    kept = slot.path.rename(slot.folder / f"unsaved-{time.time():.0f}")
+    slot.remember(task="")
+    slot.run.tell("note", f"the edits in {kept} could not be saved, and are left there: {cause}")
 
 
 def tidy(slot: Slot) -> None:

@@ -17,6 +17,7 @@ from gitstate.files import read_if_present, stamp
 from gitstate.git.process import NO_HOOKS, Git, Running, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
+from gitstate.model.events import SessionEnded
 from gitstate.model.task import Task
 from gitstate.runner import toolchains
 from gitstate.runner.context import Interrupted, Run
@@ -38,6 +39,8 @@ class Memory(msgspec.Struct):
     base: str = ""
     moment: str = ""
     """These three are set while the worktree has work that no ref holds."""
+    unlogged: SessionEnded | None = None
+    """What the session under way has spent so far, in case the run is killed."""
 
     def changed(self, **changes: object) -> "Memory":
         return msgspec.structs.replace(self, **changes)
@@ -89,7 +92,7 @@ class Slot:
         with open(
             os.open(self.folder / "memory.json", os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0
         ) as file:
-            text = json.dumps(msgspec.structs.asdict(self.memory)).encode()
+            text = json.dumps(msgspec.structs.asdict(self.memory), default=msgspec.to_builtins).encode()
             file.write(text.ljust(os.fstat(file.fileno()).st_size))
 
     @property

@@ -176,3 +176,20 @@ def test_a_manifest_at_the_top_speaks_for_the_subfolders(tmp_path):
 def test_a_change_to_a_subfolders_manifest_calls_for_setup(tmp_path):
     before = setup_fingerprint(write(tmp_path, {"api/go.mod": "module api\n"}))
     assert setup_fingerprint(write(tmp_path, {"api/go.mod": "module api\nrequire x v1.0.0\n"})) != before
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"api/requirements-dev.txt": "", "api/tests/test_a.py": "def test_a(): pass"},
+        {"api/Pipfile": "", "api/tests/test_a.py": "def test_a(): pass"},
+        {"api/Makefile": "test:\n"},
+    ],
+)
+def test_what_is_detected_at_the_top_is_detected_in_a_subfolder(tmp_path, files):
+    assert detect_verification(write(tmp_path, files)).startswith("(cd ./api ")
+
+
+def test_a_folder_of_tests_is_no_project_of_its_own(tmp_path):
+    files = {"tests/requirements.txt": "", "tests/test_a.py": "def test_a(): pass"}
+    assert detect_verification(write(tmp_path, files)) == "python -m pytest"

@@ -1,0 +1,49 @@
+"""The command to give after a run."""
+
+import shlex
+from collections.abc import Sequence
+
+from gitstate.actions.envelope import Document
+from gitstate.runner.context import Ending, Run
+from gitstate.settings import SETTINGS, Settings, switch
+
+RESUME = "git grind run --resume"
+_RUN = "git grind run"
+
+
+def next_command(
+    run: Run,
+    ending: Ending,
+    waiting: Sequence[Document],
+    unfinished: Sequence[str] | None,
+    unpushed: int | None,
+) -> str:
+    """`unfinished` is None when no task is left, and otherwise has those that were named."""
+    command = next((str(item["command"]) for item in waiting if item["command"]), "")
+    if not command and unfinished is not None and (run.ending or run.winding_down):
+        command = RESUME if ending.exit_code else _RUN
+    if command == _RUN:
+        return f"{_RUN} {shlex.join((*_flags(run), *(unfinished or ())))}".rstrip()
+    if command or not run.tally.landed:
+        return command or "git grind list"
+    return (
+        "git push"
+        if unpushed
+        else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.terms.target)}"
+    )
+
+
+def _flags(run: Run) -> list[str]:
+    """Without them, the next run would have another target, other gates or no budget."""
+    usual, words = Settings(run.repository, {}, lambda: run.terms.target), []
+    for name, setting in SETTINGS.items():
+        (written, source), ambient = run.settings.lookup(setting), usual.lookup(setting)[0]
+        if name == "target":
+            ambient = ambient or run.repository.current_branch
+        if source != setting.flag or written.lower() == ambient.lower():
+            continue
+        if setting.parse is switch:
+            words.append(setting.flag if switch(written) else f"--no-{setting.flag[2:]}")
+        elif written or name != "target":
+            words.append(f"{setting.flag}={written}")
+    return words
