@@ -65,8 +65,14 @@ def start(repo):
 
     def start(*flags, until=(repo.scratch / "hanging").exists, **options):
         runners.append(runner := repo.start("run", *flags, **options))
-        wait_until(lambda: until() or runner.poll() is not None)
-        assert until(), output(repo)
+
+        def has_got_there():
+            has_ended = runner.poll() is not None
+            is_there = until()
+            assert is_there or not has_ended, output(repo)
+            return is_there
+
+        wait_until(has_got_there)
         return runner
 
     yield start
