@@ -29,6 +29,13 @@ def worktree(repo):
     return Path((repo.scratch / "worktree").read_text().strip())
 
 
+def edit_is_saved(repo):
+    """All of EDIT. A snapshot that was taken in the middle of it may have any part."""
+    snapshot = repo.git("for-each-ref", "--format=%(objectname)", "refs/grind/work")
+    files = (f"{snapshot}:{name}" for name in ("README.md", "new/half.txt"))
+    return snapshot and repo.git("show", *files, code=None) == "A project.\nedited\nhalf"
+
+
 def kill(runner):
     runner.kill()
     runner.wait()
@@ -65,9 +72,8 @@ def test_sigkill_in_each_phase_with_the_worktree_deleted_too(repo, home, start, 
     verify = f"{at('verify')}; if test -e moved; then {at('landing')}; fi; test -e fixed || ! test -e new"
     flags = "--snapshot-interval=0.1", f"--setup={at('setup')}", f"--verify-command={verify}"
     runner = start(*flags, *repo.agent(work, review))
-    wait_until(
-        lambda: phase == "setup" or ("fixed" if phase == "fix" else "new/half.txt") in snapshotted(repo)
-    )
+    wait_until(lambda: phase == "setup" or edit_is_saved(repo))
+    wait_until(lambda: phase != "fix" or "fixed" in snapshotted(repo))
     kill(runner)
     [slot] = in_slots(home, "0/work")
     shutil.rmtree(slot)
@@ -104,7 +110,7 @@ def test_the_next_run_ends_the_children_of_a_killed_one_even_with_its_slot_delet
     repo.commit({"TASKS.md": queue("a")})
     kill(start(*repo.agent(f"{EDIT}; {DETACH_A_CHILD}{HANG}")))
     shutil.rmtree(worktree(repo).parent)
-    assert ["sleep", "601"] in strays()
+    wait_until(lambda: ["sleep", "601"] in strays())
 
     repo.run()
 
