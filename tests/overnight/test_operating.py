@@ -242,7 +242,7 @@ def test_a_stop_right_after_detaching_is_obeyed(repo):
 
     repo.grind("stop")
 
-    assert wait_until(lambda: has_ended(pid), 20)
+    assert wait_until(lambda: has_ended(pid))
 
 
 def test_watch_takes_tasks_as_they_come_and_the_log_notes_them(repo, start, status, monkeypatch):
@@ -370,7 +370,9 @@ def test_an_upgrade_during_a_run_does_not_reach_it(repo, monkeypatch, status, no
     repo.commit({"TASKS.md": queue("a", "b")})
     installed = repo.scratch / "installed"
     for package in gitstate, git_grind:
-        shutil.copytree(package.__path__[0], installed / package.__name__)
+        # Other processes write and rename files in the caches meanwhile.
+        caches = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(package.__path__[0], installed / package.__name__, ignore=caches)
     upgrade = f"""
         for file in $(find '{installed}' -name '*.py' -o -name '*.md'); do
             echo 'raise SystemExit(9)' > $file
