@@ -141,8 +141,8 @@ def test_the_pictures_lead_to_tasks_and_every_view_fits_a_phone(repo, page):
         assert page.evaluate(fits)
         page.keyboard.press("3")
         node = page.locator(".node.waiting a").first
-        node.focus()
-        assert page.locator(".edge.lit").count()
+        # In one step: focusing scrolls, and whatever then comes under the resting pointer takes the light.
+        assert node.evaluate("node => (node.focus(), document.querySelectorAll('.edge.lit').length)")
         assert page.evaluate(fits)
         node.press("Enter")
         expect(page.locator("aside")).to_contain_text("Comes after")
