@@ -13,6 +13,13 @@ SHELLS = {
     "zsh": ("-f", 'autoload compinit; compinit -u; eval "$(git grind completion zsh)"'),
     "fish": ("--private", "git grind completion fish | source"),
 }
+# A shell shows its prompt only once it has the terminal, which would echo keys that came earlier.
+# The quotes keep the command itself from reading as the prompt.
+SET_PROMPT = {
+    "bash": "PS1=re'ady> '",
+    "zsh": "PS1=re'ady> '",
+    "fish": "function fish_prompt; echo re'ady> '; end",
+}
 COMPLETED = {
     "git grind moni": "git grind monitor",
     "git grind repo doc": "git grind repo doctor",
@@ -40,8 +47,8 @@ def test_tab_completes_commands_options_ids_and_files(repo, home, shell):
     Repo.create(repo.path.with_name("other")).commit({"TASKS.md": queue("elapsed")})
     flag, setup = SHELLS[shell]
     with terminal(repo.path, program(shell), flag) as window:
-        window.type(f"{setup}; echo loaded | tr a-z A-Z", "Enter")
-        window.wait_for("LOADED")
+        window.type(f"{setup}; {SET_PROMPT[shell]}", "Enter")
+        window.wait_for("ready>")
         for typed, expected in COMPLETED.items():
             window.type(typed, "Tab")
             window.type("@@")  # Tells a completion from fish's mere suggestion of one.
