@@ -95,19 +95,43 @@ def test_a_result_that_answers_our_signal_is_no_success(run, fake_cli):
     assert run(fake_cli("claude-code", [], script), lambda _: not stop.set(), stop).failure is Failure.stopped
 
 
-def test_a_silent_command_is_idle_unless_it_waits_on_a_tool(run):
+@pytest.fixture
+def run_in_silence(run, monkeypatch):
+    """Silence counts from the first activity, however slow the start. The third look ends the session."""
+
+    def run_in_silence(backend):
+        reader, stop, activity, verdicts = type(backend.reader()), Stop(), [], []
+        is_working = reader.is_working
+
+        def look(self, pid):
+            if not activity:
+                return True
+            verdicts.append(is_working(self, pid))
+            if len(verdicts) == 3:
+                stop.set()
+            return verdicts[-1]
+
+        monkeypatch.setattr(reader, "is_working", look)
+        outcome = run(backend, lambda progress: not activity.append(progress), stop, idle_timeout=0.1)
+        return outcome.failure, verdicts
+
+    return run_in_silence
+
+
+def test_a_silent_command_is_idle_unless_it_waits_on_a_tool(run, run_in_silence):
     assert run("sleep 600", idle_timeout=0.1).failure is Failure.idle
-    tool = 'python3 -c \'import subprocess; subprocess.run(["sleep", "600"])\''
-    assert run(tool, idle_timeout=0.5, timeout=1.8).failure is Failure.timeout
+    script = 'from subprocess import Popen; p = Popen(["sleep", "600"]); print("on", flush=True); p.wait()'
+    waiting = find_backend("", f"python3 -c '{script}'", "")
+    assert run_in_silence(waiting) == (Failure.stopped, [True] * 3)
 
 
-def test_a_silent_cli_is_idle_unless_it_waits_on_a_tool(run, fake_cli):
+def test_a_silent_cli_is_idle_unless_it_waits_on_a_tool(run, run_in_silence, fake_cli):
     assert (
         run(fake_cli("claude-code", [reply(TOOL), TOOL_RESULT], HANG), idle_timeout=0.2).failure
         is Failure.idle
     )
     waiting = fake_cli("claude-code", [reply(TOOL)], HANG)
-    assert run(waiting, idle_timeout=0.7, timeout=1.5).failure is Failure.timeout
+    assert run_in_silence(waiting) == (Failure.stopped, [True] * 3)
 
 
 def test_a_cli_that_lingers_after_its_result_has_succeeded(run, fake_cli, monkeypatch):
