@@ -15,7 +15,8 @@ def test_a_usage_limit_is_waited_out_and_the_edits_are_kept(repo, claude):
         [ $(date +%s) -ge $(cat "$SCRATCH/reset") ] || touch too-early.txt
     """)
 
-    repo.grind("run", "--no-review")
+    # A reset that has passed by the time it is read counts as unknown, and that wait follows --net-wait.
+    repo.grind("run", "--no-review", "--net-wait=0.001")
 
     assert (repo.landed(), attempts(repo, "a"), len(repo.sessions())) == (["a"], 0, 2)
     assert repo.git("ls-files", "*.txt") == "half.txt"
