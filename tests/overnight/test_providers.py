@@ -152,8 +152,12 @@ def test_passing_troubles_are_tried_again(repo, claude):
     assert (repo.landed(), len(repo.sessions())) == (["a"], 4)
 
 
+@pytest.mark.parametrize("pause", ["0.1", "0.0001"], ids=["pause", "pause over before the work is saved"])
 @pytest.mark.parametrize("agent", ["claude", "command"])
-def test_during_an_outage_only_the_named_address_is_probed(repo, claude, network, start, status, agent):
+def test_during_an_outage_only_the_named_address_is_probed(
+    repo, claude, network, start, status, monkeypatch, agent, pause
+):
+    monkeypatch.setenv("TG_NET_WAIT", pause)
     repo.commit({"TASKS.md": queue("a")})
     claude(f"[ {SESSION} = 1 ] && replay refused; {WRITE_A_FILE}")
     flags = repo.agent(f"[ {SESSION} != 1 ] && {WRITE_A_FILE}") if agent == "command" else ()

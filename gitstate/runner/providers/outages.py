@@ -60,7 +60,7 @@ def available(run: Run, choices: Sequence[Agent]) -> Agent:
         troubles = []
         for agent in choices:
             trouble = run.roster.trouble(agent)
-            if trouble is None or trouble.until <= time.time():
+            if trouble is None or _is_over(run, trouble):
                 return agent
             troubles.append(trouble)
         troubles.sort(key=lambda trouble: trouble.until)
@@ -87,6 +87,11 @@ def is_offline(run: Run) -> bool:
     return True
 
 
+def _is_over(run: Run, trouble: Trouble) -> bool:
+    """Saving the work can outlast the pause, so time alone does not end a network outage."""
+    return trouble.until <= time.time() and not (trouble.failure == Failure.network and is_offline(run))
+
+
 def _pause(run: Run, failure: Failure, tries: int) -> float:
     settings = run.settings
     if failure == Failure.usage_limit:
@@ -105,7 +110,7 @@ def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
 
 
 def _wait_out(run: Run, trouble: Trouble) -> None:
-    pause = min(trouble.until - time.time(), _patience(run, trouble))
+    pause = max(min(trouble.until - time.time(), _patience(run, trouble)), 0)
     run.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
     run.enter("waiting_for_network", f"waiting until {_clock(trouble.until)} to try again")
     run.wait(pause)
