@@ -33,6 +33,16 @@ def assert_drained(hub):
     assert len(hub.git("notes", "--ref=grind", "list").splitlines()) == len(IDS)
 
 
+def late_claims(pushes):
+    """How many were accepted because the task had landed, and its lock gone, while they were on their way."""
+    landed, late = set(), 0
+    for push in pushes:
+        late += any(push.get(lock) for lock in landed)
+        if "refs/heads/main" in push:
+            landed |= {ref for ref, is_set in push.items() if "/locks/task/" in ref and not is_set}
+    return late
+
+
 @pytest.mark.parametrize("protocol", ["git", "http"])
 def test_eight_clones_start_and_land_each_task_once(make_hub, protocol):
     hub = make_hub(TASKS)
@@ -46,8 +56,10 @@ def test_eight_clones_start_and_land_each_task_once(make_hub, protocol):
 
     assert sorted(hub.sessions()) == [f"{id} implement" for id in IDS]
     assert sum(bool(machine.sessions()) for machine in team) > 1
-    # Each runner also pushes once as it ends.
-    assert len(hub.pushes()) - before - len(hub.heartbeats()) <= 2 * len(IDS) + len(team)
+    # Each runner also pushes once as it ends. A late claim costs its own push, and at most one to let go.
+    late = late_claims(hub.pushes())
+    assert len(hub.pushes()) - before - len(hub.heartbeats()) <= 2 * (len(IDS) + late) + len(team)
+    assert late <= len(team)
     assert hub.refs("refs/grind/locks", "refs/grind/runs") == []
     assert_drained(hub)
 
