@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-from platformdirs import user_state_path
-
 
 def state_folder() -> Path:
+    from platformdirs import user_state_path
+
     return user_state_path("git-grind")
 
 

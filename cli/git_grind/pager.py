@@ -1,7 +1,6 @@
 """Long output through the pager that git would use."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from unicodedata import east_asian_width
 
 import click
 
+from git_grind.rendering import screen
 from gitstate.git.process import Git
 
 _DEFAULTS = {"LESS": "FRX", "LV": "-c"}
@@ -35,7 +35,7 @@ def rows_needed(lines: list[str], columns: int) -> int:
 def _overflows(text: str) -> bool:
     if not sys.stdout.isatty():
         return False
-    columns, rows = shutil.get_terminal_size()
+    columns, rows = screen()
     return rows_needed(text.split("\n")[:rows], columns) >= rows
 
 

@@ -1,6 +1,6 @@
 """Documents as text for a terminal."""
 
-import shutil
+import os
 import sys
 
 from git_grind.output import Document, line, paint
@@ -17,8 +17,16 @@ _COLOURS = {
 
 
 def width() -> int:
-    """Zero when piped, so that nothing is cut."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
+    return screen().columns
+
+
+def screen() -> os.terminal_size:
+    """Zero by zero when piped, so that nothing is cut."""
+    if not sys.stdout.isatty():
+        return os.terminal_size((0, 0))
+    import shutil
+
+    return shutil.get_terminal_size()
 
 
 def state(name: str, padding: int = 0) -> str:

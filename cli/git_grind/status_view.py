@@ -1,6 +1,5 @@
 """The morning's three answers, fitted to one screen."""
 
-import shutil
 import time
 from datetime import datetime
 from typing import NamedTuple
@@ -33,7 +32,7 @@ class _Section(NamedTuple):
 
 def as_text(document: Document) -> str:
     sections, columns = _sections(document), rendering.width()
-    rows = shutil.get_terminal_size().lines - 2
+    rows = rendering.screen().lines - 2
     while True:
         lines = [text for section in sections for text in _lines(section, columns)]
         lines += [paint(line(text), "yellow") for text in document["upkeep"]]

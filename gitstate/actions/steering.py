@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from gitstate.actions.guards import require_person
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.events import Steered
@@ -28,6 +27,8 @@ def course(given: list[Steered]) -> Course:
 
 
 def steer(workspace: Workspace, order: Steered) -> Course:
+    from gitstate.actions.guards import require_person  # `status` reads the orders, and needs none of it.
+
     workspace.store.refresh()
     if order != Steered():
         require_person(workspace, "steer or stop a run")

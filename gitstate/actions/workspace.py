@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from gitstate.actions.queue import LISTING, Queue
-from gitstate.files import state_folder
 from gitstate.git.batch import ObjectReader, RefWriter
 from gitstate.git.process import Git
 from gitstate.git.repository import IDENTITY, LIST_REFS, PROBES, Repository
@@ -70,7 +69,7 @@ class Workspace:
         """Worktrees and transcripts, outside the repository. A copy of the clone gets its own."""
         common = self.repository.common_dir
         name = slug((common.parent if common.name == ".git" else common).name)
-        return state_folder() / "repos" / f"{name}-{hashlib.sha256(bytes(common)).hexdigest()[:8]}"
+        return self.store.state_folder / "repos" / f"{name}-{hashlib.sha256(bytes(common)).hexdigest()[:8]}"
 
     @property
     def default_target(self) -> str:

@@ -119,7 +119,8 @@ def _load_everything() -> None:
     """So that upgrading the tool during a run cannot mix two versions of it."""
     for module in pkgutil.walk_packages(gitstate.__path__, "gitstate."):
         import_module(module.name)
-    import_module("psutil")
+    for library in ("psutil", "platformdirs"):
+        import_module(library)
 
 
 def _pack_now_and_then(run: Run, kind: str) -> None:

@@ -2,12 +2,15 @@
 
 import fcntl
 import os
+import sqlite3
+import sys
 import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -36,7 +39,6 @@ class Store:
     def __init__(self, repository: Repository, target: Callable[[], str], key_file: str = "") -> None:
         self.repository = repository
         self.folder = repository.common_dir / "grind"
-        self.keyring = Keyring(state_folder(), key_file)
         self.database = Database(self.folder)
         self.board = Board(self.database)
         self.index = Index(self.database)
@@ -46,6 +48,7 @@ class Store:
         self.progress: Callable[[int, int], None] | None = None
         """Is told how the reading of a long log goes."""
         self._target = target
+        self._key_file = key_file
         self._trusted: dict[str, bool] = {}
         self._thread_lock = threading.RLock()
         self._depth = 0
@@ -55,6 +58,21 @@ class Store:
         self.database.close()
         if "objects" in self.__dict__:
             self.objects.close()
+
+    @cached_property
+    def state_folder(self) -> Path:
+        """The user's. Importing what finds it would add a tenth to a read, so the index remembers it."""
+        circumstances = sys.platform, os.getuid(), os.environ.get("HOME"), os.environ.get("XDG_STATE_HOME")
+        name = f"state folder {circumstances!a}"
+        if known := self.database.get(name):
+            return Path(os.fsdecode(known))
+        with suppress(sqlite3.OperationalError):  # As on a full disk.
+            self.database.set(name, bytes(state_folder()))
+        return state_folder()
+
+    @cached_property
+    def keyring(self) -> Keyring:
+        return Keyring(self.state_folder, self._key_file)
 
     @cached_property
     def objects(self) -> "Objects":

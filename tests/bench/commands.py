@@ -6,10 +6,21 @@ import sys
 import time
 from itertools import count
 
-from tests.bench.harness import bare_commit, entries, grind, median, new_repo, once, python_start
+from tests.bench.harness import (
+    PYTHON_START,
+    bare_commit,
+    beside_python,
+    entries,
+    grind,
+    median,
+    medians,
+    new_repo,
+    once,
+    python_start,
+)
 from tests.support import history
 
-LIBRARIES = "click, msgspec, platformdirs, sqlite3, subprocess, hashlib, os; os._exit(0)"
+LIBRARIES = "click, msgspec, sqlite3, subprocess, hashlib, os; os._exit(0)"
 READS = ("list", "get", "next", "status")
 
 
@@ -18,47 +29,42 @@ def _filled(tasks):
     return repo, history.fill(repo.path, tasks)[tasks // 2]
 
 
-def _time_reads(table, repo, id, label, python, names=READS):
+def _time_reads(table, repo, id, label, names=READS):
     for name in names:
-        seconds = median(lambda name=name: grind(repo, name, *[id] * (name == "get")))
-        table.row(f"{name}, {label}", seconds, seconds / python, 6, "python -c pass")
+        seconds, ratio = beside_python(lambda name=name: grind(repo, name, *[id] * (name == "get")))
+        table.row(f"{name}, {label}", seconds, ratio, 6, "python -c pass")
 
 
 def reads(table):
-    python = python_start()
-    table.row("python -c pass", python)
-    floor = median(lambda: once([sys.executable, "-c", f"import {LIBRARIES}"]))
-    table.row("  importing only the libraries that a read needs", floor, floor / python, of="python -c pass")
+    table.row("python -c pass", python_start())
+    floor = beside_python(lambda: once([sys.executable, "-c", f"import {LIBRARIES}"]))
+    table.row("  importing only the libraries that a read needs", *floor, of="python -c pass")
     for tasks in (10, 1000, 10_000):
-        _time_reads(table, *_filled(tasks), f"{tasks:,} tasks", python)
-    _time_reads(table, new_repo({"TASKS.md": entries(10_000)}), "t5000", "10,000 entries in TASKS.md", python)
+        _time_reads(table, *_filled(tasks), f"{tasks:,} tasks")
+    _time_reads(table, new_repo({"TASKS.md": entries(10_000)}), "t5000", "10,000 entries in TASKS.md")
     chain = "".join(
         f"- [ ] Step {n}\n  - **ID**: t{n}\n  - **Blocked by**: t{n - 1}\n" for n in range(10_000)
     )
-    _time_reads(
-        table, new_repo({"TASKS.md": chain}), "t5000", "a chain of 10,000 dependencies", python, READS[:3]
-    )
+    _time_reads(table, new_repo({"TASKS.md": chain}), "t5000", "a chain of 10,000 dependencies", READS[:3])
     _time_reads(
         table,
         new_repo({"TASKS.md": entries(100, "word " * 2000)}),
         "t50",
         "entries of 10 kB",
-        python,
         READS[:2],
     )
 
 
 def writes(table):
-    python, numbers = python_start(), count()
+    numbers = count()
     for tasks in (10, 10_000):
         repo, _ = _filled(tasks)
         times = {}
         for _ in range(7):
             for name, seconds in _walk(repo, f"work-{next(numbers)}"):
-                times.setdefault(name, []).append(seconds)
+                times.setdefault(name, []).append((seconds, once(PYTHON_START)))
         for name, samples in times.items():
-            seconds = sorted(samples)[len(samples) // 2]
-            table.row(f"{name}, {tasks:,} tasks", seconds, seconds / python, 10, "python -c pass")
+            table.row(f"{name}, {tasks:,} tasks", *medians(samples), 10, "python -c pass")
 
 
 def _walk(repo, branch):

@@ -17,6 +17,7 @@ from tests.support.repo import Repo
 # Instant agents. The work is one builtin, so that an agent's own time is one shell's start.
 WORK = 'echo done > "$GRIND_TASK$GRIND_SLICE.txt"'
 AGENT = f"""if [ "$GRIND_ROLE" = review ]; then echo '{{"verdict": "approve"}}'; else {WORK}; fi"""
+PYTHON_START = sys.executable, "-c", "pass"
 _numbers = count()
 
 
@@ -70,7 +71,18 @@ def median(action, times=15):
 
 
 def python_start():
-    return median(lambda: once([sys.executable, "-c", "pass"]))
+    return median(lambda: once(PYTHON_START))
+
+
+def beside_python(action, times=15):
+    """Its seconds and their ratio to Python's start. The two take turns, since the machine's speed drifts."""
+    action()
+    return medians([(action(), once(PYTHON_START)) for _ in range(times)])
+
+
+def medians(pairs):
+    seconds, baseline = map(statistics.median, zip(*pairs, strict=True))
+    return seconds, seconds / baseline
 
 
 def bare_commit(repo=None):

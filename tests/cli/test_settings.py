@@ -76,3 +76,11 @@ def test_a_tracked_file_with_bad_syntax_is_named(repo):
     repo.commit({".grind/config": "[grind\n"})
 
     assert ".grind/config" in repo.grind("run", *repo.agent(), code=1).stderr
+
+
+def test_the_state_folder_follows_the_environment(repo, tmp_path, monkeypatch):
+    usual = repo.json("config")["folder"]
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "moved"))
+    assert repo.json("config")["folder"].startswith(str(tmp_path / "moved"))
+    monkeypatch.delenv("XDG_STATE_HOME")
+    assert repo.json("config")["folder"] == usual
