@@ -39,7 +39,7 @@ def release(workspace: Workspace, request: OnTask) -> Document:
     task = idle_task(workspace, request.id)
     if not task.claim:
         return current(workspace, task, "It was not claimed.")
-    if not (task.branch and workspace.repository.tip(task.branch)):
+    if not workspace.branch_tip(task):
         return current(workspace, record(workspace, task, Released()))
     from gitstate.actions.outside import hand_over
 

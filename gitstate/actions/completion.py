@@ -67,16 +67,14 @@ def landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> st
     repository, change = workspace.repository, task.change
     if not (change and tip):
         return ""
-    head = (task.branch != target and task.branch and repository.tip(task.branch)) or change.commit
+    own_tip = "" if task.branch == target else workspace.branch_tip(task)
+    head = own_tip or change.commit
     if not (head and repository.resolve(head) and repository.resolve(change.base)):
         return ""
     fork = repository.merge_base(head, tip)
     if fork == head:
         # A branch with no commits of its own is an ancestor too.
-        has_own_branch = task.branch not in ("", target)
-        made_there = (
-            history.commits_made_on(repository.git, f"refs/heads/{task.branch}") if has_own_branch else []
-        )
+        made_there = history.commits_made_on(repository.git, f"refs/heads/{task.branch}") if own_tip else []
         for own in filter(None, (*made_there[:1], change.commit)):
             is_new = not repository.is_ancestor(own, change.base) and repository.is_ancestor(own, tip)
             if is_new and history.patch_id(repository, change.base, own, ASIDE):

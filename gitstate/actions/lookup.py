@@ -39,7 +39,7 @@ def record(workspace: Workspace, task: Task, *events: e.Event, companions: Compa
     store = workspace.store
     with store.locked():
         first = [] if task.created_at or store.index.task(task.key) else _entering(workspace, task)
-        return store.append([*first, *(replace(event, task=task.key) for event in events)], companions)[
+        return store.append([*first, *(_stamped(workspace, event, task) for event in events)], companions)[
             task.key
         ]
 
@@ -63,6 +63,12 @@ def entry_edits(workspace: Workspace, key: str) -> Sequence[e.Event]:
         if asks_for_other_work(logged.definition, as_logged):
             return edited, e.Restarted(TEXT_CHANGED)
     return (edited,)
+
+
+def _stamped(workspace: Workspace, event: e.Event, task: Task) -> e.Event:
+    if isinstance(event, e.Implemented | e.HandedOver) and event.branch:
+        return replace(event, task=task.key, clone=workspace.store.writer)
+    return replace(event, task=task.key)
 
 
 def _entering(workspace: Workspace, task: Task) -> list[e.Event]:

@@ -9,7 +9,7 @@ from gitstate.actions.queue import ASIDE, is_queue_file
 from gitstate.actions.staging import stageable
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
-from gitstate.git.history import commits_made_on, patch_id
+from gitstate.git.history import commits_made_on, created_at, patch_id
 from gitstate.git.worktree import Worktree
 from gitstate.model.apply import Refused
 from gitstate.model.events import Committed, Event, Revised
@@ -27,10 +27,13 @@ def observe(workspace: Workspace, task: Task) -> tuple[Change, str]:
     head = repository.tip(task.branch)
     if not head:
         raise GrindError(f"there is no branch {task.branch} with a commit on it")
-    tree = _working_tree(workspace, task.branch) or repository.resolve(f"{head}^{{tree}}")
     base = repository.merge_base(head, repository.tip(target)) or head
     if base == head and task.branch == target:
         base = before.base if before else task.since or head
+    elif before and before.base != base and _lies_between(workspace, base, before.base, head):
+        base = before.base  # The target was rewritten, and its old commits are still not the task's.
+    tree = _working_tree(workspace, task.branch, has_commits=base != head)
+    tree = tree or repository.resolve(f"{head}^{{tree}}")
     paths = repository.changed_paths(base, tree)
     queue_paths = {*workspace.queue.paths, *filter(is_queue_file, paths)}
     content, committed, original = (
@@ -52,14 +55,15 @@ def follow(workspace: Workspace, task: Task) -> Task:
     with suppress(Refused):  # Another process saw it first.
         is_on_target = task.branch == target
         landed = "" if is_on_target else find_landing(workspace, task, target)
-        if task.branch and task.state in AT_GATE and (head := workspace.repository.tip(task.branch)):
+        if task.state in AT_GATE and (head := workspace.branch_tip(task)):
             if not (landed or (is_on_target and task.state == "merge")):
                 task = follow_branch(workspace, task)
             elif landed and task.change and task.change.commit != head:
                 task = _follow_landed(workspace, task, head)
         # Work that was done on the target itself is done once every gate is open.
-        if is_on_target and task.state == "merge" and not (landed := find_landing(workspace, task, target)):
-            task = follow_branch(workspace, task)
+        if is_on_target and task.state == "merge":
+            landed = find_landing(workspace, task, target)
+            task = follow_branch(workspace, task) if workspace.branch_tip(task) and not landed else task
         if landed:
             return complete(workspace, [(task, landed)], target)[0]
     return task
@@ -106,13 +110,28 @@ def _follow_landed(workspace: Workspace, task: Task, head: str) -> Task:
     return record(workspace, task, Revised(Change(content, content, before.base, head)))
 
 
-def _working_tree(workspace: Workspace, branch: str) -> str:
+def _lies_between(workspace: Workspace, first: str, middle: str, last: str) -> bool:
+    return workspace.repository.is_ancestor(middle, last) and workspace.repository.is_ancestor(first, middle)
+
+
+def _working_tree(workspace: Workspace, branch: str, *, has_commits: bool) -> str:
     checkout: Path | None = workspace.repository.checkout_of(branch)
     if checkout is None:
         return ""
     worktree = Worktree(workspace.repository.git_in(checkout))
-    paths, left_out = stageable(worktree, worktree.status())
+    status = worktree.status()
+    # Files that are older than the branch, and that its commits passed over, are the user's own.
+    made_at = created_at(worktree.git, f"refs/heads/{branch}") if has_commits and status.untracked else 0
+    own = {path for path in status.untracked if made_at and _changed_before(checkout / path, made_at)}
+    paths, left_out = stageable(worktree, status, own)
     return worktree.tree_with(paths, left_out) if paths else ""
+
+
+def _changed_before(path: Path, moment: int) -> bool:
+    try:
+        return path.lstat().st_ctime < moment
+    except OSError:  # As an editor's temporary file, which is gone again.
+        return True
 
 
 def _is_rebased(workspace: Workspace, before: Change, base: str, tree: str) -> bool:

@@ -1,6 +1,5 @@
 """Reading tasks."""
 
-import os
 from typing import Annotated
 
 from gitstate.actions.envelope import Document, current, envelope
@@ -92,8 +91,8 @@ def state_notices(workspace: Workspace) -> list[str]:
     ]
     if unpulled:
         finished.append(
-            f"{len(unpulled)} task(s) landed on another machine, and {workspace.queue.branch} here is behind. "
-            "Once that has pushed: git pull"
+            f"{len(unpulled)} task(s) landed in commits that {workspace.queue.branch} here lacks. "
+            "Once those are pushed: git pull"
         )
     damaged = [
         f"log commit {id[:12]} {problem}, and is ignored" for id, problem in store.index.damaged().items()
@@ -117,6 +116,5 @@ def _unpulled(workspace: Workspace, finished: list[Task]) -> set[str]:
     if not (landed and workspace.settings.remote and repository.tip(branch)):
         return set()
     known = set(filter(repository.resolve, landed.values()))
-    lines = "".join(f"{name}\n" for name in (*known, f"^refs/heads/{branch}"))
-    beyond = set(repository.git.run("rev-list", "--stdin", input=os.fsencode(lines)).decode().split())
+    beyond = set(repository.unreached(known, repository.tip(branch)))
     return {key for key, commit in landed.items() if commit not in known or commit in beyond}

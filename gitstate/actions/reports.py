@@ -107,7 +107,7 @@ def verified(workspace: Workspace, request: Verify) -> Document:
     if set(results) != set(required):
         wanted = " ".join(f"--{check} ok|error" for check in required) or "none, so leave them out"
         raise GrindError(f"report exactly the checks that {task.id} requires: {wanted}")
-    change = observe(workspace, task)[0] if task.branch else task.change
+    change = observe(workspace, task)[0] if workspace.branch_tip(task) else task.change
     assert change
     passed = "error" not in results.values()
     result = Verification(passed, change.content, output=request.output, reported=True, checks=results)
@@ -160,7 +160,7 @@ def merged(workspace: Workspace, request: Merge) -> Document:
 def followed_task(workspace: Workspace, name: str) -> Task:
     """Edits made since the last report void its evidence before the next one is looked at."""
     task = idle_task(workspace, name)
-    if task.branch and task.state in AT_GATE and not task.untrusted and workspace.repository.tip(task.branch):
+    if task.state in AT_GATE and not task.untrusted and workspace.branch_tip(task):
         return follow_branch(workspace, task)
     return task
 

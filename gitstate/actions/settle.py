@@ -53,7 +53,7 @@ def _follow_started(workspace: "Workspace") -> None:
         return paths
 
     for task in store.board.started():
-        head = (task.branch and repository.tip(task.branch)) or (task.change and task.change.commit) or "-"
+        head = workspace.branch_tip(task) or (task.change and task.change.commit) or "-"
         now = [head, *arrivals(workspace.target_of(task))]
         if not _is_news(workspace, task, "tips", " ".join(now)):
             continue

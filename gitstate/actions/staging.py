@@ -28,4 +28,4 @@ def _start(worktree: Worktree, path: str) -> bytes:
     if file.is_symlink() or not file.is_file():
         return b""
     with file.open("rb") as opened:
-        return opened.read(4096)
+        return opened.read(16384)

@@ -45,7 +45,7 @@ def prepare_worktree(workspace: Workspace, task: Task, *, uncommitted: bool = Fa
         cause = task.frozen or ("an unknown key started it" if task.untrusted else f"it is in {task.state}")
         raise GrindError(f"{task.id} has no work to hand over: {cause}. See: git grind get {task.id}")
     repository, branch = workspace.repository, task.branch
-    if branch and repository.tip(branch):
+    if workspace.branch_tip(task):
         path = repository.checkout_of(branch) or _add(workspace, task, branch)
     else:
         head, files = _saved_state(workspace, task, uncommitted)

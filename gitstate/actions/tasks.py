@@ -164,10 +164,20 @@ def reopen(workspace: Workspace, request: Reopen) -> Document:
     only_deleted = namesakes and not any(card.task.id == request.id for card in store.board.named(request.id))
     task = namesakes[0] if only_deleted else idle_task(workspace, request.id)
     require(workspace, task, "reopen")
-    since = workspace.repository.tip(workspace.target_of(task))
-    task = record(workspace, task, e.Reopened(since, request.reason))
+    task = record(workspace, task, e.Reopened(_after_landing(workspace, task), request.reason))
     workspace.queue.read()
     return current(workspace, task)
+
+
+def _after_landing(workspace: Workspace, task: Task) -> str:
+    """Only what comes after this commit counts. The local branch may not have the last landing yet."""
+    repository, landing = workspace.repository, task.landing
+    tips = list(map(repository.resolve, workspace.places_of(workspace.target_of(task))))
+    if not landing:
+        return tips[0]
+    if workspace.settings.remote and not repository.resolve(landing.commit):
+        return landing.commit
+    return next((tip for tip in tips if tip and repository.is_ancestor(landing.commit, tip)), tips[0])
 
 
 def checked_title(title: str) -> str:

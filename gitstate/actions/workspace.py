@@ -84,15 +84,23 @@ class Workspace:
         target = self.target_of(task)
         return self.settings if target == self.target else Settings(self.repository, {}, lambda: target)
 
+    def branch_tip(self, task: Task) -> str:
+        """Of its branch. In another clone, one of that name is the task's only if it has the task's commit."""
+        tip = self.repository.tip(task.branch) if task.branch else ""
+        if not tip or task.clone in ("", self.store.writer):
+            return tip
+        commit = task.change and task.change.commit
+        is_copy = commit and task.branch != task.target and self.repository.is_ancestor(commit, tip)
+        return tip if is_copy else ""
+
     def has_work(self, task: Task) -> bool:
         """Whether what was done on it so far is in this clone."""
-        ref, commit = refs.WORK + task.key, task.change.commit if task.change else ""
-        return bool(
-            ref in self.store.refs
-            or refs.fetched_copies(self.store.refs, ref)
-            or (task.branch and self.repository.tip(task.branch))
-            or (commit and self.repository.resolve(commit))
-        )
+        if self.branch_tip(task):
+            return True
+        if task.change and task.change.commit:
+            return bool(self.repository.resolve(task.change.commit))
+        ref = refs.WORK + task.key
+        return bool(ref in self.store.refs or refs.fetched_copies(self.store.refs, ref))
 
     def places_of(self, branch: str) -> list[str]:
         """The refs on which a change counts as having reached the branch."""

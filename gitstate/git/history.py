@@ -56,5 +56,14 @@ def commits_made_on(git: Git, ref: str) -> list[str]:
     return re.findall(r"(?m)^(\w+) (?:commit|cherry-pick|revert|am)\b", lines or "")
 
 
+def created_at(git: Git, ref: str) -> int:
+    """In seconds, or zero where its reflog does not go back that far."""
+    lines = git.attempt(
+        "log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %gs", ref, "--"
+    )
+    found = re.search(r"@\{(\d+)\} branch: Created from [^\n]*\Z", lines or "")
+    return int(found[1]) if found else 0
+
+
 def _digest(patch: bytes) -> str:
     return hashlib.sha256(_POSITIONS.sub(b"", patch)).hexdigest() if patch else ""

@@ -155,6 +155,11 @@ class Repository:
         except GitError:
             return False
 
+    def unreached(self, commits: Collection[str], tip: str) -> list[str]:
+        """These commits and their ancestors, apart from the tip's."""
+        lines = "".join(f"{name}\n" for name in (*commits, f"^{tip}"))
+        return self.git.text("rev-list", "--stdin", input=lines.encode()).split() if commits else []
+
     def merge_base(self, one: str, other: str) -> str:
         if one in self._recent([other]):
             return one

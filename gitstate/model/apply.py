@@ -64,7 +64,11 @@ def _record(task: Task, event: e.Event) -> Task:
             return replace(task, pull_request=event.request)
         case e.HandedOver():
             return replace(
-                task, worktree=event.worktree, branch=event.branch, change=event.change or task.change
+                task,
+                worktree=event.worktree,
+                branch=event.branch,
+                clone=event.clone,
+                change=event.change or task.change,
             )
         case e.SlicesAdded():
             return replace(task, slices=_with_slices(task.slices, event.slices))
@@ -93,7 +97,9 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.AttemptFailed():
             return _failed(replace(task, last_failure=event.reason), "attempts", task.state, event.reason)
         case e.Implemented():
-            task = replace(task, worktree=event.worktree, branch=event.branch, last_failure="")
+            task = replace(
+                task, worktree=event.worktree, branch=event.branch, clone=event.clone, last_failure=""
+            )
             task = replace(task, slices=replace(task.slices, checkpoint=None))
             return replace(task, change=event.change, own_gates=task.own_gates | event.gates)
         case e.Revised() | e.Committed():

@@ -179,6 +179,8 @@ class Implemented(Event, frozen=True):
     gates: Gates = {}
     worktree: str = ""
     branch: str = ""
+    clone: str = ""
+    """The log of the clone that has the branch."""
 
 
 class Revised(Event, frozen=True):
@@ -193,6 +195,7 @@ class HandedOver(Event, frozen=True):
     worktree: str
     branch: str
     change: Change | None = None
+    clone: str = ""
 
 
 class Restarted(Event, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from gitstate.model.task import Task
 from gitstate.model.text import safe
 
-TASK_TRAILER, SLICE_TRAILER = "Grind-Task", "Grind-Slice"
+TASK_TRAILER, PLAN_TRAILER, SLICE_TRAILER = "Grind-Task", "Grind-Plan", "Grind-Slice"
 TYPES = ("feat", "fix", "docs", "style", "refactor", "perf", "test", "build", "ci", "chore", "revert")
 MAX_SUMMARY = 72
 _OUR_TRAILER = re.compile(r"(?im)^[ \t]*grind-[\w-]*[ \t]*:.*\n?")
@@ -69,7 +69,7 @@ def from_title(title: str, *, conventional: bool) -> str:
 def trailers_of(task: Task) -> dict[str, str]:
     """A checkpoint must not read as the whole task."""
     if task.next_slice:
-        return {"Grind-Plan": task.id, SLICE_TRAILER: task.next_slice}
+        return {PLAN_TRAILER: task.id, SLICE_TRAILER: task.next_slice}
     return {TASK_TRAILER: task.id}
 
 

@@ -8,7 +8,9 @@ MASK = "[redacted]"
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|_)(?:(?:API|ACCESS)?KEYS?|TOKEN|SECRETS?|PASS(?:WORD|WD|PHRASE)?|CREDENTIALS?|PAT)(?:_|$)"
+    r"|PASSW(?:OR)?D$|_PWD$"
 )
+_PATH = re.compile("/(?:[a-z]+|Users|Library|Volumes)/")  # One base64 secret in 64 starts with a slash.
 _SHAPES = re.compile(
     r"""
     -----BEGIN[ A-Z]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----(?s:.*?)(?:-----END[ A-Z]{0,50}-----|\Z)
@@ -23,12 +25,16 @@ _SHAPES = re.compile(
     re.VERBOSE,
 )
 _CREDENTIAL_FILES = (
-    *(".env", ".env.*", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
+    *(".env", ".env[._-]*", "*.env", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.ppk"),
     *("credentials", "credentials.json", ".credentials.json", "client_secret*.json"),
 )
-_TEMPLATES = (".example", ".sample", ".template", ".dist")
-_PRIVATE_KEY = re.compile(rb'(?:\A\s*|"private_key":\s*")-----BEGIN[ A-Z]*PRIVATE KEY|_authToken=[^$\s]')
+_TEMPLATE = re.compile(r"(?:^|[._-])(?:example|sample|template|dist)(?:\.env)?$")
+# A key may follow a certificate or its own parameters. One inside a source file is code.
+_PRIVATE_KEY = re.compile(
+    rb'(?:\A\s*|\A\s*(?:-----BEGIN|Bag Attributes)(?s:.*)\n|"private_key":\s*")-----BEGIN[ A-Z]*PRIVATE KEY'
+    rb"|_authToken=[^$\s]"
+)
 
 
 class Redactor:
@@ -41,7 +47,7 @@ class Redactor:
             # Short values and paths would mask ordinary words; git's own names hold setting names.
             if _SECRET_NAME.search(name)
             and len(value) >= 8
-            and value[0] != "/"
+            and not _PATH.match(value)
             and not name.startswith("GIT_CONFIG")
         }
         self._values = sorted(values, key=len, reverse=True)
@@ -55,7 +61,7 @@ class Redactor:
 def is_credential_file(path: str, start: bytes) -> bool:
     """Judged by its name and its first bytes. Code that only has "secret" in its name is not one."""
     name = path.rpartition("/")[2].lower()
-    if name.endswith(_TEMPLATES):
+    if _TEMPLATE.search(name):
         return False
     return any(fnmatchcase(name, pattern) for pattern in _CREDENTIAL_FILES) or bool(
         _PRIVATE_KEY.search(start)

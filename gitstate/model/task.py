@@ -59,6 +59,7 @@ class Task(Value, frozen=True):
     """Why it was blocked, and what a person said to that."""
     worktree: str = ""
     branch: str = ""
+    clone: str = ""
     change: Change | None = None
     verification: Verification | None = None
     specification_reviews: dict[Reviewer, Review] = {}

@@ -57,7 +57,7 @@ def _borrowed(run: Run, task: Task) -> Iterator[tuple[Slot, Job, Change, str]]:
     if change is None or not task.is_open or task.untrusted:
         raise GrindError(f"{task.id} has no change to look at; it is in {task.state}")
     commit = change.commit
-    if task.branch:
+    if run.workspace.branch_tip(task):
         change, tree = observe(run.workspace, task)
         with run.store.locked():
             commit = change.commit or run.store.objects.write(

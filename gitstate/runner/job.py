@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from gitstate.actions.lookup import entry_edits, record
 from gitstate.git.batch import RefUpdate
-from gitstate.model.events import AttemptFailed, Event, Implemented, Revised
+from gitstate.model.events import AttemptFailed, Deferred, Event, Implemented, Revised
 from gitstate.model.slices import Slice
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Definition
 from gitstate.model.workflow import AT_GATE
 from gitstate.runner.context import Run
+from gitstate.runner.landing.target import NEWER_ENTRY
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.store.slices import read_slices
 from gitstate.store.work import save_work
@@ -126,6 +127,16 @@ class Job:
             and (edits := entry_edits(self.run.workspace, self.task.key))
         ):
             self.record(*edits)
+
+    def heed_remote_edits(self) -> None:
+        """The queue is read from the user's branch, which otherwise follows the remote only between tasks."""
+        run = self.run
+        if run.remote and self.is_cleared and not self.is_lost() and run.target.has_newer_entry(self.task):
+            run.target.follow(run.remote)
+            run.workspace.queue.read()
+            self.catch_up()
+            if run.target.has_newer_entry(self.task):
+                self.record(Deferred(NEWER_ENTRY))
 
 
 Car = tuple[Job, Change]

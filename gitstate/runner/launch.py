@@ -82,11 +82,8 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
         def report(reason: str, text: str, *, failed: bool) -> None:
             if failed:
                 cause = one_line(run, text)[:500]
-                post(
-                    run.workspace,
-                    FAILURE,
-                    f"the last run failed: {cause.rstrip('.')}. Once that is mended: {RESUME}",
-                )
+                advice = f" Once that is mended: {RESUME}" * bool(run.ending and run.ending.exit_code)
+                post(run.workspace, FAILURE, f"the last run failed: {cause.rstrip('.')}.{advice}")
             log.write(f"{reason}: {text}")
             notifier.ended(reason, text)
 

@@ -56,7 +56,9 @@ def drive(slot: Slot, job: Job) -> bool:
 def _edit(slot: Slot, job: Job) -> None:
     task, progress = job.task, job.task.slices
     if progress.checkpoint and not job.run.repository.resolve(progress.checkpoint.commit):
-        job.record(e.Deferred("its finished slices are in another clone"))
+        job.record(
+            e.Deferred("its finished slices are in another clone; go on there, or abandon and reopen it here")
+        )
     elif progress.pending:
         slicing.check_allowance(job)
         work(slot, job, "fix" if progress.failure or task.state in FIXES else "implement")

@@ -432,3 +432,22 @@ def test_a_request_that_conflicts_is_resolved_and_brought_up_to_date(
     assert (repo.sessions()[-1], summary["waiting"][0]["reason"]) == ("a resolve", "its pull request is open")
     assert (host.git("show", "task/a:a.txt"), host.git("merge-base", "main", "task/a")) == ("both", tip)
     assert len(github.requests) == 1
+
+
+def test_a_request_that_no_slot_takes_up_is_not_landed_by_merging_all(repo, github):
+    repo.run()
+    github.requests[0]["mergeable"] = "CONFLICTING"
+    repo.run("--tag=other")
+
+    repo.grind("merge", "--all", "--land=local")
+
+    assert (repo.landed(), repo.json("status")["needs_you"][0]["command"]) == (
+        [],
+        "git grind run --land pull-request",
+    )
+
+
+def test_no_request_is_opened_for_a_task_that_was_held_meanwhile(repo, github):
+    repo.run(work=f"""{WRITE_A_FILE}; echo '  - **Blocked**: wait' >> "$CHECKOUT/TASKS.md" """)
+
+    assert (github.requests, repo.state("a")) == ([], "merge")

@@ -137,3 +137,17 @@ def test_work_that_is_handed_back_needs_a_person_until_it_is_committed(repo):
     repo.grind("commit", "--message=Do a")
 
     assert (repo.state("a"), repo.json("status")["needs_you"]) == ("completed", [])
+
+
+def test_what_the_user_commits_after_a_run_was_killed_in_a_review_is_kept(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    with repo.start("run", CURRENT, *repo.agent(review='touch "$SCRATCH/began"; sleep 600')) as run:
+        wait_until((repo.scratch / "began").exists)
+        run.kill()
+    mine = repo.commit({"mine.txt": "mine\n"})
+    repo.write({"notes.txt": "mine\n"})
+
+    said = repo.grind("run", *repo.agent()).stderr
+
+    assert (repo.git("rev-parse", f"kept-{mine[:12]}"), f"kept-{mine[:12]}" in said) == (mine, True)
+    assert (repo.landed(), status(repo)) == (["a"], ["## main", "?? notes.txt"])

@@ -1,9 +1,11 @@
 """A person changes their mind about a task after a runner has begun on it."""
 
 import signal
+import time
 
 import pytest
 
+from tests.support.plans import part, planned
 from tests.support.repo import APPROVE, WRITE_A_FILE, Repo, queue, wait_until
 
 REJECT = """echo '{"verdict": "changes_requested", "findings": [{"file": "a.txt", "message": "No."}]}'"""
@@ -135,3 +137,59 @@ def test_a_dependant_starts_only_while_its_blockers_work_is_in_the_target(repo, 
 
     assert repo.landed() == landed
     assert all(item["reason"].endswith("git grind run b") for item in summary["waiting"])
+
+
+def test_a_forced_merge_that_cannot_pass_ends(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    repo.run("--human-review", "--verify-command=! (test -e a.txt && test -e other)")
+    repo.commit({"other": ""})
+    repo.grind("queue", "stop", "b")
+
+    repo.grind("merge", "a", "--force", *repo.agent(), code=3)
+    repo.grind("merge", "b", "--force", code=1)
+
+    assert (repo.state("a"), repo.landed()) == ("blocked", [])
+
+
+def test_a_reviewer_can_be_overruled_on_a_plan_too(repo):
+    id = planned(repo, part("one"))
+    repo.run("--max-rework-attempts=1", work="echo more >> a.txt", review=REJECT, code=3)
+
+    repo.grind("merge", id, "--force")
+
+    assert repo.landed() == [id]
+
+
+def test_merge_asks_for_a_check_that_it_cannot_know(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    repo.run("a", "--land=none", "--verify-command=test -e a.txt")
+    repo.run("b", "--land=none", "--verify-command=true postgres://app:made-up-password@localhost/db")
+
+    assert "different commands" in repo.grind("merge", "--all", code=1).stderr
+    assert "held a credential" in repo.grind("merge", "b", code=1).stderr
+    repo.grind("merge", "a")
+    assert (repo.landed(), repo.state("b")) == (["a"], "merge")
+
+
+def test_a_hold_that_is_added_during_the_last_check_is_heeded(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    move = f'touch "$CHECKOUT/moved"; git -C "$CHECKOUT" add moved; git -C "$CHECKOUT" commit -qm Move; {APPROVE}'
+    hold = f"! test -e moved || echo '  - **Blocked**: wait' >> '{repo.path}/TASKS.md'"
+
+    repo.run(f"--verify-command={hold}", review=move)
+
+    assert (repo.landed(), repo.json("get", "a")["task"]["hold"]) == ([], "blocked: wait")
+
+
+def test_files_that_were_there_before_the_branch_are_not_the_tasks(repo, monkeypatch):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.write({"notes.txt": "mine\n"})
+    with monkeypatch.context() as later:
+        later.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 3600} +0000")
+        repo.git("checkout", "-qb", "work")
+    repo.commit({"a.txt": "done\n"})
+
+    repo.grind("implemented", "a")
+    repo.grind("merge", "a")
+
+    assert repo.git("show", "--name-only", "--format=", "main").split() == ["TASKS.md", "a.txt"]

@@ -175,14 +175,14 @@ def merge(
             return 0
         if not (values["target"] or workspace.repository.tip(workspace.target)):
             raise GrindError(f"its target, {workspace.target}, is gone; name another with --target BRANCH")
-        tasks = [merging.overrule(workspace, task) for task in tasks]
         terms = replace(
-            settle_terms(workspace, merging.recorded_check(tasks)),
+            settle_terms(workspace, merging.recorded_check(workspace, tasks)),
             is_merge=True,
             force=force,
             reviews_batches=workspace.settings.review,
             reviews_each=bool(values["review"]) and not everything,
         )
+        tasks = [merging.overrule(workspace, task) for task in tasks]
         code = work(Run(workspace, terms), merging.give_to_runner(workspace, tasks))
         unlanded = (workspace.store.task(task.key) for task in tasks)
         return code or int(any(task.is_open and not task.awaits_pull_request() for task in unlanded))

@@ -102,11 +102,8 @@ def run(
         return Run(workspace, terms), [_saved(workspace, key) for key in earlier.tasks] if earlier else named
 
     def routine(workspace: Workspace) -> int:
-        if not is_trial and reclaim_checkout(workspace):
-            warn(
-                "a run was killed while it worked in this checkout; every edit made there since is saved "
-                "as its task's work, and your branch is back"
-            )
+        if not is_trial and (reclaimed := reclaim_checkout(workspace)):
+            warn("; ".join(reclaimed))
             return in_workspace(routine, earlier.settings if earlier else flags)
         context, named = reporting_refusal(prepare, workspace)
         if preflight:

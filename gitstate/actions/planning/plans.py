@@ -60,9 +60,7 @@ def validate_task(workspace: Workspace, name: str) -> Document:
     plan = Plan(task.plan, tuple(item.slice for item in records if item.status == "pending"))
     settled = {item.slice.id for item in records if item.status != "pending"}
     checkpoint = task.slices.checkpoint and workspace.repository.resolve(task.slices.checkpoint.commit)
-    start = (
-        checkpoint or (task.branch and workspace.repository.tip(task.branch)) or starting_tip(workspace, task)
-    )
+    start = checkpoint or workspace.branch_tip(task) or starting_tip(workspace, task)
     found = plan_findings(workspace, plan, start, settled) if plan.slices else []
     return {"id": task.id} | _report(plan, found)
 

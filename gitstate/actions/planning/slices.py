@@ -10,6 +10,7 @@ from gitstate.actions.tasks import Escalate, escalated
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
+from gitstate.model.apply import apply
 from gitstate.model.slices import Slice
 from gitstate.model.task import Task
 from gitstate.store.slices import SliceRecord, read_slices
@@ -102,23 +103,19 @@ def _dependants(workspace: Workspace, task: Task, id: str) -> list[str]:
 def _record(workspace: Workspace, task: Task, event: e.Event) -> Document:
     if task.untrusted:
         raise GrindError(f"{task.id} was started by an unknown key; claim it first")
-    store, edits = workspace.store, _edits_in_progress(workspace, task)
-    is_dropped = (
-        isinstance(event, e.SliceDropped)
-        and event.slice == task.next_slice
-        and not (task.branch or task.change)
-    )
-    if edits and is_dropped:
+    edits = apply(task, event).next_slice != task.next_slice and _edits_in_progress(workspace, task)
+    if not edits:
+        return current(workspace, record(workspace, task, event)) | {"notices": []}
+    if task.branch or task.change:
+        after, fate = record(workspace, task, event), "stay in the task's saved work"
+    else:  # Or they would pass for the work of the slice that comes next now.
         snapshot, start = edits
         tree = workspace.repository.resolve(f"{start}^{{tree}}")
-        after = record(workspace, task, event, companions=lambda _: [save_work(store, task.key, start, tree)])
+        after = record(
+            workspace, task, event, companions=lambda _: [save_work(workspace.store, task.key, start, tree)]
+        )
         fate = f"are taken out of its work. Until the task lands, they are in: git show {snapshot[:12]}"
-    else:
-        after, fate = record(workspace, task, event), "stay in the task's saved work"
-    notices = [f"edits already made for slice {task.next_slice} {fate}"]
-    return current(workspace, after) | {
-        "notices": notices * bool(edits and after.next_slice != task.next_slice)
-    }
+    return current(workspace, after) | {"notices": [f"edits already made for slice {task.next_slice} {fate}"]}
 
 
 def _edits_in_progress(workspace: Workspace, task: Task) -> tuple[str, str] | None:

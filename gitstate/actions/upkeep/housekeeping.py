@@ -30,7 +30,7 @@ def clean_workspace(workspace: Workspace, name: str, *, dry_run: bool, force: bo
     """With `active`, an open task is first given back to the runners, which saves its work."""
     task = idle_task(workspace, name)
     _check_force(workspace, (force or active) and not dry_run)
-    if active and task.is_open and task.branch and workspace.repository.tip(task.branch) and not dry_run:
+    if active and task.is_open and workspace.branch_tip(task) and not dry_run:
         hand_over(workspace, task, Released())
     return _sweep(_of_task(workspace, task, task.key if active else ""), dry_run, force)
 

@@ -77,7 +77,10 @@ def need(workspace: Workspace, task: Task) -> Document:
     elif task.deferred:
         # Named, a task gets the fix sessions that a failing target otherwise denies it.
         named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
-        reason, command = task.deferred, [f"git grind run{named}"]
+        reason, command = (
+            task.deferred,
+            [f"git grind run{named}" + " --land pull-request" * bool(task.pull_request)],
+        )
     elif task.awaits_slice_approval():
         reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
     elif task.pull_request and task.awaits_pull_request():

@@ -29,12 +29,13 @@ class _Memo(msgspec.Struct):
     """The reverting commit by task key, as of `log_tips`."""
 
 
-def reverted(workspace: Workspace) -> list[tuple[Task, str]]:
+def reverted(workspace: Workspace, place: str = "") -> list[tuple[Task, str]]:
     """Each with the commit that undid it, latest first. Git is asked only about commits not seen before."""
-    store, name = workspace.store, f"reverts {workspace.target}"
+    place = place or f"refs/heads/{workspace.target}"
+    store, name = workspace.store, f"reverts {place}"
     stored = store.database.get(name)
     memo = msgspec.msgpack.decode(stored, type=_Memo) if stored else _Memo()
-    tip = workspace.repository.tip(workspace.target)
+    tip = workspace.repository.resolve(place)
     if not tip:
         return []
     if tip != memo.tip or (memo.reverts and memo.log_tips != store.index.tips()):
@@ -70,7 +71,7 @@ def _scan(workspace: Workspace, tip: str, memo: _Memo) -> list[_Revert]:
 
 def _match(workspace: Workspace, reverts: list[_Revert]) -> dict[str, str]:
     landed = landed_tasks(workspace.store.database)[::-1]
-    by_commit = {task.landing.commit: task for task in landed if task.landing}
+    by_commit = {task.landing.commit: task for task in landed if task.landing and not task.landing.unproven}
     by_trailer = {f"{TASK_TRAILER}: {task.id}": task for task in landed}
     undone: set[str] = set()
     tasks: dict[str, str] = {}

@@ -13,6 +13,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model import guidance
+from gitstate.model.redaction import MASK
 from gitstate.model.task import FIXES, Task
 from gitstate.model.workflow import AT_GATE
 
@@ -29,6 +30,7 @@ def mergeable(workspace: Workspace) -> list[Task]:
             or task.frozen
             or task.held
             or task.awaits_pull_request()
+            or (task.pull_request and workspace.settings.land != "pull-request")
             or workspace.lease_on(task.key)
         )
         and task.change
@@ -69,21 +71,28 @@ def overrule(workspace: Workspace, task: Task) -> Task:
     if not (_is_rejected(task) and task.change):
         return task
     unblocked = [e.Unblocked("a person overruled the review", 1)] * bool(task.block)
-    return record(workspace, task, *unblocked, e.Revised(task.change))
+    rework = [e.SliceDropped(id, True) for id in task.slices.pending]
+    return record(workspace, task, *rework, *unblocked, e.Revised(task.change))
 
 
 def _is_rejected(task: Task) -> bool:
     gate = task.block.loop if task.block else FIXES.get(task.state)
-    return gate in ("agent_review", "human_review") and not task.slices.pending
+    return gate in ("agent_review", "human_review")
 
 
-def recorded_check(tasks: Sequence[Task]) -> str:
-    """The verify commands of the runs that did the work."""
-    commands = (
-        task.runner_gates["verification"].command for task in tasks if "verification" in task.runner_gates
-    )
-    distinct = list(dict.fromkeys(commands))
-    return "".join(distinct) if len(distinct) < 2 else " && ".join(f"({command}\n)" for command in distinct)
+def recorded_check(workspace: Workspace, tasks: Sequence[Task]) -> str:
+    """The verify command of the runs that did the work, unless the settings decide."""
+    if workspace.settings.verify_command or not workspace.settings.verify:
+        return ""
+    commands = {gate.command for task in tasks if (gate := task.runner_gates.get("verification"))}
+    if len(commands) > 1:
+        raise GrindError(
+            "they were verified by different commands; merge each by id, or give --verify-command"
+        )
+    command = "".join(commands)
+    if MASK in command:
+        raise GrindError("its verify command held a credential, so it was not kept; give --verify-command")
+    return command
 
 
 def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:
@@ -104,7 +113,7 @@ def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:
 def give_to_runner(workspace: Workspace, tasks: Sequence[Task]) -> list[Task]:
     return [
         hand_over(workspace, task, e.Released())
-        if task.branch and workspace.repository.tip(task.branch)
+        if workspace.branch_tip(task)
         else record(workspace, task, e.Released())
         if task.outside_claim
         else task

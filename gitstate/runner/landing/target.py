@@ -11,9 +11,13 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
+from gitstate.tasksmd.parse import parse
 
 _MOST_REFUSALS = 8
 _LONGEST_BACKOFF = 5.0
+NEWER_ENTRY = (
+    "its entry was changed or removed on the remote, and your branch lacks that; try: git pull --rebase"
+)
 
 
 class Refusal(GrindError):
@@ -51,6 +55,10 @@ class LocalTarget:
                     return False
                 raise
         return True
+
+    def has_newer_entry(self, task: Task) -> bool:
+        """Whether the queue is read from a copy that lacks an edit to the task's entry."""
+        return False
 
     def notice_landing(self, key: str) -> None:
         """Completes a task that is on the branch already. Nobody else does while we hold its lease.
@@ -92,6 +100,8 @@ class RemoteTarget(LocalTarget):
         super().__init__(workspace, branch, start)
         self.remote = remote
         self.place = remote.tracking(branch)
+        self._fork = ("", ""), ""
+        """Where the local branch and the remote's part, as of these tips."""
         self._setbacks = 0
         self._refusals = 0
         """Failures in a row while the branch stood still."""
@@ -125,8 +135,23 @@ class RemoteTarget(LocalTarget):
         self.follow(self.remote, tasks)
         return True
 
+    def has_newer_entry(self, task: Task) -> bool:
+        repository, entry = self.workspace.repository, self.workspace.store.board.entry(task.key)
+        if not (entry and (source := entry.source)):
+            return False
+        tips = self.local_tip(), self.tip()
+        known, fork = self._fork
+        if known != tips:
+            self._fork = tips, (fork := repository.merge_base(*tips))
+        before, now = (repository.read_file(commit, source.path) or b"" for commit in (fork, tips[1]))
+        return before != now and _has_block(before, source.digest) and not _has_block(now, source.digest)
+
     def _weigh(self, cause: GrindError, *, has_moved: bool) -> None:
         self._refusals = 0 if has_moved else self._refusals + 1
         if self._refusals >= (_MOST_REFUSALS if isinstance(cause, Raced | Unreachable) else 1):
             self._setbacks = self._refusals = 0
             raise Refusal(f"{self.remote.name} refused the push to {self.branch}: {cause}") from None
+
+
+def _has_block(file: bytes, digest: str) -> bool:
+    return any(entry.digest == digest and entry.status == "open" for entry in parse(file).entries)

@@ -99,6 +99,7 @@ def _is_to_land(slot: Slot, job: Job) -> bool:
         job.task = run.store.task(key)
         if job.task.landing and job.task.landing.commit in run.target.published:
             _count(slot, job.task)
+    job.heed_remote_edits()
     return job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost() or job.is_held())
 
 
@@ -122,10 +123,14 @@ def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
 
 def _publish(slot: Slot, cars: Sequence[Car], tip: str, result: Verification | None) -> bool:
     run, store = slot.run, slot.run.store
+    if result and result.seconds:  # A person may have edited or stopped one while the check ran.
+        run.workspace.queue.read()
+        for job, _ in cars:
+            job.catch_up()
     with store.locked():
-        for job, _ in cars:  # A person may have stopped one while the check ran.
+        for job, _ in cars:
             job.task = store.task(job.task.key)
-        if not all(job.is_cleared for job, _ in cars):
+        if not all(job.is_cleared and not job.is_held() for job, _ in cars):
             return False
         # Logged first, so that the evidence is there even if we die right after the branch moves.
         if events := [event for job, change in cars for event in _evidence(job, change, result)]:

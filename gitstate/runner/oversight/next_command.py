@@ -28,7 +28,7 @@ def next_command(
         return command or "git grind list"
     return (
         "git push"
-        if unpushed
+        if unpushed and run.settings.land == "local"
         else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.terms.target)}"
     )
 

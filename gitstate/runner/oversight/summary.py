@@ -13,6 +13,7 @@ from gitstate.model import schedule
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
 from gitstate.runner.context import Ending, Run
+from gitstate.runner.oversight.limits import task_overspent
 from gitstate.runner.oversight.next_command import next_command
 from gitstate.store.board import Card
 
@@ -62,6 +63,8 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
 
 def _waiting(run: Run, card: Card) -> Document:
     task, reason, command = card.task, card.hold or run.tally.passed_over.get(card.task.key), ""
+    if task.deferred and task_overspent(run.settings, task.usage):
+        return waiting_item(task, task.deferred, "")  # The same run again would do nothing.
     if schedule.needs_a_person(task):
         return need(run.workspace, task)
     if task.state == "merge" and run.settings.land == "none" and not card.hold:

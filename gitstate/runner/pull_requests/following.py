@@ -49,4 +49,5 @@ def _follow(run: Run, task: Task, *, is_named: bool) -> None:
         run.last_word = run.target.tip(), Ending("pull_request_failed", f"{task.id}: {reason}", 1)
     elif (is_named or task.deferred or request.mergeable == "CONFLICTING") and run.workspace.has_work(task):
         # With no head, the request no longer stands for the change, so a slot takes the task.
-        record(run.workspace, task, e.PullRequested(replace(recorded, head="")))
+        outdated = e.PullRequested(replace(recorded, head=""))
+        record(run.workspace, task, outdated, e.Deferred("its pull request has to be brought up to date"))

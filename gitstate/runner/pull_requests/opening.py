@@ -27,7 +27,9 @@ def open_pull_request(slot: Slot, job: Job) -> None:
     run = job.run
     try:
         run.fetch()
+        run.workspace.queue.read()
         job.catch_up()
+        job.heed_remote_edits()
         job.must_rebase = bool(job.task.change and job.change.base != run.target.tip())
         if drive(slot, job):
             _publish(slot, job)

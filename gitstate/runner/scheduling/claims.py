@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gitstate.actions.remote.sharing import log_push, outgoing, sync
 from gitstate.errors import GrindError
 from gitstate.git.batch import RefUpdate
+from gitstate.model.messages import PLAN_TRAILER, TASK_TRAILER
 from gitstate.store import refs
 from gitstate.store.leases import MISSED_HEARTBEATS
 from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
@@ -217,20 +218,23 @@ class SharedClaims:
                 and (self._is_ours(lock, id) or self._leases.is_own_leftover(lease))
                 and not (theirs and store.repository.is_ancestor(ours, theirs))
             ):
-                if self._is_public(ours, theirs):
+                if self._is_public(store.task(key).id, ours, theirs):
                     pushes[key] = self.remote.setting(refs.WORK + key, ours, theirs)
                 else:
                     self._kept_here.add(key)
         return pushes
 
-    def _is_public(self, snapshot: str, pushed: str) -> bool:
+    def _is_public(self, id: str, snapshot: str, pushed: str) -> bool:
         """Work begun under another landing mode may stand on the user's unpushed commits."""
         store, tip = self._run.store, self._run.target.tip()
         bases: set[str] = set()
         while snapshot != pushed and "work" in ((commit := store.objects.read(snapshot)).payload or {}):
             bases.update(commit.parents[:1])
             snapshot = commit.parents[-1] if commit.parents else ""
-        return all(store.repository.is_ancestor(base, tip) for base in bases)
+        # Slices stand on the task's own earlier commits.
+        repository, own = store.repository, [f"\n{name}: {id}\n" for name in (TASK_TRAILER, PLAN_TRAILER)]
+        beyond = repository.unreached([base for base in bases if not repository.is_ancestor(base, tip)], tip)
+        return all(any(line in repository.message(commit) for line in own) for commit in beyond)
 
     def _adopt_work(self, key: str) -> None:
         store, ref = self._run.store, refs.WORK + key

@@ -12,7 +12,9 @@ from gitstate.actions.settle import read_trailers
 from gitstate.actions.watching.reverts import reverted
 from gitstate.model import schedule
 from gitstate.model.task import Task
+from gitstate.model.workflow import AT_GATE
 from gitstate.runner.context import Run
+from gitstate.runner.landing.target import NEWER_ENTRY
 from gitstate.runner.oversight.limits import task_overspent
 from gitstate.store import refs
 
@@ -50,6 +52,8 @@ class Eligibility:
         lease = run.workspace.lease_on(task.key)
         if lease and refs.TASK_LOCKS + task.key not in run.workspace.leases.held:
             return f"it is being worked by {lease.holder}"
+        if run.target.has_newer_entry(task):
+            return NEWER_ENTRY
         if named:
             return ""
         if task.change and not task.claim and not run.workspace.has_work(task):
@@ -65,7 +69,7 @@ class Eligibility:
         return self._run.target.tip(), entry and entry.source and entry.source.digest
 
     def hold(self, task: Task) -> str:
-        if self._run.terms.force:
+        if self._run.terms.force and task.state in AT_GATE and not (task.held or task.frozen):
             return ""
         return schedule.hold(task, self._run.store.board.blockers(task), named=task.key in self.named)
 
@@ -103,7 +107,7 @@ class Eligibility:
                 continue
             if not self._is_in_target(blocker, landing.commit):
                 fault = f"landed on {landing.target} as {landing.commit[:7]} and is not in {run.terms.target} here"
-            elif any(undone.key == blocker.key for undone, _ in reverted(run.workspace)):
+            elif any(undone.key == blocker.key for undone, _ in reverted(run.workspace, run.target.place)):
                 fault = "was reverted"
             else:
                 continue

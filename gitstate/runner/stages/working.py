@@ -2,6 +2,7 @@
 
 import re
 
+from gitstate.actions.queue import is_queue_file
 from gitstate.agents.answers import WorkAnswer, read_work_answer
 from gitstate.agents.backend import Failure
 from gitstate.files import read_if_present
@@ -18,6 +19,7 @@ from gitstate.runner.stages.capture import Before, capture, survey, take_back
 from gitstate.runner.stages.committing import HookFailed
 from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.store.content import content_id
 from gitstate.store.work import SavedWork, drop_work, saved_work
 
 _CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
@@ -59,7 +61,7 @@ def work(slot: Slot, job: Job, role: str) -> None:
 
 def commit_saved_work(slot: Slot, job: Job) -> None:
     """For work that was handed over uncommitted, or whose commit is in another clone."""
-    if not saved_work(job.run.store, job.task.key):
+    if not _is_saved_here(job):
         job.record(e.Restarted("The earlier work is in another clone, so it has to be done again."))
         return
     footing = _footing(job, "resolve")
@@ -68,6 +70,16 @@ def commit_saved_work(slot: Slot, job: Job) -> None:
         return
     with keeping_safe(slot, job.task, footing.commit):
         _conclude(slot, job, footing, slot.worktree.status(), WorkAnswer())
+
+
+def _is_saved_here(job: Job) -> bool:
+    """A snapshot may be from before somebody went on with the task in another clone."""
+    run, change = job.run, job.task.change
+    saved = saved_work(run.store, job.task.key)
+    if not (saved and change):
+        return bool(saved)
+    changed = filter(is_queue_file, run.repository.changed_paths(saved.base, saved.snapshot))
+    return content_id(run.store, saved.snapshot, {*run.workspace.queue.paths, *changed}) == change.content
 
 
 def _footing(job: Job, role: str) -> Checkpoint:

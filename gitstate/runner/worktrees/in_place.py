@@ -31,7 +31,7 @@ class InPlaceSlot(Slot):
         self.worktree = Worktree(repository.git)
         self.left_with = ""
         """A tree to leave in the checkout, uncommitted."""
-        self._holds_work = is_left_over
+        self._holds_work = is_left_over and bool(self.memory.task)
         if not is_left_over:
             self.memory = Memory()
             self.remember(included=self.worktree.status().untracked)
@@ -78,9 +78,11 @@ class InPlaceSlot(Slot):
     def _keep_commits(self, head: str) -> None:
         """Those that the user made on the detached HEAD, which nothing else would hold."""
         git = self.worktree.git
-        if git.text(
-            "rev-list", "--max-count=1", "--invert-grep", "--grep=^Grind-", head, "--not", "--glob=refs/*"
-        ):
+        is_amended = (
+            "(amend)" in git.text("log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%gs")[:16]
+        )
+        not_ours = () if is_amended else ("--invert-grep", "--grep=^Grind-")
+        if git.text("rev-list", "--max-count=1", *not_ours, head, "--not", "--glob=refs/*"):
             branch = f"kept-{head[:12]}"
             git.run(*NO_HOOKS, "branch", "--force", branch, head)
             self.run.tell(
@@ -100,24 +102,29 @@ class InPlaceSlot(Slot):
         self._is_open = True
 
 
-def reclaim_checkout(workspace: Workspace) -> bool:
-    """After a run was killed there: saves its work, and puts the branch back. True if that was needed."""
+def reclaim_checkout(workspace: Workspace) -> list[str]:
+    """After a run was killed there: saves its work, and puts the branch back. Returns what it did."""
     repository, loan = workspace.repository, workspace.repository.git_dir / LOAN
     branch = read_if_present(loan)
     if branch is None or not repository.checkout:
-        return False
+        return []
     workspace.store.refresh()
     if workspace.leases.slots_here():
-        return False
+        return []
     if repository.current_branch:  # The user has taken it back.
         loan.unlink()
-        return False
+        return []
     with Workspace(
         repository.checkout, {"target": os.fsdecode(branch), "execution_mode": "isolated"}
     ) as lent:
         slot = InPlaceSlot(Run(lent, settle_terms(lent)), 0, is_left_over=True)
+        said = ["a run was killed while it worked in this checkout; your branch is back"]
+        said += ["every edit made since its last session began is saved as its task's work"] * bool(
+            slot.memory.task
+        )
+        slot.run.listeners.append(lambda update: said.append(update.text))
         reap(slot.owner)
         log_spending(slot)
         save_in_progress(slot)
         slot.close()
-    return True
+    return said

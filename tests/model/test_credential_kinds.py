@@ -1,0 +1,39 @@
+import pytest
+
+from gitstate.model.redaction import MASK, Redactor, is_credential_file
+
+
+def block(kind):
+    return f"-----BEGIN {kind}-----\nMADEUP\n-----END {kind}-----\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("ec.key", block("EC PARAMETERS") + block("EC PRIVATE KEY"), True),
+        ("server.pem", block("CERTIFICATE") + block("PRIVATE KEY"), True),
+        ("chain.pem", block("CERTIFICATE") * 2, False),
+        ("test_keys.py", f'KEY = """\n{block("PRIVATE KEY")}"""', False),
+        ("prod.env", "", True),
+        (".env-local", "", True),
+        ("example.env", "", False),
+        (".env-sample", "", False),
+        (".envrc", "use flake", False),
+    ],
+)
+def test_which_files_hold_credentials(name, text, expected):
+    assert is_credential_file(name, text.encode()) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_masked"),
+    [
+        ("AWS_SECRET_ACCESS_KEY", "/MadeUp0/AbCdEf123456", True),
+        ("PGPASSWORD", "made-up-value", True),
+        ("MYSQL_PWD", "made-up-value", True),
+        ("SSH_KEY", "/home/someone/.ssh/key", False),
+        ("PWD", "/Work-Tree/project", False),
+    ],
+)
+def test_which_variables_hold_credentials(name, value, is_masked):
+    assert (Redactor({name: value})(value) == MASK) == is_masked

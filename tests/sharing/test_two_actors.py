@@ -1,0 +1,146 @@
+"""A person in one clone and a runner, or another person, in a second."""
+
+import pytest
+
+from tests.support.plans import part, planned
+from tests.support.remotes import until
+from tests.support.repo import WRITE_A_FILE, Repo, queue, wait_until
+
+RED = queue("a") + "  - **Details**: make it red\n"
+BLUE = RED.replace("red", "blue")
+COLOUR = 'grep -o "make it [a-z]*" "$SCRATCH/a.implement.prompt" > a.txt'
+
+
+def push(machine, files):
+    machine.commit(files)
+    machine.git("push", "-q")
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_diverged", "state", "landed"),
+    [
+        (RED + "  - **Tags**: human-review\n", False, "human_review", []),
+        (RED + "  - **Blocked**: ask legal\n", False, "merge", []),
+        (BLUE, False, "completed", ["a"]),
+        (BLUE, True, "merge", []),
+    ],
+)
+def test_an_edit_that_is_pushed_during_a_session_is_heeded(make_hub, edited, is_diverged, state, landed):
+    hub = make_hub(RED)
+    runner, person = hub.team(2)
+    if is_diverged:
+        runner.commit({"private.txt": "mine\n"})
+    go = hub.scratch / "go"
+    run = runner.start_run("--land=push", work=f"{until(go)}; {COLOUR}")
+    wait_until(runner.sessions)
+
+    push(person, {"TASKS.md": edited})
+    go.touch()
+    runner.finish(run)
+
+    assert (runner.state("a"), hub.landed()) == (state, landed)
+    assert not landed or hub.git("show", "main:a.txt") == "make it blue"
+
+
+def test_a_clone_that_cannot_follow_the_remote_does_not_work_an_outdated_entry(make_hub):
+    hub = make_hub(RED)
+    first, second = hub.team(2)
+    second.commit({"private.txt": "mine\n"})
+    push(first, {"TASKS.md": BLUE})
+    first.run("--land=push")
+
+    summary = second.run("--land=push")
+
+    assert (hub.landed(), summary["waiting"][0]["reason"].endswith("git pull --rebase")) == (["a"], True)
+
+
+def test_an_old_snapshot_does_not_stand_in_for_a_fix_made_in_another_clone(make_hub):
+    hub = make_hub(queue("a"))
+    first, second = hub.team(2)
+    first.run("--land=push", "--human-review", "--verify-command=true")
+    second.grind("sync")
+    second.grind("approve", "a")
+    Repo(second.json("workspace", "prepare", "a")["task"]["worktree"]).commit({"a.txt": "fixed\n"})
+    second.grind("release", "a")
+    second.grind("sync")
+
+    summary = first.run("--land=push", "--verify-command=true")
+
+    assert (hub.landed(), "in another clone" in summary["waiting"][0]["reason"]) == ([], True)
+
+
+@pytest.mark.parametrize("branch", ["work", "main"])
+def test_a_branch_of_the_same_name_in_another_clone_is_not_the_tasks(make_hub, branch):
+    hub = make_hub(queue("a"))
+    author, other = hub.team(2)
+    author.grind("claim", "a")
+    for machine, name in ((author, "a.txt"), (other, "unrelated.txt")):
+        machine.git("checkout", "-qB", branch)
+        machine.commit({name: "text\n"})
+    change = author.json("implemented", "a", "--human-review")["task"]["change"]
+    author.grind("sync")
+
+    other.grind("sync")
+    other.git("checkout", "-q", "main")
+    other.git("merge", "-q", branch)
+
+    seen = other.json("get", "a")
+    assert (seen["state"], seen["task"]["change"]) == ("human_review", change)
+
+
+def test_a_private_commit_under_a_branch_stays_private_after_a_rebase(make_hub):
+    hub = make_hub(queue("a"))
+    author, other = hub.team(2)
+    author.commit({"private.txt": "mine\n"})
+    author.git("checkout", "-qb", "work")
+    author.commit({"a.txt": "done\n"})
+    author.grind("implemented", "a")
+    push(other, {"other.txt": "theirs\n"})
+    author.git("checkout", "-q", "main")
+    author.git("pull", "-q", "--rebase")
+
+    author.grind("merge", "a", "--land=push")
+
+    assert hub.git("show", "--name-only", "--format=", "main").split() == ["TASKS.md", "a.txt"]
+
+
+def test_finished_slices_are_continued_in_another_clone(make_hub):
+    hub = make_hub()
+    first, second = hub.team(2)
+    id = planned(first, part("one"), part("two"), part("three", approval={"required": True}))
+    work = 'touch "$GRIND_SLICE.txt"'
+    first.run("--land=push", work=work)
+    second.grind("sync")
+    second.grind("approve", id)
+
+    second.run("--land=push", work=work)
+
+    assert hub.git("show", "--name-only", "--format=", "main").split() == ["one.txt", "three.txt", "two.txt"]
+    assert len(second.sessions()) == 1
+
+
+@pytest.mark.parametrize("has_fetched", [False, True])
+def test_a_task_reopened_before_its_landing_was_pulled_stays_open(make_hub, has_fetched):
+    hub = make_hub(queue("a"))
+    first, second = hub.team(2)
+    first.run("--land=push")
+    second.git("fetch", "-q") if has_fetched else second.grind("sync")
+
+    second.grind("reopen", "a")
+    second.run("--land=push", work="echo again > a.txt")
+
+    assert hub.landed() == ["a", "a"]
+
+
+def test_a_dependant_waits_when_its_blocker_was_reverted_on_the_remote(make_hub):
+    hub = make_hub(queue("a", "b") + "  - **Blocked by**: a\n")
+    first, second = hub.team(2)
+    first.run("--land=push", "a", work=WRITE_A_FILE)
+    second.git("pull", "-q")
+    second.git("revert", "--no-edit", "HEAD")
+    second.git("push", "-q")
+    first.commit({"private.txt": "mine\n"})
+
+    summary = first.run("--land=push")
+
+    assert (hub.landed(), "was reverted" in summary["waiting"][0]["reason"]) == (["a"], True)
