@@ -85,7 +85,7 @@ class Workspace:
         return self.settings if target == self.target else Settings(self.repository, {}, lambda: target)
 
     def branch_tip(self, task: Task) -> str:
-        """Of its branch. In another clone, one of that name is the task's only if it has the task's commit."""
+        """Of its branch. In another clone, one of that name counts only if it has the task's commit."""
         tip = self.repository.tip(task.branch) if task.branch else ""
         if not tip or task.clone in ("", self.store.writer):
             return tip

@@ -6,7 +6,8 @@ from gitstate.model.text import flat
 
 def describe_evidence(task: Task) -> str:
     if task.landing and task.landing.unproven:
-        return f"Task: {flat(task.id)}\nRecorded as done by a person; git does not show its change in this commit\n"
+        remark = "Recorded as done by a person; git does not show its change in this commit"
+        return f"Task: {flat(task.id)}\n{remark}\n"
     lines = [f"Task: {task.id}", f"Verification: {_verification(task)}"]
     approvals = [review for review in task.reviews.values() if task.approved_by(review.reviewer)]
     for review in approvals:

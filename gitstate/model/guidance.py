@@ -20,6 +20,7 @@ _ARGUMENTS = {
     "unblocked": "--reason <reason>",
 }
 _ASK = "Agents: stop here and ask."
+_OR_RUN = "or leave it to: git grind run"
 _ELSEWHERE = "Its work is in another clone. Look at it, and go on with it, there."
 _NOT_FETCHED = "That commit is not in this clone: its machine has yet to push it, or you to pull it."
 
@@ -172,9 +173,9 @@ def _implement(task: Task, place: str) -> str:
     if task.awaits_slice_approval():
         return f"A person must approve the next slice. {_ASK}"
     if task.next_slice:
-        return f"Implement slice {task.next_slice}{place}, commit it and report it, or leave it to: git grind run"
+        return f"Implement slice {task.next_slice}{place}, commit it and report it, {_OR_RUN}"
     return _lines(
-        f"Implement the task{place or ' on a branch of its own'} and report it, or leave it to: git grind run",
+        f"Implement the task{place or ' on a branch of its own'} and report it, {_OR_RUN}",
         "Ask for checks with --unit, --integration, --end-to-end or --linters, "
         "and reviews with --agent-review or --human-review.",
         task.plan and f"Plan:\n{task.plan}",

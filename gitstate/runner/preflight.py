@@ -84,7 +84,7 @@ def unenforced_budget(run: Run) -> list[str]:
         return [
             f"the {name} backend reports no cost and no tokens, so only time limits it"
             if name in CAUSELESS
-            else f"the {name} backend reports no cost, so a budget in dollars does not limit it; see --token-budget"
+            else f"the {name} backend reports no cost, so only tokens can limit it; see --token-budget"
             for name in names
             if name in (CAUSELESS if in_tokens else COSTLESS)
         ]

@@ -113,7 +113,7 @@ def _starting_point(workspace: Workspace) -> str:
     if not (workspace.settings.target or repository.current_branch):
         if (repository.git_dir / LOAN).exists():
             raise GrindError(
-                "a run works in this checkout, or was killed there; then `git grind run` puts your branch back"
+                "a run has this checkout. If it was killed, `git grind run` puts your branch back"
             )
         raise GrindError(
             "HEAD is detached, so there is no branch to land on; check one out, or pass --target BRANCH"

@@ -173,7 +173,7 @@ def test_merge_asks_for_a_check_that_it_cannot_know(repo):
 
 def test_a_hold_that_is_added_during_the_last_check_is_heeded(repo):
     repo.commit({"TASKS.md": queue("a")})
-    move = f'touch "$CHECKOUT/moved"; git -C "$CHECKOUT" add moved; git -C "$CHECKOUT" commit -qm Move; {APPROVE}'
+    move = f'cd "$CHECKOUT"; touch moved; git add moved; git commit -qm Move; {APPROVE}'
     hold = f"! test -e moved || echo '  - **Blocked**: wait' >> '{repo.path}/TASKS.md'"
 
     repo.run(f"--verify-command={hold}", review=move)

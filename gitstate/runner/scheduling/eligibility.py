@@ -106,12 +106,14 @@ class Eligibility:
             if not (blocker and (landing := blocker.landing)):
                 continue
             if not self._is_in_target(blocker, landing.commit):
-                fault = f"landed on {landing.target} as {landing.commit[:7]} and is not in {run.terms.target} here"
+                there = f"{landing.target} as {landing.commit[:7]}"
+                fault = f"landed on {there} and is not in {run.terms.target} here"
             elif any(undone.key == blocker.key for undone, _ in reverted(run.workspace, run.target.place)):
                 fault = "was reverted"
             else:
                 continue
-            return f"it waits for {id}, which {fault}; to start all the same: git grind run {shlex.quote(task.id)}"
+            command = f"git grind run {shlex.quote(task.id)}"
+            return f"it waits for {id}, which {fault}; to start all the same: {command}"
         return ""
 
     def _is_in_target(self, landed: Task, commit: str) -> bool:
