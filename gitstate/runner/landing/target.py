@@ -140,11 +140,12 @@ class RemoteTarget(LocalTarget):
         if not (entry and (source := entry.source)):
             return False
         tips = self.local_tip(), self.tip()
+        if tips[0] == tips[1] or _has_block(repository.read_file(tips[1], source.path), source.digest):
+            return False
         known, fork = self._fork
         if known != tips:
             self._fork = tips, (fork := repository.merge_base(*tips))
-        before, now = (repository.read_file(commit, source.path) or b"" for commit in (fork, tips[1]))
-        return before != now and _has_block(before, source.digest) and not _has_block(now, source.digest)
+        return _has_block(repository.read_file(fork, source.path), source.digest)
 
     def _weigh(self, cause: GrindError, *, has_moved: bool) -> None:
         self._refusals = 0 if has_moved else self._refusals + 1
@@ -153,5 +154,5 @@ class RemoteTarget(LocalTarget):
             raise Refusal(f"{self.remote.name} refused the push to {self.branch}: {cause}") from None
 
 
-def _has_block(file: bytes, digest: str) -> bool:
-    return any(entry.digest == digest and entry.status == "open" for entry in parse(file).entries)
+def _has_block(file: bytes | None, digest: str) -> bool:
+    return any(entry.digest == digest and entry.status == "open" for entry in parse(file or b"").entries)
