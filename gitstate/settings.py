@@ -91,6 +91,7 @@ class Setting(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
         self.flag = f"--{name.replace('_', '-')}"
+        self.off_flag = f"--no-{self.flag[2:]}"
         self.variable = f"TG_{name.upper()}"
         self.key = f"grind.{name[0]}{name.title().replace('_', '')[1:]}"
 

@@ -40,7 +40,7 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
         if setting.parse is switch:
             options.append(
                 click.Option(
-                    [f"{setting.flag}/--no-{setting.flag[2:]}"],
+                    [f"{setting.flag}/{setting.off_flag}"],
                     help=setting.help + " On by default." * switch(setting.default),
                     **common,
                 )

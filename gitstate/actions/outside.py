@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gitstate.actions.completion import complete, find_landing
 from gitstate.actions.lookup import record
-from gitstate.actions.queue import ASIDE, is_queue_file
+from gitstate.actions.queue import ASIDE
 from gitstate.actions.staging import stageable
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -35,7 +35,7 @@ def observe(workspace: Workspace, task: Task) -> tuple[Change, str]:
     tree = _working_tree(workspace, task.branch, has_commits=base != head)
     tree = tree or repository.resolve(f"{head}^{{tree}}")
     paths = repository.changed_paths(base, tree)
-    queue_paths = {*workspace.queue.paths, *filter(is_queue_file, paths)}
+    queue_paths = workspace.queue.paths_with(paths)
     content, committed, original = (
         content_id(workspace.store, name, queue_paths) for name in (tree, head, base)
     )
@@ -53,17 +53,8 @@ def follow(workspace: Workspace, task: Task) -> Task:
     """Logs what git shows: a landing, a commit, or an amend or rebase that voids evidence."""
     target = workspace.target_of(task)
     with suppress(Refused):  # Another process saw it first.
-        is_on_target = task.branch == target
-        landed = "" if is_on_target else find_landing(workspace, task, target)
-        if task.state in AT_GATE and (head := workspace.branch_tip(task)):
-            if not (landed or (is_on_target and task.state == "merge")):
-                task = follow_branch(workspace, task)
-            elif landed and task.change and task.change.commit != head:
-                task = _follow_landed(workspace, task, head)
-        # Work that was done on the target itself is done once every gate is open.
-        if is_on_target and task.state == "merge":
-            landed = find_landing(workspace, task, target)
-            task = follow_branch(workspace, task) if workspace.branch_tip(task) and not landed else task
+        look = _follow_on_target if task.branch == target else _follow_beside_target
+        task, landed = look(workspace, task, target)
         if landed:
             return complete(workspace, [(task, landed)], target)[0]
     return task
@@ -95,6 +86,28 @@ def follow_branch(workspace: Workspace, task: Task) -> Task:
     if task.state == "commit" and change.commit:
         return record(workspace, task, Committed(change, workspace.repository.message(change.commit)))
     return record(workspace, task, Revised(change))
+
+
+def _follow_beside_target(workspace: Workspace, task: Task, target: str) -> tuple[Task, str]:
+    """The task, and the commit that landed it if there is one."""
+    landed = find_landing(workspace, task, target)
+    if task.state in AT_GATE and (head := workspace.branch_tip(task)):
+        if not landed:
+            task = follow_branch(workspace, task)
+        elif task.change and task.change.commit != head:
+            task = _follow_landed(workspace, task, head)
+    return task, landed
+
+
+def _follow_on_target(workspace: Workspace, task: Task, target: str) -> tuple[Task, str]:
+    """Work that was done on the target itself is done once every gate is open, whatever follows it."""
+    is_followed = task.state in AT_GATE and workspace.branch_tip(task)
+    if is_followed and task.state != "merge":
+        task = follow_branch(workspace, task)
+    if task.state != "merge":
+        return task, ""
+    landed = find_landing(workspace, task, target)
+    return (follow_branch(workspace, task) if is_followed and not landed else task), landed
 
 
 def _follow_landed(workspace: Workspace, task: Task, head: str) -> Task:

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,6 +94,10 @@ class Queue:
         real = {file.resolve() for path, file in files.items() if path not in links} if links else set()
         return [path for path in paths if links.get(path) not in real]
 
+    def paths_with(self, changed: Iterable[str]) -> set[str]:
+        """The queue files that there are, and any that a change adds."""
+        return {*self.paths, *filter(is_queue_file, changed)}
+
     def pin(self) -> None:
         """Keeps reading the files as they are now, while sessions work in the checkout that they are in."""
         self._pinned = dict(self.files)
@@ -142,10 +146,12 @@ class Queue:
         return notices + self._misspelt_blockers(entries)
 
     def _misspelt_blockers(self, entries: Sequence[QueuedEntry]) -> list[Notice]:
+        unknown = self._store.board.unknown_blockers(_MOST_SPELT)
+        if not unknown:
+            return []
         from gitstate.tasksmd.misspellings import Speller
 
-        unknown = self._store.board.unknown_blockers(_MOST_SPELT)
-        speller = Speller(entry.id for entry in entries if unknown)
+        speller = Speller(entry.id for entry in entries)
         return [
             Notice(
                 f"{id} is blocked by {blocker}, which no task has, so it does not wait. Was {meant} meant?"

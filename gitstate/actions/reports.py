@@ -48,8 +48,9 @@ def specified(workspace: Workspace, request: Specify) -> Document:
     """Report a task's plan, and choose who must review it."""
     task = idle_task(workspace, request.id)
     require(workspace, task, "specified")
-    gates = specification_gates(workspace.settings_for(task)) | _review_gates(
-        workspace.settings_for(task), request, "agent_spec_review", "human_spec_review"
+    settings = workspace.settings_for(task)
+    gates = specification_gates(settings) | _review_gates(
+        settings, request, "agent_spec_review", "human_spec_review"
     )
     return current(workspace, record(workspace, task, e.Specified(request.plan, gates)))
 

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, Literal
 
-from gitstate.actions.envelope import Document, current
+from gitstate.actions.envelope import Document, current, is_landed_here
 from gitstate.actions.guards import idle_task, require, require_person
 from gitstate.actions.lookup import TEXT_CHANGED, find, record
 from gitstate.actions.requests import Count, OnTask, Request, doc
@@ -175,7 +175,7 @@ def _after_landing(workspace: Workspace, task: Task) -> str:
     tips = list(map(repository.resolve, workspace.places_of(workspace.target_of(task))))
     if not landing:
         return tips[0]
-    if workspace.settings.remote and not repository.resolve(landing.commit):
+    if not is_landed_here(workspace, task):
         return landing.commit
     return next((tip for tip in tips if tip and repository.is_ancestor(landing.commit, tip)), tips[0])
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from string import ascii_lowercase
 
 # In a number or a short word, as in `step-2` or `phase-b`, one changed character makes another task's id.
@@ -16,12 +17,17 @@ class Speller:
     def meant(self, unknown: str) -> str:
         """The id that differs from it only in case, separators or one slip of the hand, if there is one."""
         written = _folded(unknown)
-        readings = (written, *_slips(written)) if len(written) <= _LONGEST_ID else ()
+        readings = _readings(written) if len(written) <= _LONGEST_ID else ()
         return next((self._ids[reading] for reading in readings if reading in self._ids), "")
 
 
 def _folded(id: str) -> str:
     return id.lower().replace("_", "-")
+
+
+@lru_cache(maxsize=64)  # A run reads the queue again after each landing.
+def _readings(id: str) -> tuple[str, ...]:
+    return id, *_slips(id)
 
 
 def _slips(id: str) -> Iterator[str]:

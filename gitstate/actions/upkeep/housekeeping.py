@@ -6,7 +6,6 @@ from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require_person
 from gitstate.actions.lookup import find
 from gitstate.actions.outside import hand_over
-from gitstate.actions.task_worktrees import prepare_worktree as prepare_worktree
 from gitstate.actions.upkeep.leftover_branches import branches
 from gitstate.actions.upkeep.leftover_records import finished_entries, old_files, saved_works
 from gitstate.actions.upkeep.leftover_slots import slots

@@ -11,7 +11,7 @@ from gitstate.actions.envelope import Document
 from gitstate.actions.transcripts import transcripts
 from gitstate.actions.watching.activity import running
 from gitstate.actions.watching.bulletins import bulletins
-from gitstate.actions.watching.overview import ready_count
+from gitstate.actions.watching.overview import idle_counts
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
@@ -76,7 +76,7 @@ def _snapshot(workspace: Workspace) -> Document:
     return {
         "target": workspace.target,
         "counts": board.counts(),
-        "ready": ready_count(workspace, tasks),
+        "ready": idle_counts(workspace, tasks)[0],
         "needs_you_total": board.needing_a_person(0)[1],
         "usage": msgspec.structs.asdict(board.total_usage()),
         "bulletins": bulletins(workspace),

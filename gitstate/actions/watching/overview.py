@@ -26,12 +26,13 @@ def overview(workspace: Workspace) -> Document:
     waiting, waiting_count = board.needing_a_person(SHOWN)
     landed = landed_tasks(workspace.store.database, SHOWN)
     under_way, undone = running(workspace), reverted(workspace) if landed else []
-    stuck, to_land = dead_ends(workspace), _idle_count(workspace, under_way, "merge")
+    stuck = dead_ends(workspace)
+    ready, to_land = idle_counts(workspace, under_way)
     undone_keys = {task.key for task, _ in undone}
     return {
         "target": workspace.target,
         "counts": board.counts(),
-        "ready": _idle_count(workspace, under_way) - to_land,
+        "ready": ready,
         "to_land": to_land,
         "running": under_way,
         "landed": [
@@ -59,9 +60,10 @@ def upkeep(workspace: Workspace) -> list[str]:
     return [*bulletins(workspace), *unshared(workspace), *([hooks] if missing else [])]
 
 
-def ready_count(workspace: Workspace, under_way: list[Document]) -> int:
-    """Those that a free slot could start work on."""
-    return _idle_count(workspace, under_way) - _idle_count(workspace, under_way, "merge")
+def idle_counts(workspace: Workspace, under_way: list[Document]) -> tuple[int, int]:
+    """Of the tasks that a free slot could start work on, and of those that only wait to land."""
+    to_land = _idle_count(workspace, under_way, "merge")
+    return _idle_count(workspace, under_way) - to_land, to_land
 
 
 def _idle_count(workspace: Workspace, under_way: list[Document], state: str = "") -> int:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gitstate.actions.claims import own_claim
-from gitstate.actions.upkeep.housekeeping import prepare_worktree
+from gitstate.actions.task_worktrees import prepare_worktree
 from gitstate.model.events import HandedOver
 from gitstate.runner.context import Ending
 from gitstate.runner.job import Job

@@ -43,7 +43,7 @@ def _flags(run: Run) -> list[str]:
         if source != setting.flag or written.lower() == ambient.lower():
             continue
         if setting.parse is switch:
-            words.append(setting.flag if switch(written) else f"--no-{setting.flag[2:]}")
+            words.append(setting.flag if switch(written) else setting.off_flag)
         elif written or name != "target":
             words.append(f"{setting.flag}={written}")
     return words

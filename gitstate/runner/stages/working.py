@@ -2,7 +2,6 @@
 
 import re
 
-from gitstate.actions.queue import is_queue_file
 from gitstate.agents.answers import WorkAnswer, read_work_answer
 from gitstate.agents.backend import Failure
 from gitstate.files import read_if_present
@@ -78,8 +77,8 @@ def _is_saved_here(job: Job) -> bool:
     saved = saved_work(run.store, job.task.key)
     if not (saved and change):
         return bool(saved)
-    changed = filter(is_queue_file, run.repository.changed_paths(saved.base, saved.snapshot))
-    return content_id(run.store, saved.snapshot, {*run.workspace.queue.paths, *changed}) == change.content
+    queue_paths = run.workspace.queue.paths_with(run.repository.changed_paths(saved.base, saved.snapshot))
+    return content_id(run.store, saved.snapshot, queue_paths) == change.content
 
 
 def _footing(job: Job, role: str) -> Checkpoint:
