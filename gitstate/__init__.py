@@ -1,3 +1,3 @@
 """A task queue for coding agents, kept in git refs."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -80,6 +80,21 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return choice
 
 
+def paths(value: str) -> tuple[str, ...]:
+    return tuple(filter(None, value.split(":")))
+
+
+def names(value: str) -> tuple[str, ...]:
+    found = tuple(filter(None, map(str.strip, value.split(","))))
+    if not all(re.fullmatch(r"(?:setup:)?[A-Za-z_]\w*", name, re.ASCII) for name in found):
+        raise ValueError("names of variables, separated by commas, such as NPM_TOKEN or setup:NPM_TOKEN")
+    return found
+
+
+SEPARATORS: dict[object, str] = {paths: ":", names: ","}
+"""A setting of one of these types is a list. Its flag, and its git key, can be repeated."""
+
+
 class Setting(Generic[T]):
     def __init__(self, parse: Callable[[str], T], default: str, help: str, *, local: bool = False) -> None:
         self.parse = parse
@@ -124,7 +139,23 @@ class Settings:
     fix_model = Setting(text, "", "Model for fixes and conflicts. Default: the same as for the work.")
     skill = Setting(text, "", "An installed skill that each working session is told to use.")
     prompt = Setting(text, "", "Focus added to every session's prompt.")
-    dangerously_skip_permissions = Setting(switch, "false", "Lift the agent's confinement.", local=True)
+    dangerously_skip_permissions = Setting(
+        switch, "false", "Lift the agent CLI's own limits. The sandbox stays.", local=True
+    )
+    sandbox = Setting(
+        one_of("auto", "off", "bubblewrap", "landlock", "seatbelt"),
+        "auto",
+        "What confines sessions, setup, checks and commit hooks; auto takes the best that works.",
+        local=True,
+    )
+    allow_write = Setting(paths, "", "A path that the sandbox lets processes write to.", local=True)
+    allow_read = Setting(paths, "", "A hidden path that the sandbox lets processes read.", local=True)
+    allow_env = Setting(
+        names, "", "A withheld variable to pass on; setup:NAME passes it to setup alone.", local=True
+    )
+    follow_ups = Setting(
+        one_of("propose", "run"), "propose", "Entries that a session adds wait for a person, or are worked."
+    )
     setup = Setting(text, "", "Command that installs a worktree's dependencies. Default: detected.")
     verify = Setting(switch, "true", "Verify each change before it lands.")
     verify_command = Setting(text, "", "Command that verifies a change. Default: detected.")
@@ -227,7 +258,10 @@ class Settings:
             if value := self._repository.environ.get(variable):
                 return value, variable
         if key in self._repository.config:
-            return self._repository.config[key], f"git config {setting.key}"
+            value = self._repository.config[key]
+            if separator := SEPARATORS.get(setting.parse):
+                value = separator.join(self._repository.config_values(key))
+            return value, f"git config {setting.key}"
         if not setting.local and key in self._tracked:
             return self._tracked[key], f"{setting.key} in {TRACKED_FILE}"
         return setting.default, "default"

@@ -22,11 +22,11 @@ from gitstate.agents.session import BACKEND_NAMES
 from gitstate.model.task import Task
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
+from gitstate.runner.config import read_config
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
-from gitstate.runner.terms import settle_terms
-from gitstate.settings import SETTINGS, count, slots, switch
+from gitstate.settings import SEPARATORS, SETTINGS, count, slots, switch
 
 AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
 _SHOWN = 40
@@ -54,13 +54,13 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
         )
         default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
         choices = BACKEND_NAMES if setting.name.endswith("backend") else kind.split("|") * ("|" in kind)
-        metavar = kind if "|" in kind else kind.upper()
+        metavar = kind if "|" in kind else kind.upper().removesuffix("S")
         options.append(
             click.Option(
                 flags,
                 metavar=metavar,
                 shell_complete=partial(_starting_with, choices),
-                multiple=setting.name == "tag",
+                multiple=setting.name == "tag" or setting.parse in SEPARATORS,
                 help=setting.help + default,
                 **common,
             )
@@ -77,7 +77,10 @@ def _starting_with(
 def as_flags(values: dict[str, Any]) -> dict[str, str]:
     given = {name: value for name, value in values.items() if value not in (None, ())}
     return {
-        name: ",".join(value) if isinstance(value, tuple) else str(value) for name, value in given.items()
+        name: SEPARATORS.get(SETTINGS[name].parse, ",").join(value)
+        if isinstance(value, tuple)
+        else str(value)
+        for name, value in given.items()
     }
 
 
@@ -86,7 +89,7 @@ def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> in
 
     def announce(facts: dict[str, str]) -> None:
         warn(banner(facts), "info")
-        for warning in (*run.terms.warnings, *known):
+        for warning in (*run.config.warnings, *known):
             warn(warning)
 
     stop_on_signals(run)
@@ -105,7 +108,7 @@ def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> in
 @contextmanager
 def one_step(workspace: Workspace) -> Iterator[Run]:
     """A runner for a single step on request, which shows its progress and stops on a signal."""
-    run = Run(workspace, settle_terms(workspace))
+    run = Run(workspace, read_config(workspace))
     stop_on_signals(run)
     with showing(run):
         yield run

@@ -4,10 +4,10 @@ import os
 import time
 from pathlib import Path
 
-from gitstate.actions.queue import is_queue_file
 from gitstate.actions.workspace import Workspace
 from gitstate.files import stamp
 from gitstate.git.process import split_paths
+from gitstate.sources.queue_files import is_queue_file
 from gitstate.store import refs
 
 _TICK = 0.2

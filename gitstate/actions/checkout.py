@@ -15,7 +15,7 @@ from gitstate.errors import GrindError
 from gitstate.files import read_if_present, remove_drafts, write_atomically
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, Git, GitError, split_paths
 from gitstate.model.task import Task
-from gitstate.tasksmd import merge
+from gitstate.sources.tasksmd import merge
 
 _FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", ".")
 _MERGE = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-n")

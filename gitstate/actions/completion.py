@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gitstate.actions.queue import ASIDE
 from gitstate.actions.workspace import Workspace
 from gitstate.git import history
 from gitstate.git.batch import RefUpdate
@@ -13,6 +12,7 @@ from gitstate.model.apply import Refused
 from gitstate.model.events import Merged
 from gitstate.model.evidence import describe_evidence
 from gitstate.model.task import Task
+from gitstate.sources.queue_files import ASIDE
 from gitstate.store import refs
 from gitstate.store.notes import write_notes
 from gitstate.store.work import drop_work

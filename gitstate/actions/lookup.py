@@ -56,7 +56,7 @@ def entry_edits(workspace: Workspace, key: str) -> Sequence[e.Event]:
         entry.title, entry.description, entry.priority or "", entry.tags, None, entry.blocked_by, new
     )
     if old.digest != new.digest and find_row(logged, "restarted"):
-        from gitstate.tasksmd.identity import asks_for_other_work
+        from gitstate.sources.tasksmd.identity import asks_for_other_work
 
         redact = workspace.store.redact
         as_logged = replace(entry, title=redact(entry.title), description=redact(entry.description))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from gitstate.actions.completion import complete, find_landing
 from gitstate.actions.lookup import record
-from gitstate.actions.queue import ASIDE
 from gitstate.actions.staging import stageable
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -17,6 +16,7 @@ from gitstate.model.task import Task
 from gitstate.model.values import Change
 from gitstate.model.workflow import AT_GATE
 from gitstate.settings import SETTINGS_FOLDER
+from gitstate.sources.queue_files import ASIDE
 from gitstate.store.content import change_id, content_id
 from gitstate.store.work import save_work
 

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from gitstate.actions.queue import LISTING, Queue
 from gitstate.git.batch import ObjectReader, RefWriter
 from gitstate.git.process import Git
 from gitstate.git.repository import IDENTITY, LIST_REFS, PROBES, Repository
 from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.settings import Settings
+from gitstate.sources.queue_files import LISTING, Queue
 from gitstate.store import refs
 from gitstate.store.store import Store
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from gitstate.agents.backend import ANSWER_LIMIT, Backend, Failure, Launch, Reader, Request
-from gitstate.agents.process import CANNOT_START, shell
+from gitstate.sandbox.process import CANNOT_START, shell
 
 
 class Command(Backend):
@@ -48,7 +48,7 @@ class TextReader(Reader):
 
     def is_working(self, pid: int) -> bool:
         """Such an agent may print nothing until the end, so a subprocess or any use of the CPU counts."""
-        from gitstate.agents.process_tree import describe_tree
+        from gitstate.sandbox.process_tree import describe_tree
 
         tree = describe_tree(pid)
         before, self._cpu_seconds = self._cpu_seconds, sum(member.cpu_seconds for member in tree)

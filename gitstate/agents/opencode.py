@@ -87,6 +87,6 @@ class _Reader(EventReader):
 
     def is_working(self, pid: int) -> bool:
         """It reports a tool only once that has finished, but it starts each in a session of its own."""
-        from gitstate.agents.process_tree import describe_tree
+        from gitstate.sandbox.process_tree import describe_tree
 
         return any(member.session != pid for member in describe_tree(pid))

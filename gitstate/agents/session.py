@@ -24,9 +24,9 @@ from gitstate.agents.devin import Devin
 from gitstate.agents.gemini import Gemini
 from gitstate.agents.opencode import OpenCode
 from gitstate.agents.pi import Pi
-from gitstate.agents.process import Exit, Stop, run_process, tail
 from gitstate.errors import GrindError, UsageError
 from gitstate.model.text import flat
+from gitstate.sandbox.process import Exit, Stop, run_process, tail
 
 CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
 BACKEND_NAMES = (*CLIS, Command.name)

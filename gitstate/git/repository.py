@@ -43,7 +43,8 @@ class Repository:
         self.checkout = Path(os.path.normpath(folder / up[0])) if inside == "true" else None
         self.current_branch = decode(head.output()).strip()
         """As it was when the repository was opened; empty on a detached HEAD."""
-        self.config = parse_config(config.output())
+        self._config_listing = config.output()
+        self.config = parse_config(self._config_listing)
         self.environ = unlocated(os.environ)
         location = {"GIT_DIR": git_dir} | ({"GIT_WORK_TREE": str(self.checkout)} if self.checkout else {})
         self.git = Git(self.checkout or self.common_dir, self.environ | location)
@@ -53,6 +54,10 @@ class Repository:
     def close(self) -> None:
         self.objects.close()
         self.ref_writer.close()
+
+    def config_values(self, key: str) -> list[str]:
+        """Every value of a key that may be given more than once."""
+        return [value for name, value in config_entries(self._config_listing) if name == key]
 
     def git_in(self, checkout: Path) -> Git:
         return self.git if checkout == self.checkout else Git(checkout, self.environ)
@@ -193,7 +198,12 @@ def _one_answer_each(probe: Git, output: bytes) -> list[str]:
     return [lines[0], *(probe.text("rev-parse", "--path-format=absolute", flag) for flag in _PLACES)]
 
 
-def parse_config(output: bytes) -> dict[str, str]:
-    """The last value of a key wins, and a key with no value is true, as in git."""
+def config_entries(output: bytes) -> list[tuple[str, str]]:
+    """The keys and values of `git config --list -z`. A key with no value is true, as in git."""
     entries = (entry.partition("\n") for entry in split_paths(output))
-    return {key: value if separator else "true" for key, separator, value in entries}
+    return [(key, value if separator else "true") for key, separator, value in entries]
+
+
+def parse_config(output: bytes) -> dict[str, str]:
+    """The last value of a key wins."""
+    return dict(config_entries(output))

@@ -194,7 +194,8 @@ def _claimed(task: Task, event: e.Claimed) -> Task:
     task = replace(task, claim=event.claim, target=event.target, since=task.since or event.base, deferred="")
     if event.gates is None:
         return task
-    task = replace(task, worktree="", branch="")  # From here on the work is the runner's.
+    # From here on the work is the runner's.
+    task = replace(task, worktree="", branch="", sandbox=event.sandbox)
     # A review that has objected cannot be dropped by starting another run without it.
     objecting: Gates = {
         name: gate

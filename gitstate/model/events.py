@@ -152,6 +152,7 @@ class Claimed(Event, frozen=True):
     """A runner's gates. They replace an earlier runner's, and never the task's own."""
     max_attempts: int = DEFAULT_ATTEMPTS
     max_fixes: int = DEFAULT_FIXES
+    sandbox: str = ""
 
 
 class Released(Event, frozen=True):

@@ -25,6 +25,8 @@ from gitstate.model.values import (
 HUMAN_REVIEW_TAG = "human-review"
 SWEEP = {"grind": "sweep"}
 """The label of a task whose change is new entries in the queue."""
+PROPOSAL = {"grind": "proposal"}
+"""The label of an idea that a session had. It waits for a person to accept it."""
 FINISHED: tuple[State, ...] = ("completed", "abandoned")
 FIXES: dict[State, GateName] = {
     "fix_verification_failure": "verification",
@@ -50,6 +52,8 @@ class Task(Value, frozen=True):
     slices: SliceProgress = SliceProgress()
     own_gates: Gates = {}
     runner_gates: Gates = {}
+    sandbox: str = ""
+    """What confines the run that last took it: a mechanism's name, or "off"."""
     max_attempts: int = DEFAULT_ATTEMPTS
     max_fixes: int = DEFAULT_FIXES
     failures: dict[Loop, int] = {}

@@ -12,16 +12,16 @@ from gitstate.actions.prompts import prompt_text
 from gitstate.actions.remote.sharing import open_remote
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import Outcome
-from gitstate.agents.process import Stop
 from gitstate.errors import GrindError
 from gitstate.git.config_files import ConfigFiles
 from gitstate.model.task import Task
+from gitstate.runner.config import RunConfig
 from gitstate.runner.landing.target import LocalTarget, RemoteTarget
-from gitstate.runner.oversight.limits import Meter, Momentum
+from gitstate.runner.oversight.limits import Meter, StallDetector
 from gitstate.runner.oversight.steering import Steering
 from gitstate.runner.providers.agents import Roster
 from gitstate.runner.scheduling.claims import SharedClaims
-from gitstate.runner.terms import Terms
+from gitstate.sandbox.process import Stop
 from gitstate.store.remote import Remote
 
 _PROMPTS = ("work", "proposal", "message", "review", "plan", "plan-review", "sweep", "triage")
@@ -67,12 +67,12 @@ class Tally:
 
 
 class Run:
-    def __init__(self, workspace: Workspace, terms: Terms) -> None:
+    def __init__(self, workspace: Workspace, config: RunConfig) -> None:
         self.workspace = workspace
         self.settings = settings = workspace.settings
         self.store = workspace.store
         self.repository = workspace.repository
-        self.terms = terms
+        self.config = config
         self.holder = f"git grind run on {os.uname().nodename} (pid {os.getpid()})"
         self.started = self._waited_until = time.time()
         self.deadline = self.started + settings.time_limit
@@ -97,7 +97,7 @@ class Run:
         self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
         self.roster = Roster(workspace)
         self.meter = Meter(settings)
-        self.momentum = Momentum(settings)
+        self.stalls = StallDetector(settings)
         self.steering = Steering(self)
         self.config_files = ConfigFiles(self.repository)
         self.claims = SharedClaims(self, open_remote(workspace)) if settings.remote else None
@@ -189,7 +189,7 @@ class Run:
         if self.claims:
             self.claims.fetch()
         elif self.remote:
-            self.remote.fetch(self.terms.target, state=False)
+            self.remote.fetch(self.config.target, state=False)
 
     def time_left(self) -> float:
         left = self.deadline - time.time()
@@ -198,15 +198,15 @@ class Run:
         return left
 
     def _choose_target(self) -> LocalTarget:
-        workspace, terms = self.workspace, self.terms
+        workspace, config = self.workspace, self.config
         if self.settings.land not in ("push", "pull-request"):
-            return LocalTarget(workspace, terms.target, terms.start)
-        name = self.settings.remote or self.repository.remote_of(terms.target)
+            return LocalTarget(workspace, config.target, config.start)
+        name = self.settings.remote or self.repository.remote_of(config.target)
         if not name:
             raise GrindError(
                 f"--land {self.settings.land} needs a remote; add one with: git remote add origin URL"
             )
-        return RemoteTarget(workspace, terms.target, terms.start, open_remote(workspace, name))
+        return RemoteTarget(workspace, config.target, config.start, open_remote(workspace, name))
 
 
 class Turns:

@@ -27,7 +27,7 @@ from gitstate.store import refs
 
 def verify_now(run: Run, task: Task) -> tuple[Task, Verification]:
     """The result is logged where the workflow waits for one."""
-    if not run.terms.verify_command:
+    if not run.config.verify_command:
         raise GrindError("there is no verify command; pass --verify-command CMD, or set grind.verifyCommand")
     with _borrowed(run, task) as (slot, job, change, commit):
         result = replace(check(slot, job, commit), content=change.content)

@@ -54,7 +54,7 @@ class Job:
         """Every gate is open, or a person has forced it."""
         task = self.task
         return (task.state == "merge" and not task.awaits_pull_request()) or (
-            self.run.terms.force and task.state in AT_GATE
+            self.run.config.force and task.state in AT_GATE
         )
 
     def is_lost(self) -> bool:
@@ -73,7 +73,7 @@ class Job:
     def is_held(self) -> bool:
         """Since it was claimed, its entry may have gained a hold or a blocker."""
         board = self.run.store.board
-        card = None if self.run.terms.force else board.card(self.task.key)
+        card = None if self.run.config.force else board.card(self.task.key)
         source = card and card.task.definition.source
         return bool(card and ((source and source.hold) or board.blockers(card.task)))
 

@@ -8,7 +8,6 @@ from importlib import import_module
 import gitstate
 from gitstate.actions.envelope import Document
 from gitstate.actions.repos import register
-from gitstate.actions.watching.bulletins import FAILURE, post
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
@@ -20,6 +19,7 @@ from gitstate.runner.oversight.status_file import RunLog, StatusFile, one_line
 from gitstate.runner.oversight.summary import summarise
 from gitstate.runner.preflight import require_passing, unenforced_budget
 from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
+from gitstate.views.run_notices import FAILURE, post
 
 _PACK_EVERY = 200
 _REASONS_THAT_ARE_PHASES = ("queue_empty", "all_tasks_blocked", "deadline_expired", "audit_focus_blocked")
@@ -55,7 +55,7 @@ def _check_in(run: Run) -> None:
     try:
         require_passing(run)
     except GrindError as error:
-        if not run.terms.is_merge:
+        if not run.config.is_merge:
             Notifier(run).ended("failed", str(error))
         raise
 
@@ -63,7 +63,7 @@ def _check_in(run: Run) -> None:
 def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], None]) -> Document:
     with ExitStack() as stack:
         log = stack.enter_context(closing(RunLog(run)))
-        if not run.terms.is_merge:
+        if not run.config.is_merge:
             _load_everything()
         facts = banner(run) | {"log": str(log.path)}
         log.write("; ".join(f"{name}: {value}" for name, value in facts.items()))
@@ -71,7 +71,7 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
         register(run.workspace)
         run.listeners.append(log.listen)
         stack.callback(run.listeners.remove, log.listen)
-        if run.terms.is_merge:
+        if run.config.is_merge:
             grind(run, named)
             return summarise(run, named)
         notifier = Notifier(run)

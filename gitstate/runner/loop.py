@@ -25,8 +25,8 @@ from gitstate.store.refs import TRAIN_OFFSET
 
 def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lambda: None) -> None:
     """Returns when the run has ended and every task is put down."""
-    if not run.repository.tip(run.terms.target):
-        run.repository.ref_writer.commit([RefUpdate(f"refs/heads/{run.terms.target}", "", run.terms.start)])
+    if not run.repository.tip(run.config.target):
+        run.repository.ref_writer.commit([RefUpdate(f"refs/heads/{run.config.target}", "", run.config.start)])
     run.target.start = ""
     recover(run)
     if run.settings.land == "pull-request":
@@ -93,7 +93,7 @@ class _Crew:
         run = self._run
         while True:
             # A lone slot lands each task before it takes the next, unless it was asked for one batch.
-            if not self._has_train and not run.terms.is_merge:
+            if not self._has_train and not run.config.is_merge:
                 self._land(slot)
             with run.changed:
                 job = self._dispatcher.take(slot.number, wait=self._has_train or not self._platform)
@@ -130,7 +130,7 @@ class _Crew:
             pass
         tidy(slot)
         if job.task.state in ("human_review", "merge", "commit") and not is_ready:
-            run.momentum.progress()
+            run.stalls.progress()
         with run.changed:
             if is_ready:
                 self._platform.append(job)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
-from gitstate.actions.watching.bulletins import PAUSED
 from gitstate.agents.backend import Cli, Request
 from gitstate.agents.session import CAUSELESS, COSTLESS, run_session
 from gitstate.errors import GrindError
@@ -21,6 +20,7 @@ from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.outages import is_offline
 from gitstate.runner.worktrees.slots import slot_holders
 from gitstate.store.remote import Unreachable
+from gitstate.views.run_notices import PAUSED
 
 _SIGNING_PATIENCE = 15
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge"}
@@ -39,7 +39,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "disk": _disk,
         "remote": _remote,
     }
-    tests |= {} if run.terms.is_merge else {"backend": _backend}
+    tests |= {} if run.config.is_merge else {"backend": _backend}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
     tests |= {"model": _model, "queue": _queue} if thorough else {}
@@ -56,10 +56,10 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
 
         workspace = run.workspace
         unverified = (
-            [] if run.terms.verify_command else ["there is no verify command, so changes land unverified"]
+            [] if run.config.verify_command else ["there is no verify command, so changes land unverified"]
         )
         warnings = {
-            "settings": [*run.terms.warnings, *unverified, *unenforced_budget(run)],
+            "settings": [*run.config.warnings, *unverified, *unenforced_budget(run)],
             "queue": notices(workspace, thorough=True),
             "steering": [PAUSED] * run.steering.is_paused,
             "hooks": missing_hooks(workspace),
@@ -107,7 +107,7 @@ def _git(run: Run) -> str:
     for marker, operation in _UNFINISHED.items():
         if git_dir and (git_dir / marker).exists():
             raise GrindError(f"a {operation} is unfinished in {checkout}; finish or abort it first")
-    return f"{version}; committing as {repository.identity.name} on {run.terms.target}"
+    return f"{version}; committing as {repository.identity.name} on {run.config.target}"
 
 
 def _signing(run: Run) -> str:
@@ -122,7 +122,7 @@ def _signing(run: Run) -> str:
             "-S",
             "-m",
             "signing check",
-            f"{run.terms.start}^{{tree}}",
+            f"{run.config.start}^{{tree}}",
             timeout=_SIGNING_PATIENCE,
         )
     except GitError as error:

@@ -107,7 +107,7 @@ class RunSnapshot:
             for name, (value, source) in written.items()
             if source != "default" or name in _DIRECTION
         }
-        self._settings["target"] = run.terms.target
+        self._settings["target"] = run.config.target
         self._shared = {name: run.store.redact(x) for name, x in self._settings.items() if _travels(name)}
         self._saved: tuple[object, ...] = ()
         self._saved_at = -math.inf

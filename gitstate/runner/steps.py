@@ -42,7 +42,7 @@ def drive(slot: Slot, job: Job) -> bool:
                 return True
         elif task.state == "automated_review":
             review(slot, job)
-        elif job.run.terms.verify_command:
+        elif job.run.config.verify_command:
             verify(slot, job)
         else:
             job.record(

@@ -9,7 +9,9 @@ import msgspec
 from gitstate.model.events import EVENT_TYPES, Event
 from gitstate.model.text import clip
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_VERSIONS = (1, 2)
+"""Each version only adds to the one before, so they share one reader."""
 MAX_TEXT = 256 * 1024
 MAX_NUMBER = 2**36
 """So that totals fit in 64 bits, and every time is a date."""

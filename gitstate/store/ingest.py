@@ -140,7 +140,7 @@ class Ingest:
         clean = self._clean[id] = trusted and all(map(self._is_clean, commit.parents))
         self._rows["commits"].append((id, clock, clean, ""))
         for seq, fields in enumerate(payload["events"]):
-            stored = fields if payload["v"] == codec.FORMAT_VERSION else {**fields, "format": payload["v"]}
+            stored = fields if payload["v"] in codec.READABLE_VERSIONS else {**fields, "format": payload["v"]}
             event = codec.decode(stored)
             logged = Logged(Position(clock, id, seq), event, "" if trusted else signer)
             arrivals[fields.get("task", "")].append(_Arrival(logged, commit.author, stored))

@@ -8,9 +8,9 @@ import pytest
 
 from gitstate.agents.causes import classify
 from gitstate.agents.codex import reset_time
-from gitstate.agents.process import Stop
 from gitstate.agents.session import run_session
 from gitstate.model.usage import Usage
+from gitstate.sandbox.process import Stop
 
 CAPTURES = {
     (path.stem, case): capture

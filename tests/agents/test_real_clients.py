@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from gitstate.agents.backend import Failure
-from gitstate.agents.process import Stop
 from gitstate.agents.session import CLIS, find_backend, run_session
+from gitstate.sandbox.process import Stop
 from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 

@@ -6,10 +6,10 @@ import pytest
 from gitstate.agents import session
 from gitstate.agents.backend import ANSWER_LIMIT, DETAIL_LIMIT, Failure
 from gitstate.agents.events import LINE_LIMIT
-from gitstate.agents.process import Stop
 from gitstate.agents.session import CLIS, find_backend, run_session
 from gitstate.errors import GrindError
 from gitstate.model.usage import Usage
+from gitstate.sandbox.process import Stop
 
 RESULT = {"type": "result", "is_error": False, "result": "done"}
 TOOL = {"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": "make\x1btest\nmore"}}

@@ -21,11 +21,11 @@ from gitstate.model.plan_order import in_dependency_order
 from gitstate.model.plans import read_plan
 from gitstate.model.redaction import Redactor
 from gitstate.model.task import Task
+from gitstate.sources.tasksmd import merge
+from gitstate.sources.tasksmd.edit import finish
+from gitstate.sources.tasksmd.identity import read_blocks
+from gitstate.sources.tasksmd.parse import parse
 from gitstate.store import codec
-from gitstate.tasksmd import merge
-from gitstate.tasksmd.edit import finish
-from gitstate.tasksmd.identity import read_blocks
-from gitstate.tasksmd.parse import parse
 from tests.fuzz.oddities import FRACTIONS, mutated
 from tests.support.plans import part, plan
 

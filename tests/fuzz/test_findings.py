@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gitstate.tasksmd.edit import insert
-from gitstate.tasksmd.parse import parse
+from gitstate.sources.tasksmd.edit import insert
+from gitstate.sources.tasksmd.parse import parse
 from tests.fuzz import logs, parsers
 from tests.fuzz.oddities import replaced
 from tests.store.logs import creation, receive, write_entry

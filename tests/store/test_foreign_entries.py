@@ -80,7 +80,7 @@ def test_a_commit_that_was_missing_counts_once_it_is_back(repo, first):
     [
         ({"kind": "teleported", "to": "mars"}, 1),
         ({"kind": "edited", "title": "New", "colour": "red"}, 1),
-        ({"kind": "deleted"}, 2),
+        ({"kind": "deleted"}, 3),
     ],
     ids=["kind", "field", "format"],
 )

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gitstate.actions.watching.overview import overview
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.views.overview import overview
 from tests.actions.calls import create, perform
 from tests.store.logs import FETCH_LOGS, creation, delete_index, index_files, receive, write_entry
 from tests.support.repo import Repo, queue

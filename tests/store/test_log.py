@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gitstate.tasksmd.identity import candidate
+from gitstate.sources.tasksmd.identity import candidate
 from tests.actions.calls import create
 from tests.store.logs import FETCH_LOGS, delete_index
 from tests.support.repo import Repo, queue

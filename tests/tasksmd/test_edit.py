@@ -1,8 +1,8 @@
 import pytest
 
 from gitstate.errors import GrindError
-from gitstate.tasksmd.edit import finish, insert
-from gitstate.tasksmd.parse import parse
+from gitstate.sources.tasksmd.edit import finish, insert
+from gitstate.sources.tasksmd.parse import parse
 
 
 def entries(text):

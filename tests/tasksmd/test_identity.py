@@ -2,8 +2,8 @@
 
 import pytest
 
-from gitstate.tasksmd.identity import candidate, match, read_blocks
-from gitstate.tasksmd.parse import parse
+from gitstate.sources.tasksmd.identity import candidate, match, read_blocks
+from gitstate.sources.tasksmd.parse import parse
 
 BODY = "  - **Details**: it drops the last line\n"
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gitstate.model.task import Task
-from gitstate.tasksmd.identity import read_blocks
-from gitstate.tasksmd.merge import carry_additions, follow, without_task
-from gitstate.tasksmd.parse import parse
+from gitstate.sources.tasksmd.identity import read_blocks
+from gitstate.sources.tasksmd.merge import carry_additions, follow, without_task
+from gitstate.sources.tasksmd.parse import parse
 
 PATH = "TASKS.md"
 

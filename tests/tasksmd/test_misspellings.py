@@ -1,6 +1,6 @@
 import pytest
 
-from gitstate.tasksmd.misspellings import Speller
+from gitstate.sources.tasksmd.misspellings import Speller
 from tests.support.repo import queue
 
 IDS = ("auth-refresh", "step-2", "phase-b", "T-012")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from gitstate.tasksmd.parse import MAX_MIB, parse
+from gitstate.sources.tasksmd.parse import MAX_MIB, parse
 
 SAMPLES = sorted((Path(__file__).parent / "files").glob("*.md"))
 

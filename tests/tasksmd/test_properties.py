@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from gitstate.tasksmd.edit import finish, insert
-from gitstate.tasksmd.parse import parse
+from gitstate.sources.tasksmd.edit import finish, insert
+from gitstate.sources.tasksmd.parse import parse
 
 TASKS = [
     "- [ ] Mow",

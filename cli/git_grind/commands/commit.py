@@ -11,8 +11,8 @@ from git_grind.output import Command, Document, line, show, warn
 from gitstate.actions import standalone_commit
 from gitstate.actions.workspace import Workspace
 from gitstate.model.text import safe
-from gitstate.runner.toolchains import Folder
-from gitstate.runner.toolchains.commit_style import enforces_conventional_commits
+from gitstate.toolchains import Folder
+from gitstate.toolchains.commit_style import enforces_conventional_commits
 
 
 @click.command(cls=Command)

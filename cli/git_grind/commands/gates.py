@@ -16,10 +16,10 @@ from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
 from gitstate.model.guidance import objections
 from gitstate.model.task import Task
+from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.inspection import review_now, verify_now
 from gitstate.runner.landing import merging
-from gitstate.runner.terms import settle_terms
 
 VERIFYING_SETTINGS = ("verify_command", "verify_timeout", "setup")
 
@@ -121,7 +121,7 @@ def rework(
         else:
             task = order_rework(workspace, task, restart=restart)
         if at_once and not (dry_run or task.awaits_pull_request()):
-            return work(Run(workspace, settle_terms(workspace)), merging.give_to_runner(workspace, [task]))
+            return work(Run(workspace, read_config(workspace)), merging.give_to_runner(workspace, [task]))
         show_task(workspace, task, preface)
         return 0
 

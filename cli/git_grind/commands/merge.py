@@ -13,9 +13,9 @@ from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, work
 from gitstate.actions.reports import followed_task
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.landing import merging
-from gitstate.runner.terms import settle_terms
 
 
 @click.command(
@@ -64,15 +64,15 @@ def merge(
             return 0
         if not (values["target"] or workspace.repository.tip(workspace.target)):
             raise GrindError(f"its target, {workspace.target}, is gone; name another with --target BRANCH")
-        terms = replace(
-            settle_terms(workspace, merging.recorded_check(workspace, tasks)),
+        config = replace(
+            read_config(workspace, merging.recorded_check(workspace, tasks)),
             is_merge=True,
             force=force,
             reviews_batches=workspace.settings.review,
             reviews_each=bool(values["review"]) and not everything,
         )
         tasks = [merging.overrule(workspace, task) for task in tasks]
-        code = work(Run(workspace, terms), merging.give_to_runner(workspace, tasks))
+        code = work(Run(workspace, config), merging.give_to_runner(workspace, tasks))
         unlanded = (workspace.store.task(task.key) for task in tasks)
         return code or int(any(task.is_open and not task.awaits_pull_request() for task in unlanded))
 

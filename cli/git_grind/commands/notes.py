@@ -146,13 +146,13 @@ def plan(name: str | None, id: str | None) -> None:
 def _run_command() -> click.Command:
     from git_grind.commands.run import run  # The whole runner comes with it.
     from git_grind.running import as_flags
-    from gitstate.runner.terms import settle_terms
+    from gitstate.runner.config import read_config
 
     def callback(name: str | None, id: str | None, **flags: Any) -> Any:
         action = notes.show if flags["dry_run"] else notes.promote
 
         def routine(workspace: Workspace) -> Document:
-            settle_terms(workspace)  # A bad flag must not leave the note promoted.
+            read_config(workspace)  # A bad flag must not leave the note promoted.
             return action(workspace, one_id(name, id))
 
         settings = as_flags({key: value for key, value in flags.items() if key in SETTINGS})

@@ -11,9 +11,9 @@ from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on
 from gitstate.actions import steering
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Steered
+from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.preflight import checks
-from gitstate.runner.terms import settle_terms
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -23,7 +23,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 def doctor(verbose: bool, **values: Any) -> int:
     """Make the checks that a run starts with, and try the model."""
     return in_workspace(
-        lambda workspace: examine(Run(workspace, settle_terms(workspace)), verbose), as_flags(values)
+        lambda workspace: examine(Run(workspace, read_config(workspace)), verbose), as_flags(values)
     )
 
 

@@ -9,10 +9,10 @@ from git_grind.actions import id_parameters, one_id
 from git_grind.opening import on_board
 from git_grind.output import Command, Document, show, warn
 from gitstate.actions.lookup import find
-from gitstate.actions.watching import insights as measuring
-from gitstate.actions.watching import shareable_report
-from gitstate.actions.watching.repo_survey import every_workspace
 from gitstate.actions.workspace import Workspace
+from gitstate.views import insights as measuring
+from gitstate.views import shareable_report
+from gitstate.views.repo_survey import every_workspace
 
 
 @click.command(cls=Command, params=id_parameters())

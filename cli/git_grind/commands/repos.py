@@ -11,7 +11,7 @@ from git_grind.opening import in_workspace
 from git_grind.output import Command, Document, line, show
 from git_grind.tables import Section
 from gitstate.actions import repos
-from gitstate.actions.watching.repo_survey import describe
+from gitstate.views.repo_survey import describe
 
 _NONE = "No repository is registered. git grind init and git grind run register the one they are in."
 

@@ -24,12 +24,12 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model.task import Task
 from gitstate.model.text import safe
+from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.preview import preview
 from gitstate.runner.oversight.status_file import report_refusal
 from gitstate.runner.preflight import require_passing
 from gitstate.runner.resuming import resumable
-from gitstate.runner.terms import settle_terms
 from gitstate.runner.worktrees.in_place import reclaim_checkout
 from gitstate.settings import SETTINGS
 
@@ -92,14 +92,14 @@ def run(
     )
 
     def prepare(workspace: Workspace) -> tuple[Run, list[Task]]:
-        terms = settle_terms(workspace)
+        config = read_config(workspace)
         workspace.refresh()
         named = [_named(workspace, name) for name in names]
         if earlier and named and {task.key for task in named} != set(earlier.tasks):
             raise GrindError(
                 "those are not the tasks of the interrupted run; leave them out, or start afresh"
             )
-        return Run(workspace, terms), [_saved(workspace, key) for key in earlier.tasks] if earlier else named
+        return Run(workspace, config), [_saved(workspace, key) for key in earlier.tasks] if earlier else named
 
     def routine(workspace: Workspace) -> int:
         if not is_trial and (reclaimed := reclaim_checkout(workspace)):

@@ -5,7 +5,7 @@ import click
 from git_grind import status_view
 from git_grind.opening import on_board
 from git_grind.output import Command, show, warn
-from gitstate.actions.watching.overview import overview, upkeep
+from gitstate.views.overview import overview, upkeep
 
 
 @click.command(cls=Command)

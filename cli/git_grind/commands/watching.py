@@ -11,10 +11,10 @@ from git_grind import log_view, monitor_view
 from git_grind.actions import id_parameters, one_id
 from git_grind.opening import in_workspace, on_board
 from git_grind.output import Command, Document, options, show
-from gitstate.actions.watching import monitoring
-from gitstate.actions.watching.repo_survey import every_workspace
 from gitstate.actions.workspace import Workspace
 from gitstate.settings import duration
+from gitstate.views import monitoring
+from gitstate.views.repo_survey import every_workspace
 
 
 def _seconds(ctx: click.Context, parameter: click.Parameter, value: str) -> float:
@@ -72,7 +72,7 @@ def log(name: str | None, id: str | None, follow: bool) -> None:
 
     Without an ID, it shows the task that was last worked in this clone.
     """
-    from gitstate.actions.watching import session_log
+    from gitstate.views import session_log
 
     task = None if name is None and id is None else one_id(name, id)
     if follow and options["format"] == "json":

@@ -16,15 +16,15 @@ from git_grind.web import charts, graph_layout
 from git_grind.web.feed import Feed
 from git_grind.web.templating import load_templates
 from gitstate.actions.queries import notices
-from gitstate.actions.watching.board_graph import dependency_graph
-from gitstate.actions.watching.board_task import detail
-from gitstate.actions.watching.board_time import Past
-from gitstate.actions.watching.board_view import NEEDS, PAGE, BoardView
-from gitstate.actions.watching.bulletins import bulletins
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.search import Filter
 from gitstate.store.statistics import landed_since
+from gitstate.views.board_graph import dependency_graph
+from gitstate.views.board_task import detail
+from gitstate.views.board_time import Past
+from gitstate.views.board_view import NEEDS, PAGE, BoardView
+from gitstate.views.run_notices import run_notices
 
 Context = dict[str, Any]
 _WINDOWS = (3, 12, 24)
@@ -68,7 +68,7 @@ def application(workspace: Workspace, feed: Feed) -> Starlette:
                 totals=view.totals,
                 recent=landed_since(workspace.store.database, int(time.time()) - 24 * 3600),
                 usage=workspace.store.board.total_usage(),
-                notices=[*filter(None, [feed.problem]), *bulletins(workspace), *notices(workspace)],
+                notices=[*filter(None, [feed.problem]), *run_notices(workspace), *notices(workspace)],
             )
             return HTMLResponse(html, 404 if context.get("missing") else 200, {"Cache-Control": "no-store"})
 

@@ -34,7 +34,7 @@ def _remove(workspace: Workspace, folder: Path, forced: bool) -> None:
         if (folder / "busy").exists():
             if not forced:
                 raise GrindError(_UNSAVED)
-            from gitstate.agents.process import reap
+            from gitstate.sandbox.process import reap
 
             reap(str(folder))
         # The link to the repository goes first, so that a run makes a half-deleted worktree anew.

@@ -17,6 +17,6 @@ def hand_back(slot: Slot, job: Job) -> None:
         job.task = prepare_worktree(run.workspace, job.task, uncommitted=True)
         return
     slot.left_with = job.change.commit
-    handed = HandedOver(str(slot.path), run.terms.target, replace(job.change, commit=""))
+    handed = HandedOver(str(slot.path), run.config.target, replace(job.change, commit=""))
     job.record(own_claim(run.workspace, job.task), handed)
     run.end(Ending("handed_back", f"The work on {job.task.id} is in your checkout, uncommitted."))

@@ -8,7 +8,6 @@ from gitstate.actions.completion import complete, find_landing
 from gitstate.actions.guards import require_person
 from gitstate.actions.lookup import record
 from gitstate.actions.outside import hand_over
-from gitstate.actions.queue import is_queue_file
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
@@ -16,6 +15,7 @@ from gitstate.model import guidance
 from gitstate.model.redaction import MASK
 from gitstate.model.task import FIXES, Task
 from gitstate.model.workflow import AT_GATE
+from gitstate.sources.queue_files import is_queue_file
 
 
 def mergeable(workspace: Workspace) -> list[Task]:

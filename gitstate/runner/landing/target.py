@@ -10,8 +10,8 @@ from gitstate.actions.settle import read_trailers
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
+from gitstate.sources.tasksmd.parse import parse
 from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
-from gitstate.tasksmd.parse import parse
 
 _MOST_REFUSALS = 8
 _LONGEST_BACKOFF = 5.0

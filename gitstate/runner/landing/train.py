@@ -65,7 +65,7 @@ def _land(slot: Slot, jobs: list[Job]) -> None:
         if not cars:
             return
         last, top = cars[-1]
-        result = check(slot, last, top.commit, retry=len(cars) == 1) if run.terms.verify_command else None
+        result = check(slot, last, top.commit, retry=len(cars) == 1) if run.config.verify_command else None
         if result and not result.passed and len(cars) == 1:
             last.revise(top)
             judge(slot, last, result)
@@ -104,7 +104,7 @@ def _is_to_land(slot: Slot, job: Job) -> bool:
 
 
 def _are_approved(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
-    return len(cars) == 1 or not slot.run.terms.reviews_batches or review_together(slot, cars, tip)
+    return len(cars) == 1 or not slot.run.config.reviews_batches or review_together(slot, cars, tip)
 
 
 def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
@@ -143,7 +143,7 @@ def _publish(slot: Slot, cars: Sequence[Car], tip: str, result: Verification | N
                 job.task = tasks.get(job.task.key, job.task)
     if not (all(job.is_cleared for job, _ in cars) and _move_target(run, cars, tip)):
         return False
-    landed = complete(run.workspace, [(job.task, change.commit) for job, change in cars], run.terms.target)
+    landed = complete(run.workspace, [(job.task, change.commit) for job, change in cars], run.config.target)
     for (job, _), task in zip(cars, landed, strict=True):
         job.task = task
         _count(slot, task)
@@ -153,7 +153,7 @@ def _publish(slot: Slot, cars: Sequence[Car], tip: str, result: Verification | N
 def _count(slot: Slot, task: Task) -> None:
     assert task.landing
     slot.run.tally.landed.append(task)
-    slot.run.momentum.progress()
+    slot.run.stalls.progress()
     slot.run.tell("landed", f"{task.landing.commit[:7]} {task.definition.title}", slot.number, task.id)
 
 

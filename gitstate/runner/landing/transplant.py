@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
-from gitstate.actions.queue import is_queue_file
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import messages
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.settings import SETTINGS_FOLDER
+from gitstate.sources.queue_files import is_queue_file
+from gitstate.sources.tasksmd import merge
 from gitstate.store.content import change_id, content_id
 from gitstate.store.work import SavedWork
-from gitstate.tasksmd import merge
 
 _SIGNING_PATIENCE = 120
 COMMIT = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
@@ -45,7 +45,7 @@ def write_queue_files(
     The last commit finishes the entry.
     """
     repository, task, source = job.run.repository, job.task, job.task.definition.source
-    edits_queue = job.run.terms.edits_queue
+    edits_queue = job.run.config.edits_queue
     if source and is_last and edits_queue and source.path not in sides:
         sides = sides | {source.path: repository.read_file(base, source.path)}
     written = []
@@ -136,7 +136,7 @@ def squash_message(job: Job) -> str:
     earlier = repository.message(change.commit) if change and _is_one_commit(job) else ""
     if earlier and f"\n{messages.SLICE_TRAILER}: " not in earlier:
         return earlier
-    return messages.from_title(job.task.definition.title, conventional=job.run.terms.conventional)
+    return messages.from_title(job.task.definition.title, conventional=job.run.config.conventional)
 
 
 def with_trailers(job: Job, message: str) -> str:

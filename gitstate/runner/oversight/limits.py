@@ -93,7 +93,7 @@ class Meter:
             return self._promised[slot]
 
 
-class Momentum:
+class StallDetector:
     """Notices a run that keeps starting sessions and gets nowhere."""
 
     def __init__(self, settings: Settings) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from gitstate.actions.changes import Changes
-from gitstate.agents.process import Stop
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
+from gitstate.sandbox.process import Stop
 
 _TICK = 0.3
 _FETCH_EVERY = 15.0

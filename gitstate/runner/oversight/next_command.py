@@ -29,13 +29,13 @@ def next_command(
     return (
         "git push"
         if unpushed and run.settings.land == "local"
-        else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.terms.target)}"
+        else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.config.target)}"
     )
 
 
 def _flags(run: Run) -> list[str]:
     """Without them, the next run would have another target, other gates or no budget."""
-    usual, words = Settings(run.repository, {}, lambda: run.terms.target), []
+    usual, words = Settings(run.repository, {}, lambda: run.config.target), []
     for name, setting in SETTINGS.items():
         (written, source), ambient = run.settings.lookup(setting), usual.lookup(setting)[0]
         if name == "target":

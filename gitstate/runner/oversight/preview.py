@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from gitstate import toolchains
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
-from gitstate.runner import toolchains
+from gitstate.runner.config import Committed
 from gitstate.runner.context import Run
 from gitstate.runner.landing.target import LocalTarget
 from gitstate.runner.scheduling.eligibility import Eligibility
 from gitstate.runner.scheduling.sweeping import Sweeper
-from gitstate.runner.terms import Committed
 
 _LANDING = {
     "local": "",
@@ -22,20 +22,20 @@ _LANDING = {
 
 
 def banner(run: Run) -> dict[str, str]:
-    settings, terms = run.settings, run.terms
+    settings, config = run.settings, run.config
     setup = settings.setup or toolchains.detect_setup(
-        Committed(run.repository, terms.start), run.repository.environ.get("PATH", "")
+        Committed(run.repository, config.start), run.repository.environ.get("PATH", "")
     )
     unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
     facts = {
-        "target": terms.target
+        "target": config.target
         + _LANDING[settings.land]
         + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
         "agent": _agent(run, "implement"),
         "setup": settings.setup
         or (setup if len(setup) <= 60 else "the project's dependencies, in each slot's own environment")
         or "none",
-        "verify": terms.verify_command
+        "verify": config.verify_command
         or (unverified if settings.verify else "off, so changes land unverified"),
         "review": " and ".join(
             [_agent(run, "review", brief=True)] * settings.review + ["a person"] * settings.human_review
@@ -43,11 +43,11 @@ def banner(run: Run) -> dict[str, str]:
         or "off",
         "limits": f"{_spending(run)}; {settings.jobs} slot(s); {settings.time_limit / 3600:.3g} h",
     }
-    return {name: facts[name] for name in ("target", "verify")} if terms.is_merge else facts
+    return {name: facts[name] for name in ("target", "verify")} if config.is_merge else facts
 
 
 def preview(run: Run, named: Sequence[Task]) -> Document:
-    run.target = LocalTarget(run.workspace, run.terms.target, run.terms.start)  # Nothing is fetched.
+    run.target = LocalTarget(run.workspace, run.config.target, run.config.start)  # Nothing is fetched.
     board = run.store.board
     only_sweeps = Sweeper(run, bool(named)).only_sweeps
     candidates = (task for task in Eligibility(run, named).candidates() if task.is_sweep or not only_sweeps)
@@ -70,7 +70,7 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
             for task, why in reasons
             if why
         ],
-        "notices": [*lane, *run.terms.warnings, *notices(run.workspace, thorough=True)],
+        "notices": [*lane, *run.config.warnings, *notices(run.workspace, thorough=True)],
     }
 
 

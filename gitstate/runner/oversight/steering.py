@@ -4,9 +4,9 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from gitstate.actions.steering import course, orders
-from gitstate.actions.watching.bulletins import PAUSED
 from gitstate.files import stamp
 from gitstate.model.events import Steered
+from gitstate.views.run_notices import PAUSED
 
 if TYPE_CHECKING:
     from gitstate.runner.context import Run

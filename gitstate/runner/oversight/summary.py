@@ -7,15 +7,15 @@ import msgspec
 
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
-from gitstate.actions.queue import FILE_NAME
-from gitstate.actions.watching.overview import need, waiting_item
 from gitstate.model import schedule
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.oversight.limits import task_overspent
 from gitstate.runner.oversight.next_command import next_command
+from gitstate.sources.queue_files import FILE_NAME
 from gitstate.store.board import Card
+from gitstate.views.overview import need, waiting_item
 
 SHOWN = 20
 
@@ -37,12 +37,12 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     )
     names = [card.task.id for card in left.values()] if named else []
     unfinished = names if names or (remaining and not named) else None
-    unpushed = run.repository.unpushed_count(run.terms.target)
+    unpushed = run.repository.unpushed_count(run.config.target)
     return {
         "reason": ending.reason,
         "message": ending.text,
         "exit_code": ending.exit_code or 3 * gave_up,
-        "target": run.terms.target,
+        "target": run.config.target,
         "landed": [
             {"id": task.id, "title": task.definition.title, "commit": task.landing.commit}
             for task in tally.landed
@@ -79,7 +79,7 @@ def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
         return run.winding_down
     if run.last_word and run.last_word[0] == run.target.tip():
         return run.last_word[1]
-    if reason := run.momentum.stall():
+    if reason := run.stalls.stall():
         return Ending("stalled", f"The run has stalled: {reason}.", 1)
     if remaining:
         return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) are left.")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from gitstate.actions.watching.bulletins import post
 from gitstate.agents.backend import Failure, Outcome
 from gitstate.agents.session import CAUSELESS
 from gitstate.runner.context import Ending, Interrupted, Run
 from gitstate.runner.oversight.status_file import one_line
 from gitstate.runner.providers.agents import Agent, Trouble
+from gitstate.views.run_notices import post
 
 _LASTING = (Failure.login, Failure.no_credit, Failure.unavailable, Failure.model)
 _UNKNOWN_RESET = 900

@@ -97,7 +97,7 @@ def hold_session(
             run.tell("note", "the context is full; going on in a fresh session", slot.number, job.task.id)
         else:
             outages.note_success(run, agent)
-            run.momentum.session(outcome, role)
+            run.stalls.session(outcome, role)
             return outcome
         before_waiting()
         addition = "" if read_only or CARRY_ON in prompt else f"\n{CARRY_ON}\n"
@@ -129,10 +129,10 @@ def _check_limits(slot: Slot, job: Job, *, may_land: bool, is_spent: bool = Fals
         run.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
     elif reason := low_disk(run.settings, slot.folder, run.repository.common_dir):
         run.end(Ending("low_disk", f"Stopped: {reason}.", 1))
-    elif not may_land and (reason := run.momentum.stall()):
+    elif not may_land and (reason := run.stalls.stall()):
         run.end(Ending("stalled", f"The run has stalled: {reason}.", 1))
-    elif pause := run.momentum.backoff():
-        run.enter("cooldown", f"backing off for {pause:g} s after {run.momentum.fast_failures} fast failures")
+    elif pause := run.stalls.backoff():
+        run.enter("cooldown", f"backing off for {pause:g} s after {run.stalls.fast_failures} fast failures")
         run.wait(pause)
     run.steering.wait_while_paused()
     if run.time_left() <= 0 or run.ending:

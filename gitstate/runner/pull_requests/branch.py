@@ -80,7 +80,7 @@ def _follow_up(slot: Slot, job: Job, branch: Branch) -> str:
         flags = ("--no-commit", "--no-ff", "--no-verify-signatures")
         if git.attempt(*NO_HOOKS, *NO_MAINTENANCE, "merge", *flags, change.base) is None:
             git.run("read-tree", "--reset", "-u", change.commit)  # It has the conflicts resolved.
-        commit(f"Merge branch '{job.run.terms.target}' into {branch.name}")
+        commit(f"Merge branch '{job.run.config.target}' into {branch.name}")
     if repository.resolve(f"{slot.head()}^{{tree}}") != repository.resolve(f"{change.commit}^{{tree}}"):
         git.run("read-tree", "--reset", "-u", change.commit)
         commit(repository.message(change.commit))

@@ -19,7 +19,7 @@ def follow_requests(run: Run, named: list[str]) -> None:
     workspace = run.workspace
     workspace.refresh()
     for task in run.store.board.started():
-        is_ours = task.target == run.terms.target and (task.key in named or not named)
+        is_ours = task.target == run.config.target and (task.key in named or not named)
         if is_ours and task.awaits_pull_request() and not (task.untrusted or task.frozen):
             try:
                 # Interrupted: the run ends before it takes a task. Refused: the task has moved on.

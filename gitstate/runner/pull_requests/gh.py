@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from gitstate.agents.process import CANNOT_START, run_process
 from gitstate.errors import GrindError
 from gitstate.runner.context import Interrupted, Run
+from gitstate.sandbox.process import CANNOT_START, run_process
 
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 # These would put colours or a trace into what we read.

@@ -51,12 +51,12 @@ def _publish(slot: Slot, job: Job) -> None:
         raise Obstacle(f"its lease on {run.remote.name} could not be renewed")
     push(slot, job, run.remote, branch)
     request = request or github.open(
-        project, branch.name, run.terms.target, description.title(job), description.body(job)
+        project, branch.name, run.config.target, description.title(job), description.body(job)
     )
     if not job.task.pull_request and _is_ours(job, request):
         _label_and_assign(job, github, project, request)
     job.record(e.PullRequested(PullRequest(request.url, branch.name, job.change.commit)))
-    run.momentum.progress()
+    run.stalls.progress()
 
 
 def _existing(job: Job, requests: list[Request]) -> Request | None:
@@ -69,7 +69,7 @@ def _existing(job: Job, requests: list[Request]) -> Request | None:
             raise Obstacle(why_ended(job.task, request))
     if recorded:
         raise Obstacle(f"{recorded.url} is not among the repository's pull requests")
-    return next((x for x in requests if x.state == "OPEN" and x.base_ref_name == job.run.terms.target), None)
+    return next((x for x in requests if x.state == "OPEN" and x.base_ref_name == job.run.config.target), None)
 
 
 def _is_ours(job: Job, request: Request) -> bool:

@@ -45,7 +45,7 @@ class SharedClaims:
     def fetch(self) -> None:
         with self._turn:
             try:
-                self.remote.fetch(self._run.terms.target)
+                self.remote.fetch(self._run.config.target)
             except Unreachable:
                 self._was_down = True
                 raise

@@ -117,7 +117,7 @@ class Dispatcher:
             if self._since_following >= run.settings.sync_interval or not self._waiting.has_work:
                 self._since_following = 0
                 self._waiting.note_once(
-                    run.target.follow(remote), f"{run.terms.target} is not following {remote.name}: "
+                    run.target.follow(remote), f"{run.config.target} is not following {remote.name}: "
                 )
             else:
                 run.enter("git_sync_skipped")
@@ -174,10 +174,10 @@ class Dispatcher:
                     and not (self._eligibility.hold(card.task) or self._eligibility.objection(card.task))
                 ):
                     job = Job(run, card.task, named=key in self._eligibility.named)
-                    settings, gates = run.settings, run.terms.gates_for(card.task)
+                    settings, gates = run.settings, run.config.gates_for(card.task)
                     claimed = e.Claimed(
                         Claim(run.holder, True),
-                        run.terms.target,
+                        run.config.target,
                         run.target.tip(),
                         gates,
                         settings.max_attempts,

@@ -9,7 +9,6 @@ from itertools import islice
 
 from gitstate.actions.completion import landing_below
 from gitstate.actions.settle import read_trailers
-from gitstate.actions.watching.reverts import reverted
 from gitstate.model import schedule
 from gitstate.model.task import Task
 from gitstate.model.workflow import AT_GATE
@@ -17,6 +16,7 @@ from gitstate.runner.context import Run
 from gitstate.runner.landing.target import NEWER_ENTRY
 from gitstate.runner.oversight.limits import task_overspent
 from gitstate.store import refs
+from gitstate.views.reverts import reverted
 
 _LOOK_AHEAD = 64
 _CROWD = 8
@@ -39,9 +39,9 @@ class Eligibility:
         run, named = self._run, task.key in self.named
         if self._tags and not named and self._tags.isdisjoint(tag.lower() for tag in task.definition.tags):
             return f"it has no tag of this run ({run.settings.tag})"
-        if task.change and task.target != run.terms.target and not named:
+        if task.change and task.target != run.config.target and not named:
             return f"its work is for {task.target}"
-        if task.pull_request and run.settings.land != "pull-request" and not run.terms.is_merge:
+        if task.pull_request and run.settings.land != "pull-request" and not run.config.is_merge:
             return "it has a pull request; go on with: git grind run --land pull-request"
         if task.state == "merge" and run.settings.land == "none":
             return "it is ready to land"
@@ -69,7 +69,7 @@ class Eligibility:
         return self._run.target.tip(), entry and entry.source and entry.source.digest
 
     def hold(self, task: Task) -> str:
-        if self._run.terms.force and task.state in AT_GATE and not (task.held or task.frozen):
+        if self._run.config.force and task.state in AT_GATE and not (task.held or task.frozen):
             return ""
         return schedule.hold(task, self._run.store.board.blockers(task), named=task.key in self.named)
 
@@ -107,7 +107,7 @@ class Eligibility:
                 continue
             if not self._is_in_target(blocker, landing.commit):
                 there = f"{landing.target} as {landing.commit[:7]}"
-                fault = f"landed on {there} and is not in {run.terms.target} here"
+                fault = f"landed on {there} and is not in {run.config.target} here"
             elif any(undone.key == blocker.key for undone, _ in reverted(run.workspace, run.target.place)):
                 fault = "was reverted"
             else:

@@ -18,7 +18,7 @@ _GOALS = {
 
 
 def work_brief(job: Job, role: str, conflicts: list[str], has_saved_work: bool) -> str:
-    task, command = job.task, job.run.terms.verify_command
+    task, command = job.task, job.run.config.verify_command
     resumed = has_saved_work and role == "implement"
     situation = (
         section(

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from gitstate.actions.queue import is_queue_file
 from gitstate.actions.staging import stageable
 from gitstate.actions.tasks import add_task
 from gitstate.agents.answers import WorkAnswer
@@ -16,8 +15,9 @@ from gitstate.runner.landing import transplant
 from gitstate.runner.stages import ignored
 from gitstate.runner.stages.committing import HookFailed, commit
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
-from gitstate.tasksmd.entries import Entry
-from gitstate.tasksmd.merge import added_entries
+from gitstate.sources.queue_files import is_queue_file
+from gitstate.sources.tasksmd.entries import Entry
+from gitstate.sources.tasksmd.merge import added_entries
 
 
 class Before(NamedTuple):
@@ -99,7 +99,7 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | 
         for path, side in sides.items()
         for entry in added_entries(path, repository.read_file(base, path), side, job.task, renames=not code)
     ]
-    if not job.run.terms.edits_queue:
+    if not job.run.config.edits_queue:
         _log_as_tasks(job, added)
         added = []
     if not (code or added):

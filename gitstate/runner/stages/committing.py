@@ -28,7 +28,7 @@ class HookFailed(GrindError):
 
 def commit(slot: Slot, job: Job, paths: list[str], proposal: Proposal | None, *flags: str) -> str:
     """Commits what is staged. The message gets one turn of repair in all."""
-    conventional, may_repair = job.run.terms.conventional, True
+    conventional, may_repair = job.run.config.conventional, True
     if conventional and proposal and (faults := messages.faults(proposal)):
         proposal, may_repair = _repair(slot, job, messages.from_proposal(proposal), "\n".join(faults)), False
         proposal = proposal if proposal and not messages.faults(proposal) else None
@@ -64,7 +64,7 @@ def _subject(job: Job) -> str:
 
 def _default_message(job: Job) -> str:
     return (
-        messages.from_title(_subject(job), conventional=job.run.terms.conventional)
+        messages.from_title(_subject(job), conventional=job.run.config.conventional)
         if job.task.next_slice
         else squash_message(job)
     )

@@ -27,7 +27,7 @@ def check_conduct(slot: Slot, job: Job, tip_before: str) -> None:
         if arrived.intersection(commits_made_on(slot.worktree.git, "HEAD")) - run.target.published:
             span = f"{tip_before[:12]}..{tip[:12]}"
             text = (
-                f"{run.terms.target} was moved by {session}. That work is not verified; see: "
+                f"{run.config.target} was moved by {session}. That work is not verified; see: "
                 f"git log -p {span}"
             )
             raise run.halt("target_moved", text)

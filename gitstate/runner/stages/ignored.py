@@ -4,8 +4,8 @@ import os
 import shutil
 from collections.abc import Iterable
 
+from gitstate import toolchains
 from gitstate.git.worktree import Status
-from gitstate.runner import toolchains
 from gitstate.runner.worktrees.slot import Slot
 
 Inventory = dict[str, tuple[int, int]]

@@ -39,7 +39,7 @@ def try_to_plan(slot: Slot, job: Job) -> str:
     except GrindError as error:
         return f"planning failed: {error}"
     job.record(*events)
-    run.momentum.progress()
+    run.stalls.progress()
     return ""
 
 

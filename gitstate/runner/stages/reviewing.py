@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gitstate import toolchains
 from gitstate.agents.answers import read_review
 from gitstate.agents.backend import Outcome
 from gitstate.agents.prompt import quoted, section
@@ -15,7 +16,6 @@ from gitstate.model import messages
 from gitstate.model.guidance import objections
 from gitstate.model.rework import rework_slices
 from gitstate.model.values import Finding, Review
-from gitstate.runner import toolchains
 from gitstate.runner.job import Car, Job
 from gitstate.runner.providers.sessions import hold_session
 from gitstate.runner.stages import ignored
@@ -157,7 +157,7 @@ def verdict_of(job: Job, outcome: Outcome, prompt: str, change: str) -> Review |
     approved = answer.verdict == "approve"
     proposal = answer.commit if approved else None
     is_usable = (
-        proposal and proposal.summary and not (job.run.terms.conventional and messages.faults(proposal))
+        proposal and proposal.summary and not (job.run.config.conventional and messages.faults(proposal))
     )
     message = messages.from_proposal(proposal) if proposal and is_usable else ""
     findings = findings or (() if approved else (Finding(answer.summary),))

@@ -2,7 +2,6 @@
 
 import os
 
-from gitstate.agents.process import shell
 from gitstate.model import events as e
 from gitstate.model.slices import Checkpoint
 from gitstate.model.values import Verification
@@ -12,6 +11,7 @@ from gitstate.runner.landing import transplant
 from gitstate.runner.stages.capture import Made
 from gitstate.runner.stages.verifying import run_twice
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.sandbox.process import shell
 from gitstate.store.slices import read_slices
 
 
@@ -45,14 +45,14 @@ def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: 
     checkpoint = Checkpoint(footing.base, made.commit)
     job.record(e.SliceCompleted(part.id, checkpoint, summary), work=(made.commit, made.tree, made.commit))
     job.earlier_slices.append(f"{part.id}: {part.title}. {summary}")
-    run.momentum.progress()
+    run.stalls.progress()
     run.tell("note", f"slice {part.id} is done", slot.number, job.task.id)
 
 
 def pass_reported_checks(slot: Slot, job: Job) -> bool:
     """Landing relies on no report, so the checks of slices that were done outside are run on the whole."""
     run, content = job.run, job.change.content
-    if not job.task.slices.completed or run.terms.force or not run.settings.verify or job.checked == content:
+    if not job.task.slices.completed or run.config.force or not run.settings.verify or job.checked == content:
         return True
     reported = (record.slice for record in read_slices(run.store, job.task) if record.reported)
     for command in dict.fromkeys(command for part in reported for command in part.verification.commands):

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from gitstate.agents.process import shell
 from gitstate.model import events as e
 from gitstate.model.values import Verification
 from gitstate.runner.context import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import content
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.sandbox.process import shell
 
 
 class CheckOutcome(NamedTuple):
@@ -20,7 +20,7 @@ class CheckOutcome(NamedTuple):
 
 def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verification:
     """A pass is never run again. A failure is, once and alone, before it counts."""
-    run, command, id = job.run, job.run.terms.verify_command, content(job, commit)
+    run, command, id = job.run, job.run.config.verify_command, content(job, commit)
     if id in run.passes or run.store.index.has_passed(id, command):
         return Verification(True, id, command)
     run.tell("phase", "verifying", slot.number, job.task.id)
@@ -48,14 +48,16 @@ def judge(slot: Slot, job: Job, result: Verification) -> None:
     """Logs the result, unless the base fails as well: then the failure is not the task's."""
     run = job.run
     baseline = (
-        None if result.passed or (job.named and not run.terms.is_merge) else check(slot, job, job.change.base)
+        None
+        if result.passed or (job.named and not run.config.is_merge)
+        else check(slot, job, job.change.base)
     )
     if baseline is None or baseline.passed:
         if not result.passed:
             run.tell("failed", f"verification failed: {result.command}", slot.number, job.task.id)
         job.record(e.Verified(result) if job.task.state == "verify" else e.WorkRefused(result))
         return
-    cause = f"{run.terms.target} already fails `{result.command}`"
+    cause = f"{run.config.target} already fails `{result.command}`"
     job.record(e.Deferred(f"{cause}, and this task does not mend that"))
     ending = Ending(
         "target_failing",

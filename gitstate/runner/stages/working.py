@@ -112,7 +112,7 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, Before]:
         # If it is the work that broke it, the agent can mend that.
         is_bare = not saved and start == job.run.target.tip()
         if cause := str(failure) if is_bare else _setup_failure(slot, job):
-            raise job.run.halt("setup_failed", f"On {job.run.terms.target}, {cause}") from None
+            raise job.run.halt("setup_failed", f"On {job.run.config.target}, {cause}") from None
         status, conflicts = _put_in_place(slot, job, saved, start)
     return conflicts, bool(saved), survey(slot, status)
 

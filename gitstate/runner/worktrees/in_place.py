@@ -6,15 +6,15 @@ import time
 
 from gitstate.actions.checkout import tick_off
 from gitstate.actions.workspace import Workspace
-from gitstate.agents.process import reap
 from gitstate.files import read_if_present, write_atomically
 from gitstate.git.process import NO_HOOKS
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
+from gitstate.runner.config import LOAN, read_config
 from gitstate.runner.context import Run
-from gitstate.runner.terms import LOAN, settle_terms
 from gitstate.runner.worktrees.recovery import log_spending, save_in_progress
 from gitstate.runner.worktrees.slot import Memory, Slot
+from gitstate.sandbox.process import reap
 
 
 class InPlaceSlot(Slot):
@@ -35,7 +35,7 @@ class InPlaceSlot(Slot):
         if not is_left_over:
             self.memory = Memory()
             self.remember(included=self.worktree.status().untracked)
-            write_atomically(repository.git_dir / LOAN, os.fsencode(run.terms.target))
+            write_atomically(repository.git_dir / LOAN, os.fsencode(run.config.target))
         run.workspace.queue.pin()
 
     def remember(self, **changes: object) -> None:
@@ -66,7 +66,7 @@ class InPlaceSlot(Slot):
     def close(self) -> None:
         run, git = self.run, self.worktree.git
         self.reset(run.target.local_tip())
-        git.run(*NO_HOOKS, "checkout", "--quiet", run.terms.target, "--")
+        git.run(*NO_HOOKS, "checkout", "--quiet", run.config.target, "--")
         (run.repository.git_dir / LOAN).unlink(missing_ok=True)
         if self.left_with:
             git.run("read-tree", "--reset", "-u", self.left_with)
@@ -117,7 +117,7 @@ def reclaim_checkout(workspace: Workspace) -> list[str]:
     with Workspace(
         repository.checkout, {"target": os.fsdecode(branch), "execution_mode": "isolated"}
     ) as lent:
-        slot = InPlaceSlot(Run(lent, settle_terms(lent)), 0, is_left_over=True)
+        slot = InPlaceSlot(Run(lent, read_config(lent)), 0, is_left_over=True)
         said = ["a run was killed while it worked in this checkout; your branch is back"]
         said += ["every edit made since its last session began is saved as its task's work"] * bool(
             slot.memory.task

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitstate.actions.checkout import finish_interrupted_move
-from gitstate.agents.process import reap
 from gitstate.errors import GrindError
 from gitstate.git.process import GitError
 from gitstate.model.apply import Refused
@@ -17,6 +16,7 @@ from gitstate.runner.context import Ending, Run
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.stages import ignored
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.sandbox.process import reap
 from gitstate.store import refs
 from gitstate.store.work import save_work, saved_work
 

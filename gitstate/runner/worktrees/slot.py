@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
+from gitstate import toolchains
 from gitstate.actions.staging import stageable
-from gitstate.agents.process import run_process, shell, tail
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, stamp
 from gitstate.git.process import NO_HOOKS, Git, Running, split_paths
@@ -19,8 +19,8 @@ from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
 from gitstate.model.events import SessionEnded
 from gitstate.model.task import Task
-from gitstate.runner import toolchains
 from gitstate.runner.context import Interrupted, Run
+from gitstate.sandbox.process import run_process, shell, tail
 
 INCLUDE_FILE = ".worktreeinclude"
 OUTPUT_TAIL = 6000
@@ -68,7 +68,7 @@ class Slot:
         self.own_variables = {
             "GRIND_SLOT": str(number),
             "TG_INSTANCE_ID": str(number),
-            "TG_TARGET": run.terms.target,
+            "TG_TARGET": run.config.target,
         }
         self.environ |= self.own_variables
         # The ceiling keeps git from finding some other repository if a session breaks this worktree.

@@ -1,0 +1,152 @@
+"""Which block is which task, as files are edited and tasks finish."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any
+
+from gitstate.model.names import slug
+from gitstate.model.redaction import Redactor
+from gitstate.model.task import Task
+from gitstate.model.values import Definition, Source
+from gitstate.sources.tasksmd.entries import Entry, QueueFile
+from gitstate.sources.tasksmd.fields import FIELD, label_of
+
+Block = tuple[str | None, Definition]
+"""An open entry: its own id, if it has one, and what it says."""
+
+_BOOKKEEPING = {"id", "tags", "blocked", "blocked by", "files", "touches", "backend", "model"}
+_RENAME_SIMILARITY = 0.6
+_redact = Redactor({})  # By shape alone, so that every clone derives the same id.
+
+
+def source_of(definition: Definition) -> Source:
+    assert definition.source
+    return definition.source
+
+
+def as_block(task: Task) -> Block:
+    return task.id if source_of(task.definition).has_id else None, task.definition
+
+
+def read_blocks(path: str, file: QueueFile, hold: str = "") -> list[tuple[Entry, Block]]:
+    entries = [entry for entry in file.entries if entry.status == "open"]
+    titles = ["", *(entry.title_digest for entry in entries), ""]
+    bodies = Counter([entry.body_digest for entry in entries])
+    return [
+        (entry, (entry.id, _definition(path, entry, (before, after), bodies[entry.body_digest] == 1, hold)))
+        for entry, before, after in zip(entries, titles, titles[2:], strict=False)
+    ]
+
+
+def _definition(
+    path: str, entry: Entry, neighbours: tuple[str, str], is_unique: bool, hold: str
+) -> Definition:
+    source = Source(
+        path,
+        entry.digest,
+        entry.title_digest,
+        entry.body_digest,
+        is_unique and entry.body_digest != "",
+        neighbours,
+        entry.id is not None,
+        entry.headings,
+        entry.policies,
+        entry.files,
+        entry.claimed_by or "",
+        hold or entry.hold,
+        entry.standing,
+        entry.fields.get("backend", ""),
+        entry.fields.get("model", ""),
+    )
+    priority: Any = entry.priority
+    return Definition(entry.title, entry.block, priority, entry.tags, {}, entry.blocked_by, source)
+
+
+def match(
+    blocks: Sequence[Block],
+    known: Mapping[str, Block],
+    is_finished: Callable[[Source], bool] = lambda _: False,
+    *,
+    renames: bool = True,
+) -> dict[int, str]:
+    """The key of the known task that each block is, by the block's number.
+
+    The surest signs are tried first.
+    """
+    matched: dict[int, str] = {}
+    waiting = dict(known)
+
+    def pair(sign: Callable[[str | None, Source], Hashable], edited: bool) -> None:
+        wanted = defaultdict(list)
+        for key, (id, definition) in waiting.items():
+            if (value := sign(id, source_of(definition))) is not None:
+                wanted[value].append(key)
+        for number, (id, definition) in enumerate(blocks if wanted else ()):
+            source = source_of(definition)
+            keys = wanted.get(sign(id, source))
+            if not keys or number in matched or (edited and is_finished(source)):
+                continue
+            if sign is _place and not _is_renamed(waiting[keys[0]][1], definition):
+                continue
+            matched[number] = keys.pop(0)
+            del waiting[matched[number]]
+
+    pair(lambda id, source: (source.path, source.digest, source.headings), edited=False)
+    pair(lambda id, source: (source.path, source.digest), edited=False)
+    pair(lambda id, source: id, edited=True)
+    pair(lambda id, source: None if id else (source.path, source.title_digest), edited=True)
+    pair(lambda id, source: (source.path, source.body_digest) if source.body_is_unique else None, edited=True)
+    if renames:
+        pair(_place, edited=True)
+    return matched
+
+
+def asks_for_other_work(before: Definition, now: Definition) -> bool:
+    """Where an entry says nothing else about the work, its title is all that it asks for."""
+    old, new = (_request(definition) or [definition.title] for definition in (before, now))
+    return old != new
+
+
+def _request(definition: Definition) -> list[str]:
+    lines = filter(None, map(str.strip, definition.description.split("\n")[1:]))
+    return [line for line in lines if not ((field := FIELD.match(line)) and label_of(field) in _BOOKKEEPING)]
+
+
+def _place(id: str | None, source: Source) -> Hashable:
+    return source.path, source.neighbours
+
+
+def _is_renamed(before: Definition, now: Definition) -> bool:
+    """A block between the same neighbours is the same task only if it also resembles it."""
+    old, new = source_of(before), source_of(now)
+    if old.has_id:
+        return False
+    if old.title_digest == new.title_digest or (old.body_digest and old.body_digest == new.body_digest):
+        return True
+    words = (re.findall(r"\w+", definition.title[:500].lower()) for definition in (before, now))
+    old_words, new_words = words
+    return (
+        set(old_words) <= set(new_words)
+        or SequenceMatcher(None, old_words, new_words).ratio() >= _RENAME_SIMILARITY
+    )
+
+
+@lru_cache(maxsize=1 << 16)
+def candidate(id: str | None, path: str, title: str, occurrence: int) -> tuple[str, str]:
+    """The id and key of a new task, the same in every clone. Occurrences count from 1."""
+    if id:
+        return id, _hash(f"{id}\0{occurrence}")[:16]
+    digest = _hash(f"{path}\0{title}")
+    words = slug(_redact(title))
+    # Words that hold the whole title tell tasks apart by themselves.
+    is_whole = title.isascii() and len(title) <= len(words) + 2
+    derived = f"{words}-{digest[: 4 if is_whole else 8]}" + (f"-{occurrence}" if occurrence > 1 else "")
+    return derived, _hash(f"{digest}\0{occurrence}")[:16]
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()

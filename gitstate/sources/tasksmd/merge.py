@@ -1,0 +1,98 @@
+"""Merging versions of a queue file by block, never by text. None stands for a file that is absent."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from gitstate.errors import GrindError
+from gitstate.model.task import Task
+from gitstate.sources.tasksmd.edit import finish, insert
+from gitstate.sources.tasksmd.entries import Entry
+from gitstate.sources.tasksmd.identity import as_block, match, read_blocks
+from gitstate.sources.tasksmd.parse import parse
+
+
+def added_entries(
+    path: str, base: bytes | None, side: bytes | None, task: Task, *, renames: bool
+) -> list[Entry]:
+    """The tasks that `side` has and `base` has not, the given task aside."""
+    if not side or side == base:
+        return []
+    before = parse(base or b"")
+    digests = {entry.digest for entry in before.entries}
+    if all(entry.digest in digests or entry.status != "open" for entry in parse(side).entries):
+        return []
+    known = {str(number): block for number, (_, block) in enumerate(read_blocks(path, before))}
+    if task.definition.source and task.definition.source.digest not in digests:
+        known[task.key] = as_block(task)
+    found = read_blocks(path, parse(side))
+    matched = match([block for _, block in found], known, renames=renames)
+    return [
+        entry
+        for number, (entry, _) in enumerate(found)
+        if number not in matched and entry.digest not in digests
+    ]
+
+
+def carry_additions(
+    path: str, base: bytes | None, side: bytes | None, onto: bytes | None, task: Task
+) -> bytes | None:
+    """`onto`, plus the tasks that an agent added. Whatever else it did to the file is dropped."""
+    if base is None and onto is None:
+        return side
+    return _with(onto, added_entries(path, base, side, task, renames=False))
+
+
+def without_task(
+    path: str, data: bytes | None, task: Task, others: Callable[[], Sequence[Task]] = list
+) -> bytes | None:
+    """`others` are the open tasks whose blocks could be mistaken for an edit of this one's."""
+    entry = _own_entry(path, data, task, others) if data else None
+    return finish(data, entry) if data and entry else data
+
+
+def follow(base: bytes | None, theirs: bytes | None, mine: bytes | None) -> bytes | None:
+    """A user's edited copy, after the blocks that came and went between `base` and `theirs`."""
+    if mine == base:
+        return theirs
+    if mine is None or not parse(mine).editable or not parse(theirs or b"").editable:
+        return mine
+    before, after = _open_digests(base), _open_digests(theirs)
+    for digest in (before - after).elements():
+        if entry := next((e for e in parse(mine).entries if e.digest == digest and e.status == "open"), None):
+            mine = finish(mine, entry)
+    return _with(
+        mine, [e for e in parse(theirs or b"").entries if e.status == "open" and e.digest not in before]
+    )
+
+
+def copies(data: bytes | None, task: Task) -> int:
+    return _open_digests(data)[task.definition.source.digest] if task.definition.source else 0
+
+
+def _open_digests(data: bytes | None) -> Counter[str]:
+    return Counter(entry.digest for entry in parse(data or b"").entries if entry.status == "open")
+
+
+def _with(data: bytes | None, entries: Sequence[Entry]) -> bytes | None:
+    if not entries:
+        return data
+    file = parse(data or b"")
+    present = {entry.digest for entry in file.entries}
+    new = [entry for entry in entries if entry.digest not in present]
+    try:
+        return insert(data or b"", new) if new else data
+    except GrindError:  # It cannot be edited, or has no place where they would read as tasks.
+        return data
+
+
+def _own_entry(path: str, data: bytes, task: Task, others: Callable[[], Sequence[Task]]) -> Entry | None:
+    file, source = parse(data), task.definition.source
+    if source is None or source.path != path or not file.editable:
+        return None
+    if same := [entry for entry in file.entries if entry.digest == source.digest and entry.status == "open"]:
+        return next((entry for entry in same if entry.headings == source.headings), same[0])
+    found = read_blocks(path, file)
+    matched = match(
+        [block for _, block in found], {known.key: as_block(known) for known in (*others(), task)}
+    )
+    return next((found[number][0] for number, key in matched.items() if key == task.key), None)

@@ -1,0 +1,20 @@
+"""What a project's files imply: how to set it up, how to verify it, and in what environment."""
+
+from gitstate.toolchains.commit_style import enforces_conventional_commits
+from gitstate.toolchains.detection import detect_setup, detect_verification, setup_fingerprint
+from gitstate.toolchains.environment import slot_environment
+from gitstate.toolchains.generated import is_generated
+from gitstate.toolchains.project import Folder, Project
+from gitstate.toolchains.verification_files import defines_verification
+
+__all__ = [
+    "Folder",
+    "Project",
+    "defines_verification",
+    "detect_setup",
+    "detect_verification",
+    "enforces_conventional_commits",
+    "is_generated",
+    "setup_fingerprint",
+    "slot_environment",
+]

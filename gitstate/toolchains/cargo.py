@@ -1,0 +1,26 @@
+"""Rust, with Cargo."""
+
+from gitstate.toolchains.manifests import read_toml, strings
+from gitstate.toolchains.project import Project, has_any, matching
+
+
+def verification(project: Project) -> list[str]:
+    if not has_any(project, "Cargo.toml"):
+        return []
+    return ["cargo test --workspace" if "workspace" in read_toml(project, "Cargo.toml") else "cargo test"]
+
+
+def setup(project: Project, path: str) -> list[str]:
+    if not has_any(project, "Cargo.toml"):
+        return []
+    return ["cargo fetch"] if has_any(project, "Cargo.lock") else ["cargo fetch", "rm -f Cargo.lock"]
+
+
+def setup_files(project: Project) -> list[str]:
+    if not has_any(project, "Cargo.toml"):
+        return []
+    members = strings(read_toml(project, "Cargo.toml"), "workspace", "members")
+    return [
+        *("Cargo.toml", "Cargo.lock", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"),
+        *matching(project, [f"{member}/Cargo.toml" for member in members]),
+    ]

@@ -1,0 +1,36 @@
+"""Make: the targets that verify a project."""
+
+import re
+
+from gitstate.toolchains.manifests import read_text
+from gitstate.toolchains.project import Project, matching
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # In make's own order.
+
+_RULE = re.compile(r"^(?!\t)([^:=#\n]+)::?(?![:=])([^=#;\n]*)(?:[#;]|$)", re.MULTILINE)
+_INCLUDE = re.compile(r"^[-s]?include[ \t]+([^#\n]+)", re.MULTILINE)
+_DEFINITION = re.compile(r"^define\s.*?^endef", re.MULTILINE | re.DOTALL)
+
+
+def verifying_targets(project: Project) -> list[str]:
+    targets = {target for rule in _RULE.finditer(makefile(project)) for target in rule[1].split()}
+    if "verify" in targets:
+        return ["verify"]
+    return [target for target in ("build", "test" if "test" in targets else "check") if target in targets]
+
+
+def command(project: Project, target: str) -> str:
+    phony = [
+        name for rule in _RULE.finditer(makefile(project)) if ".PHONY" in rule[1] for name in rule[2].split()
+    ]
+    # Beside a folder named `test`, a `test` target that is not phony is "up to date" and passes unrun.
+    shadowed = target in project.names() and target not in phony
+    return f"make -B {target}" if shadowed else f"make {target}"
+
+
+def makefile(project: Project) -> str:
+    """The text of the makefile, and of the files that it includes by name."""
+    text = next((read_text(project, name) for name in MAKEFILES if name in project.names()), "")
+    included = matching(project, " ".join(_INCLUDE.findall(text)).split())
+    text = "\n".join([text, *(read_text(project, path) for path in included)])
+    return _DEFINITION.sub("", re.sub(r"\\\r?\n", " ", text))

@@ -1,0 +1,128 @@
+"""A moment of the work: every slot on every machine, the landing train, and what comes next."""
+
+import time
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+import msgspec
+
+from gitstate.actions.changes import Changes
+from gitstate.actions.envelope import Document
+from gitstate.actions.transcripts import transcripts
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.model.task import Task
+from gitstate.store import refs
+from gitstate.store.leases import MISSED_HEARTBEATS, Lease
+from gitstate.views.activity import running
+from gitstate.views.overview import idle_counts
+from gitstate.views.run_notices import run_notices
+
+QUEUE_SHOWN = 20
+_POLL_SECONDS = 0.5
+_FETCH_SECONDS = 20
+_PHASES = {
+    "specify": "plan",
+    "specification_review": "plan review",
+    "automated_review": "review",
+    "fix_verification_failure": "fix",
+    "fix_automated_review_findings": "fix",
+    "fix_human_review_findings": "fix",
+    "merge": "land",
+}
+
+
+def snapshots(
+    workspaces: Mapping[str, Workspace], interval: float, *, fetch: bool = False
+) -> Iterator[dict[str, Document]]:
+    """One for each workspace: now, on any change, and after each interval. An idle one is not read again."""
+    changes = {name: Changes(workspace) for name, workspace in workspaces.items()}
+    changed, current = set(workspaces), dict[str, Document]()
+    next_fetch, errors = time.monotonic(), dict[str, str]()
+    while True:
+        if fetch and time.monotonic() >= next_fetch:
+            errors = {name: _fetch(workspace) for name, workspace in workspaces.items()}
+            changed, next_fetch = set(workspaces), time.monotonic() + max(_FETCH_SECONDS, interval)
+        for name, workspace in workspaces.items():
+            if name in changed:
+                workspace.refresh()
+            if name in changed or current[name]["slots"]:
+                current[name] = _snapshot(workspace) | {"fetch_error": errors.get(name) or None}
+        yield dict(current)
+        due, changed = time.monotonic() + interval, set()
+        while not changed and (left := due - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+            changed = {name for name, watcher in changes.items() if watcher.wait(0)}
+
+
+def _fetch(workspace: Workspace) -> str:
+    """Why it failed, or nothing."""
+    from gitstate.actions.remote.sharing import open_remote
+
+    try:
+        if workspace.settings.remote:
+            open_remote(workspace).fetch()
+    except GrindError as error:
+        return str(error)
+    return ""
+
+
+def _snapshot(workspace: Workspace) -> Document:
+    board = workspace.store.board
+    tasks = running(workspace)
+    taken = {task["key"] for task in tasks}
+    to_land, _ = board.page(["merge"], {}, False, QUEUE_SHOWN, 0)
+    queue = (task for task in board.ready() if task.key not in taken and task.state != "merge")
+    return {
+        "target": workspace.target,
+        "counts": board.counts(),
+        "ready": idle_counts(workspace, tasks)[0],
+        "needs_you_total": board.needing_a_person(0)[1],
+        "usage": msgspec.structs.asdict(board.total_usage()),
+        "bulletins": run_notices(workspace),
+        "slots": _slots(workspace, tasks),
+        "train": [
+            _brief(task) | {"is_moving": task.key in taken, "waits_for": task.deferred or hold or None}
+            for task, hold in to_land
+        ],
+        "queue": [_brief(task) for task in islice(queue, QUEUE_SHOWN)],
+    }
+
+
+def _slots(workspace: Workspace, tasks: list[Document]) -> list[Document]:
+    """A slot that has handed its task to the train is free for the next, so those tasks have no slot."""
+    rows = []
+    for task in tasks:
+        if task["state"] != "merge" and (lease := workspace.lease_on(task["key"])):
+            rows.append(_slot(workspace, lease) | {"task": task | {"phase": _phase(workspace, task)}})
+    busy = {(row["clone"], row["slot"]) for row in rows}
+    rows += [
+        _slot(workspace, lease) | {"task": None}
+        for _, lease in workspace.leases.live(refs.SLOT_LOCKS)
+        if (lease.writer, lease.slot) not in busy and lease.slot < refs.TRAIN_OFFSET
+    ]
+    return sorted(rows, key=lambda row: (row["host"], row["clone"], row["slot"]))
+
+
+def _slot(workspace: Workspace, lease: Lease) -> Document:
+    heartbeat = workspace.leases.last_heartbeat(lease)
+    is_late = time.time() - heartbeat > MISSED_HEARTBEATS * lease.interval
+    return {
+        "host": lease.host,
+        "clone": lease.writer,
+        "slot": lease.slot,
+        "heartbeat": heartbeat,
+        "liveness": "stale" if is_late and not workspace.leases.is_local(lease) else "live",
+    }
+
+
+def _phase(workspace: Workspace, task: Document) -> str:
+    """The log learns of a step when it ends. On this machine, its transcript shows it from its start."""
+    newest = transcripts(workspace, task["key"])[-1:] if task["is_local"] else []
+    if newest and newest[0].started >= task["since"]:
+        return newest[0].purpose
+    return _PHASES.get(task["state"], str(task["state"]))
+
+
+def _brief(task: Task) -> Document:
+    return {"id": task.id, "title": task.definition.title, "priority": task.definition.priority}

@@ -1,0 +1,126 @@
+"""What landed, what needs a person, and what it cost."""
+
+import shlex
+import time
+
+import msgspec
+
+from gitstate.actions.envelope import Document, is_landed_here, timestamp
+from gitstate.actions.hooks import missing_hooks
+from gitstate.actions.queries import dead_ends, state_notices
+from gitstate.actions.remote.unshared import unshared
+from gitstate.actions.workspace import Workspace
+from gitstate.model import guidance, schedule
+from gitstate.model.task import Task
+from gitstate.store.statistics import landed_since, landed_tasks
+from gitstate.views.activity import running
+from gitstate.views.reverts import reverted
+from gitstate.views.run_notices import run_notices
+
+SHOWN = 8
+_DAY = 24 * 3600
+
+
+def overview(workspace: Workspace) -> Document:
+    board = workspace.store.board
+    waiting, waiting_count = board.needing_a_person(SHOWN)
+    landed = landed_tasks(workspace.store.database, SHOWN)
+    under_way, undone = running(workspace), reverted(workspace) if landed else []
+    stuck = dead_ends(workspace)
+    ready, to_land = idle_counts(workspace, under_way)
+    undone_keys = {task.key for task, _ in undone}
+    return {
+        "target": workspace.target,
+        "counts": board.counts(),
+        "ready": ready,
+        "to_land": to_land,
+        "running": under_way,
+        "landed": [
+            _landed(task) | {"reverted": task.key in undone_keys, "is_here": is_landed_here(workspace, task)}
+            for task in landed
+        ],
+        "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
+        "reverted": [
+            _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}
+            for task, commit in undone[:SHOWN]
+        ],
+        "reverted_total": len(undone),
+        "needs_you": [need(workspace, card.task) for card in waiting]
+        + [_stuck(workspace, end) for end in stuck[: SHOWN - len(waiting)]],
+        "needs_you_total": waiting_count + len(stuck),
+        "usage": msgspec.structs.asdict(board.total_usage()),
+        "notices": state_notices(workspace),
+    }
+
+
+def upkeep(workspace: Workspace) -> list[str]:
+    """What this clone needs, each with its fix."""
+    missing = missing_hooks(workspace)
+    hooks = f"Git no longer runs our {', '.join(missing)} hook(s). Put them back: git grind hooks install"
+    return [*run_notices(workspace), *unshared(workspace), *([hooks] if missing else [])]
+
+
+def idle_counts(workspace: Workspace, under_way: list[Document]) -> tuple[int, int]:
+    """Of the tasks that a free slot could start work on, and of those that only wait to land."""
+    to_land = _idle_count(workspace, under_way, "merge")
+    return _idle_count(workspace, under_way) - to_land, to_land
+
+
+def _idle_count(workspace: Workspace, under_way: list[Document], state: str = "") -> int:
+    board = workspace.store.board
+    cards = (board.card(row["key"]) for row in under_way if state in ("", row["state"]))
+    return board.ready_count(state) - sum(not card.hold for card in cards if card)
+
+
+def need(workspace: Workspace, task: Task) -> Document:
+    """What a person is asked for, and the command that answers."""
+    if task.block:
+        reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
+    elif task.deferred:
+        # Named, a task gets the fix sessions that a failing target otherwise denies it.
+        named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
+        reason, command = (
+            task.deferred,
+            [f"git grind run{named}" + " --land pull-request" * bool(task.pull_request)],
+        )
+    elif task.awaits_slice_approval():
+        reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
+    elif task.pull_request and task.awaits_pull_request():
+        reason, command = "its pull request is open", [f"gh pr view {shlex.quote(task.pull_request.url)}"]
+    elif task.is_handed_back():
+        reason = f"its work is in {task.worktree}, for you to commit"
+        command = [f"git -C {shlex.quote(task.worktree)} status"]
+    elif task.awaits_rework_order():
+        reason, command = "auto-fix is off", [guidance.command_line(task, "rework")]
+    else:
+        subject = "plan" if task.state == "specification_review" else "change"
+        reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"
+        command = [guidance.command_line(task, "approve", guidance.this_change(task))]
+    return waiting_item(task, reason, "".join(command))
+
+
+def waiting_item(task: Task, reason: str | None, command: str) -> Document:
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "state": task.state,
+        "reason": reason,
+        "command": command,
+    }
+
+
+def _stuck(workspace: Workspace, end: schedule.DeadEnd) -> Document:
+    task = workspace.store.board.named(end.id)[0].task
+    return waiting_item(task, end.reason, end.command or guidance.command_line(task, "get"))
+
+
+def _landed(task: Task) -> Document:
+    assert task.landing
+    landing = task.landing
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "commit": landing.commit,
+        "at": timestamp(landing.at),
+        "cost_usd": task.usage.cost_usd,
+    }

@@ -1,0 +1,60 @@
+"""Looking into registered repositories. One that cannot be opened spoils no other."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import msgspec
+
+from gitstate.actions.envelope import Document
+from gitstate.actions.queries import notices
+from gitstate.actions.repos import Registered, existing_path, registered
+from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.views.activity import running
+from gitstate.views.overview import upkeep
+
+UNREADABLE = (GrindError, OSError, sqlite3.Error)
+
+
+@contextmanager
+def every_workspace() -> Iterator[tuple[dict[str, Workspace], list[str]]]:
+    """Those that open, refreshed and by name, and what is wrong with the others."""
+    workspaces, problems = {}, []
+    with ExitStack() as stack:
+        for repo in registered():
+            try:
+                workspace = stack.enter_context(Workspace(existing_path(repo)))
+                workspace.refresh()
+                workspaces[repo.name] = workspace
+            except UNREADABLE as error:
+                problems.append(f"{repo.name}: {error}")
+        yield workspaces, problems
+
+
+def describe(repo: Registered) -> Document:
+    """`problems` keep it from being used; `notices` do not."""
+    facts: Document = {"id": repo.id, "name": repo.name, "path": str(repo.path)}
+    try:
+        with Workspace(existing_path(repo)) as workspace:
+            workspace.refresh()
+            workspace.settings.freeze()
+            return facts | _state(workspace)
+    except UNREADABLE as error:
+        return facts | {"problems": [str(error)], "notices": []}
+
+
+def _state(workspace: Workspace) -> Document:
+    board = workspace.store.board
+    fatal = [notice.text for notice in workspace.queue.notices() if notice.fatal]
+    return {
+        "target": workspace.target,
+        "remote": workspace.settings.remote or None,
+        "folder": str(workspace.folder),
+        "counts": board.counts(),
+        "running": len(running(workspace)),
+        "needs_you_total": board.needing_a_person(0)[1],
+        "usage": msgspec.structs.asdict(board.total_usage()),
+        "problems": fatal,
+        "notices": [text for text in (*notices(workspace), *upkeep(workspace)) if text not in fatal],
+    }

@@ -1,0 +1,147 @@
+"""What a task's sessions said and did: so far, or as it happens."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import msgspec
+
+from gitstate.actions.changes import Changes
+from gitstate.actions.envelope import Document, timestamp
+from gitstate.actions.lookup import find
+from gitstate.actions.transcripts import Transcript, logs_folder, names_in, transcripts
+from gitstate.actions.workspace import Workspace
+from gitstate.agents.narration import Narrator, Step
+from gitstate.errors import GrindError
+from gitstate.model import schedule
+from gitstate.model.events import SessionEnded
+from gitstate.model.task import Task
+from gitstate.views.activity import running
+
+STEPS_KEPT = 2000
+_CHUNK = 1 << 20
+_POLL_SECONDS = 0.25
+
+
+class _Tail:
+    """A transcript, read on from where the last read stopped."""
+
+    def __init__(self, transcript: Transcript, task_id: str) -> None:
+        self._transcript, self._task_id = transcript, task_id
+        self._narrator = Narrator()
+        self._offset = 0
+
+    def read(self, *, to_the_end: bool) -> Document:
+        steps: deque[Step] = deque(maxlen=STEPS_KEPT)
+        count = 0
+        for batch in self._batches(to_the_end):
+            steps += batch
+            count += len(batch)
+        return {
+            "task": self._task_id,
+            "purpose": self._transcript.purpose,
+            "started": timestamp(self._transcript.started),
+            "path": str(self._transcript.path),
+            "left_out": count - len(steps),
+            "steps": [step._asdict() for step in steps],
+        }
+
+    def _batches(self, to_the_end: bool) -> Iterator[list[Step]]:
+        with suppress(FileNotFoundError), self._transcript.path.open("rb") as file:
+            file.seek(self._offset)
+            while chunk := file.read(_CHUNK):
+                self._offset += len(chunk)
+                yield self._narrator.feed(chunk)
+        if to_the_end:
+            yield self._narrator.close()
+
+
+def session_log(workspace: Workspace, name: str | None) -> Document:
+    """With no name, of the task that was last worked on this machine."""
+    task = _latest(workspace) if name is None else find(workspace, name).task
+    sessions = workspace.store.index.applied(task.key, "session_ended")
+    return {
+        "id": task.id,
+        "title": task.definition.title,
+        "state": task.state,
+        "transcripts": list(_Follower(workspace, task.key, task.id).read(to_the_end=True)),
+        "sessions": [_session(event) for event in sessions if isinstance(event, SessionEnded)],
+    }
+
+
+def follow_task(workspace: Workspace, name: str) -> Iterator[Document]:
+    """Its transcripts piece by piece, until it is finished or waits for a person."""
+    changes = Changes(workspace)
+    workspace.refresh()
+    task = find(workspace, name).task
+    follower = _Follower(workspace, task.key, task.id)
+    while card := workspace.store.board.card(task.key):
+        is_worked = bool(workspace.lease_on(task.key))
+        if not is_worked and (not card.task.is_open or schedule.needs_a_person(card.task)):
+            break
+        yield from follower.read(to_the_end=not is_worked)
+        if changes.wait(_POLL_SECONDS):
+            workspace.refresh()
+    yield from follower.read(to_the_end=True)
+
+
+def follow_all(workspace: Workspace) -> Iterator[Document]:
+    """The sessions under way on this machine, and all that come after them, without end."""
+    changes = Changes(workspace)
+    workspace.refresh()
+    # A quick task can come and go between two looks at the locks, but it leaves files.
+    earlier = set(names_in(logs_folder(workspace)))
+    followers: dict[str, _Follower] = {}
+    worked = _worked_here(workspace)
+    active = set(worked)
+    while True:
+        for key in sorted(active):
+            if key not in followers and (card := workspace.store.board.card(key)):
+                skipped = transcripts(workspace, key)[:-1] if key in earlier else []
+                followers[key] = _Follower(workspace, key, card.task.id, skipped)
+            if key in followers:
+                yield from followers[key].read(to_the_end=key not in worked)
+        active = set(worked)
+        if changes.wait(_POLL_SECONDS):
+            workspace.refresh()
+            worked = _worked_here(workspace)
+            active |= worked | set(names_in(logs_folder(workspace))).difference(earlier, followers)
+
+
+class _Follower:
+    def __init__(self, workspace: Workspace, key: str, id: str, skipped: Iterable[Transcript] = ()) -> None:
+        self._workspace, self._key, self._id = workspace, key, id
+        self._done = set(skipped)
+        self._tails: dict[Transcript, _Tail] = {}
+
+    def read(self, *, to_the_end: bool) -> Iterator[Document]:
+        """A task writes one transcript at a time, so only its newest can still grow."""
+        unread = [x for x in transcripts(self._workspace, self._key) if x not in self._done]
+        for transcript in unread:
+            is_new, is_over = transcript not in self._tails, transcript != unread[-1]
+            if is_new:
+                self._tails[transcript] = _Tail(transcript, self._id)
+            piece = self._tails[transcript].read(to_the_end=to_the_end or is_over)
+            if is_over:
+                self._done.add(transcript)
+                del self._tails[transcript]
+            if piece["steps"] or (is_new and transcript.purpose != "commit"):  # A commit is mostly silent.
+                yield piece
+
+
+def _worked_here(workspace: Workspace) -> set[str]:
+    return {row["key"] for row in running(workspace) if row["is_local"]}
+
+
+def _latest(workspace: Workspace) -> Task:
+    folder = logs_folder(workspace)
+    for key in sorted(names_in(folder), key=lambda key: (folder / key).stat().st_mtime_ns, reverse=True):
+        if card := workspace.store.board.card(key):
+            return card.task
+    raise GrindError("no session has run in this clone yet; start one with: git grind run")
+
+
+def _session(event: SessionEnded) -> Document:
+    facts = {name: getattr(event, name) for name in ("role", "backend", "model", "host", "slice", "seconds")}
+    usage = msgspec.structs.asdict(event.usage)
+    return facts | {"ended": timestamp(event.at), "failure": event.failure or None, "usage": usage}
