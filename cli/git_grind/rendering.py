@@ -85,6 +85,7 @@ def task_in_full(document: Document) -> str:
         "blocked by": ", ".join(facts["blocked_by"]),
         "claimed by": facts["claimed_by"],
         "gates": ", ".join(facts["gates"]),
+        "set aside": ", ".join(facts["set_aside"]),
         "usage": facts["sessions"]
         and f"{facts['sessions']} session(s); {Usage(**facts['usage']).describe()}",
     }

@@ -39,6 +39,7 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "worktree": task.worktree or None,
         "branch": task.branch or None,
         "change": task.change,
+        "set_aside": task.set_aside,
         "verification": task.verification,
         "reviews": task.reviews,
         "blocked": task.block,

@@ -12,6 +12,8 @@ from gitstate.model.task import Task
 from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification
 from gitstate.model.workflow import AT_GATE, ONWARD, Guard, Target, find_row
 
+_MOST_SET_ASIDE = 50
+
 
 class Refused(GrindError):
     """The workflow does not accept this event now."""
@@ -94,6 +96,9 @@ def _record(task: Task, event: e.Event) -> Task:
             agent = f"{event.backend} ({event.model})" if event.model else event.backend
             agents = task.agents if agent in task.agents or event.role == "review" else (*task.agents, agent)
             return replace(task, sessions=task.sessions + 1, usage=task.usage + event.usage, agents=agents)
+        case e.SetAside():
+            paths = tuple(dict.fromkeys((*task.set_aside, *event.paths)))
+            return replace(task, set_aside=paths[:_MOST_SET_ASIDE])
         case e.AttemptFailed():
             return _failed(replace(task, last_failure=event.reason), "attempts", task.state, event.reason)
         case e.Implemented():

@@ -171,6 +171,12 @@ class SessionEnded(Event, frozen=True):
     slice: str = ""
 
 
+class SetAside(Event, frozen=True):
+    """Files that a session made were kept out of its change, since they hold credentials or are ignored."""
+
+    paths: tuple[str, ...]
+
+
 class AttemptFailed(Event, frozen=True):
     reason: str
 

@@ -17,6 +17,8 @@ def describe_evidence(task: Task) -> str:
         lines.append("Review: none")
     if task.landing and task.landing.bypassed:
         lines.append(f"Bypassed: {', '.join(task.landing.bypassed)}")
+    if task.set_aside:
+        lines.append(f"Set aside: {', '.join(task.set_aside)}")
     if task.sandbox:
         lines.append(f"Sandbox: {task.sandbox}")
     if task.sessions:

@@ -65,6 +65,8 @@ class Task(Value, frozen=True):
     branch: str = ""
     clone: str = ""
     change: Change | None = None
+    set_aside: tuple[str, ...] = ()
+    """Files that its sessions made and that were kept out of the change."""
     verification: Verification | None = None
     specification_reviews: dict[Reviewer, Review] = {}
     reviews: dict[Reviewer, Review] = {}

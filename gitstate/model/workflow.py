@@ -152,6 +152,7 @@ TABLE = (
     Row(OPEN, "slice_dropped", when=Task.has_slices_left),
     Row(OPEN, "slice_moved", when=Task.has_slices_left),
     Row(OPEN, "held"),
+    Row(OPEN, "set_aside"),
     Row((*AT_GATE, *FIXING), "restarted", _to("implement")),
     Row(AT_GATE, "work_refused", _blocked_or("fix_verification_failure")),
     Row(AT_GATE, "claimed", ONWARD),
