@@ -1,6 +1,7 @@
 """The branches that tasks were worked on, with their worktrees."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from gitstate.git.process import NO_HOOKS
 from gitstate.git.worktree import Worktree
 from gitstate.model.caches import is_cache
 from gitstate.model.task import Task
+from gitstate.toolchains import Folder, is_generated
 
 
 def branches(workspace: Workspace, tasks: Sequence[Task], given_up: str = "") -> Iterator[Leftover]:
@@ -53,8 +55,8 @@ class _Branch:
         if in_use:
             return "active", f"its task is in {self._task.state}"
         status: Status
-        if self._is_dirty():
-            status, detail = "dirty", "its worktree has files that no commit holds"
+        if unsaved := self._unsaved_file():
+            status, detail = "dirty", f"its worktree has files that no commit holds, such as {unsaved}"
         elif not self._is_merged(target):
             status, detail = "unmerged", f"it has commits that {target} lacks"
         else:
@@ -65,7 +67,7 @@ class _Branch:
 
     def remove(self, forced: bool) -> None:
         git = self._repository.git
-        if self._repository.tip(self._name) != self._tip or (not forced and self._is_dirty()):
+        if self._repository.tip(self._name) != self._tip or (not forced and self._unsaved_file()):
             raise GrindError("it has just changed")
         if self.path:
             git.run("worktree", "remove", "--force", str(self.path))
@@ -73,13 +75,16 @@ class _Branch:
                 self.path.parent.rmdir()
         git.run(*NO_HOOKS, "branch", "--quiet", "-D", "--", self._name)
 
-    def _is_dirty(self) -> bool:
+    def _unsaved_file(self) -> str:
+        """One that no commit holds and no tool would make again. An ignored file may be the only copy."""
         if not (self.path and self.path.is_dir()):
-            return False
+            return ""
         status = Worktree(self._repository.git_in(self.path)).status()
-        # In somebody's own worktree, an ignored file may be their only copy of it.
-        ignored = () if _is_ours(self._workspace, self.path) else status.ignored
-        return bool(status.changed) or not all(map(is_cache, (*status.untracked, *ignored)))
+        ignored = status.ignored
+        if _is_ours(self._workspace, self.path):
+            ignored = [path for path in ignored if not is_generated(path, Folder(self.path))]
+        loose = (path for path in (*status.untracked, *ignored) if not is_cache(path))
+        return next(chain(status.changed, loose), "")
 
     def _is_merged(self, target: str) -> bool:
         repository, task = self._repository, self._task
