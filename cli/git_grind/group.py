@@ -10,7 +10,7 @@ from gitstate import __version__
 PURPOSES = {
     "Work the queue": "run status stop steer doctor",
     "See what happens": "monitor log web report insights",
-    "Tasks": "create list get next edit claim release unblocked reopen abandoned delete prune queue",
+    "Tasks": "create accept list get next edit claim release unblocked reopen abandoned delete prune queue",
     "Gates": "verify review rework approve merge",
     "Notes and plans": "note plan validate staleness slice",
     "Report on work done outside a run": "specified implemented verified committed merged escalated"

@@ -16,6 +16,7 @@ from git_grind.kept_workspace import KeptWorkspace
 from git_grind.output import Document
 from gitstate import __version__
 from gitstate.actions.catalog import ACTIONS, Action
+from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 
 _INSTRUCTIONS = """\
@@ -25,12 +26,12 @@ A command names a tool: `git grind implementation review agent rejected --id X -
 task_implementation_review_agent_rejected with {"id": "X", "findings": ["a.py:3=typo"]}.
 `verify`, `merge` and `rework` have no tool: run those in a shell, or leave them to the user.
 Stop when `instruction.action` is `done`, or is `wait`: then tell the user what is needed.
-Report only what has happened, and never give a person's verdict yourself."""
+Report only what has happened, and never make a person's decision yourself."""
 
 
 def serve(*, relay_human: bool) -> None:
     """Returns when the client closes stdin."""
-    server = _server([action for action in ACTIONS.values() if relay_human or not action.for_people])
+    server = _server(relay_human)
     gc.freeze()  # Or each full collection would walk everything that the SDK has imported.
     gc.enable()
 
@@ -41,7 +42,8 @@ def serve(*, relay_human: bool) -> None:
     asyncio.run(run())
 
 
-def _server(actions: list[Action]) -> Server[Any]:
+def _server(relay_human: bool) -> Server[Any]:
+    actions = [action for action in ACTIONS.values() if relay_human or action.for_people is not True]
     tools = [_tool(action) for action in actions]
     kept = KeptWorkspace()
     by_name = {action.tool: action for action in actions}
@@ -57,7 +59,7 @@ def _server(actions: list[Action]) -> Server[Any]:
         if call.name not in by_name:
             raise MCPError(types.INVALID_PARAMS, _why_absent(call.name))
         # In a thread, so that a long action holds up neither pings nor other calls.
-        return await asyncio.to_thread(_call, kept, by_name[call.name], call.arguments or {})
+        return await asyncio.to_thread(_call, kept, by_name[call.name], call.arguments or {}, relay_human)
 
     return Server(
         "git-grind",
@@ -74,10 +76,12 @@ def _tool(action: Action) -> types.Tool:
     # Clients want the object itself at the top, not a reference to it.
     fields = definitions.pop(schema["$ref"].rpartition("/")[2])
     fields.pop("title")
+    description = inspect.cleandoc(action.help)
+    if action.for_people is True:
+        description += " Only to pass on what a person has told you."
     return types.Tool(
         name=action.tool,
-        description=inspect.cleandoc(action.help)
-        + " Only to pass on what a person has told you." * action.for_people,
+        description=description,
         input_schema=fields | ({"$defs": definitions} if definitions else {}),
         annotations=types.ToolAnnotations(read_only_hint=action.reads_only),
     )
@@ -92,9 +96,11 @@ def _why_absent(name: str) -> str:
     return f"there is no tool named {name}"
 
 
-def _call(kept: KeptWorkspace, action: Action, arguments: dict[str, Any]) -> types.CallToolResult:
+def _call(
+    kept: KeptWorkspace, action: Action, arguments: dict[str, Any], relay_human: bool
+) -> types.CallToolResult:
     try:
-        text = _encode(_perform(kept, action, arguments))
+        text = _encode(_perform(kept, action, arguments, relay_human))
     except (GrindError, OSError, sqlite3.Error) as error:
         return types.CallToolResult(content=[types.TextContent(text=_unicode(str(error)))], is_error=True)
     return types.CallToolResult(
@@ -102,12 +108,21 @@ def _call(kept: KeptWorkspace, action: Action, arguments: dict[str, Any]) -> typ
     )
 
 
-def _perform(kept: KeptWorkspace, action: Action, arguments: dict[str, Any]) -> Document:
+def _perform(kept: KeptWorkspace, action: Action, arguments: dict[str, Any], relay_human: bool) -> Document:
     try:
         request = msgspec.convert(arguments, action.request_type)
     except msgspec.ValidationError as error:
         raise UsageError(f"{action.tool}: {error}") from None
-    return kept.use(lambda workspace: action.perform(workspace, request))
+
+    def perform(workspace: Workspace) -> Document:
+        if not relay_human and (decision := action.persons_part(workspace, request)):
+            raise GrindError(
+                f"only a person can {decision}, and the server runs without --relay-human; "
+                f"ask a person to run: git grind {action.command}"
+            )
+        return action.perform(workspace, request)
+
+    return kept.use(perform)
 
 
 def _encode(document: Document) -> str:

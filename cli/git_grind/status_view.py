@@ -10,6 +10,7 @@ from git_grind.output import Document, line, paint
 from git_grind.pager import cells, rows_needed
 from gitstate.model.usage import Usage
 
+_HIDDEN_WHEN_EMPTY = "Reverted", "Running", "Proposed"
 _FEWEST = 2
 _REASON_LINES = 3
 
@@ -64,18 +65,21 @@ def _sections(document: Document) -> list[_Section]:
         for x in document["reverted"]
     ]
     needs = [_Item(x["id"], x["reason"], command=x["command"]) for x in document["needs_you"]]
+    proposed = [
+        _Item(x["id"], f"{x['title']} ({x['reason']})", command=x["command"]) for x in document["proposals"]
+    ]
+    proposed_total = document["proposals_total"]
     undone, waiting = document["reverted_total"], document["needs_you_total"]
     sections = [
         _landed(document, now),
         _Section("Reverted", f"{undone:,}", "red", reverted, undone, "status --json"),
         _Section("Running", f"{len(running)}", "cyan", running, len(running), "monitor"),
         _Section("Needs you", f"{waiting:,}", "yellow" if waiting else None, needs, waiting, "list"),
+        _Section("Proposed", f"{proposed_total:,}", "yellow", proposed, proposed_total, "note list"),
         _Section("Queue", _queue(document)),
         _Section("Spent", _spent(Usage(**document["usage"]))),
     ]
-    return [
-        section for section in sections if section.items or section.heading not in ("Reverted", "Running")
-    ]
+    return [section for section in sections if section.items or section.heading not in _HIDDEN_WHEN_EMPTY]
 
 
 def _landed(document: Document, now: float) -> _Section:
@@ -110,7 +114,7 @@ def _queue(document: Document) -> str:
         return f"{summary}, {document['to_land']:,} waiting to land: git grind merge --all"
     if ready:
         return f"{summary}. Start with: git grind run"
-    if still_open > document["needs_you_total"]:
+    if still_open > document["needs_you_total"] + document["proposals_total"]:
         return f"{summary}. See what they wait for: git grind list"
     return summary
 

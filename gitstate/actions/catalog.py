@@ -15,8 +15,11 @@ class Action(NamedTuple):
     location: str
     """`module.function`. Its docstring is the help, and its second parameter's type declares the options."""
     reads_only: bool = False
-    for_people: bool = False
-    """A verdict that an agent may only relay."""
+    for_people: bool | str = False
+    """Whether it speaks for a person, so that an agent may only relay it.
+
+    For an action that does so only at times, this is the `module.function` that tells when.
+    """
     request: str = ""
     summary: str = ""
     arguments: tuple[str, ...] = ()
@@ -42,11 +45,22 @@ class Action(NamedTuple):
         workspace.refresh()
         return self._function(workspace, request, *self.arguments)
 
+    def persons_part(self, workspace: "Workspace", request: "Request") -> str:
+        """What this request would do that is a person's to decide, or nothing."""
+        if isinstance(self.for_people, str):
+            workspace.refresh()
+            return str(_load(self.for_people)(workspace, request))
+        return self.command if self.for_people else ""
+
     @property
     def _function(self) -> Callable[..., dict[str, Any]]:
-        module, _, name = self.location.rpartition(".")
-        function: Callable[..., dict[str, Any]] = getattr(import_module(f"gitstate.actions.{module}"), name)
-        return function
+        return _load(self.location)
+
+
+def _load(location: str) -> Callable[..., Any]:
+    module, _, name = location.rpartition(".")
+    function: Callable[..., Any] = getattr(import_module(f"gitstate.actions.{module}"), name)
+    return function
 
 
 def _verdict(subject: str, reviewer: str, outcome: str) -> Action:
@@ -66,9 +80,20 @@ _ALL = (
     Action("list", "queries.list_tasks", reads_only=True),
     Action("get", "queries.get", reads_only=True),
     Action("next", "queries.next_task"),
-    *(Action(name, f"tasks.{name}") for name in ("create", "edit", "delete", "prune", "reopen")),
-    *(Action(name, f"tasks.{name}") for name in ("escalated", "unblocked", "abandoned")),
-    *(Action(name, f"claims.{name}") for name in ("claim", "release")),
+    *(
+        Action(name, f"tasks.{name}", for_people=f"tasks.persons_part_of_{name}")
+        for name in ("create", "edit")
+    ),
+    Action("escalated", "tasks.escalated"),
+    *(
+        Action(name, f"tasks.{name}", for_people=True)
+        for name in ("delete", "prune", "reopen", "unblocked", "abandoned")
+    ),
+    Action("accept", "holds.accept", for_people=True),
+    *(
+        Action(name, f"claims.{name}", for_people=f"claims.persons_part_of_{name}")
+        for name in ("claim", "release")
+    ),
     *(
         Action(name, f"reports.{name}")
         for name in ("specified", "implemented", "verified", "committed", "merged")
@@ -82,6 +107,7 @@ _ALL = (
     Action("approve", "verdicts.approve", for_people=True),
     Action("workspace prepare", "task_worktrees.prepare"),
     Action("slice complete", "planning.slice_reports.complete"),
-    *(Action(f"slice {name}", f"planning.slices.{name}") for name in ("block", "remove", "skip", "move")),
+    *(Action(f"slice {name}", f"planning.slices.{name}") for name in ("block", "move")),
+    *(Action(f"slice {name}", f"planning.slices.{name}", for_people=True) for name in ("remove", "skip")),
 )
 ACTIONS = {action.command: action for action in _ALL}

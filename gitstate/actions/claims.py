@@ -2,7 +2,7 @@
 
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require_person
-from gitstate.actions.lookup import entry_edits, record
+from gitstate.actions.lookup import entry_edits, find, record
 from gitstate.actions.requests import OnTask
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -15,14 +15,18 @@ def claim(workspace: Workspace, request: OnTask) -> Document:
     """Take a task, so that runners and other agents leave it to you."""
     with workspace.store.locked():
         task = idle_task(workspace, request.id)
-        if task.untrusted:
-            require_person(workspace, "claim a task that an unknown key started")
+        if decision := persons_part_of_claim(workspace, request):
+            require_person(workspace, decision)
         if task.outside_claim and not task.untrusted:
             raise GrindError(
                 f"{task.id} is already claimed by {task.outside_claim.holder}; to free it: "
                 f"git grind release {task.id}"
             )
         return current(workspace, take(workspace, task))
+
+
+def persons_part_of_claim(workspace: Workspace, request: OnTask) -> str:
+    return "claim a task that an unknown key started" if find(workspace, request.id).task.untrusted else ""
 
 
 def take(workspace: Workspace, task: Task) -> Task:
@@ -44,3 +48,11 @@ def release(workspace: Workspace, request: OnTask) -> Document:
     from gitstate.actions.outside import hand_over
 
     return current(workspace, hand_over(workspace, task, Released()))
+
+
+def persons_part_of_release(workspace: Workspace, request: OnTask) -> str:
+    task = find(workspace, request.id).task
+    held = task.outside_claim
+    if held and (held.holder != workspace.repository.identity.name or task.is_handed_back()):
+        return f"release the claim of {held.holder}"
+    return ""

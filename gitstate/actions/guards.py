@@ -38,6 +38,17 @@ def require(workspace: Workspace, task: Task, command: str) -> None:
 
 
 def require_person(workspace: Workspace, what: str) -> None:
+    if is_in_session(workspace):
+        raise Refused(f"only a person can {what}; this is a session that git grind started")
+
+
+def may_queue_work(workspace: Workspace) -> bool:
+    """A session may not, unless it is a sweep or the settings let it."""
+    is_sweep = workspace.repository.environ.get("GRIND_ROLE") == "sweep"
+    return is_sweep or not is_in_session(workspace) or workspace.settings.follow_ups == "run"
+
+
+def is_in_session(workspace: Workspace) -> bool:
     """A session can unset its variables, but its processes still descend from a runner."""
     in_session = "GRIND_TASK" in workspace.repository.environ
     if not in_session and any(ref.startswith(refs.SLOT_LOCKS) for ref in workspace.store.refs):
@@ -49,5 +60,4 @@ def require_person(workspace: Workspace, what: str) -> None:
             if workspace.leases.is_local(lease)
         }
         in_session = any(parent.pid in runners for parent in psutil.Process().parents())
-    if in_session:
-        raise Refused(f"only a person can {what}; this is a session that git grind started")
+    return in_session

@@ -4,7 +4,9 @@ import time
 from collections.abc import Sequence
 
 from gitstate.actions.envelope import Document, current
+from gitstate.actions.guards import require_person
 from gitstate.actions.lookup import find, record
+from gitstate.actions.requests import OnTask
 from gitstate.actions.specification_gates import without_a_plan
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -17,7 +19,19 @@ GROUPS = ("running", "queued", "stopped", "waiting", "blocked", "finished")
 _RECENT = 3600
 
 
+def accept(workspace: Workspace, request: OnTask) -> Document:
+    """Queue a session's proposal, or any other idea, as it is."""
+    require_person(workspace, "accept a proposal")
+    task = find(workspace, request.id).task
+    if task.state != "idea":
+        raise GrindError(f"{task.id} is in {task.state}; only a proposal or another idea can be accepted")
+    if task.untrusted:
+        raise GrindError(f"{task.id} was written with an unknown key; claim it first")
+    return _set(workspace, task, held=False)
+
+
 def queue_add(workspace: Workspace, names: Sequence[str], *, ready: bool) -> list[Document]:
+    require_person(workspace, "let runners take a task")
     tasks = _open_tasks(workspace, names)
     if not ready and (idea := next((task for task in tasks if task.state == "idea"), None)):
         raise GrindError(

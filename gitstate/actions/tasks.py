@@ -3,8 +3,10 @@
 import os
 from typing import Annotated, Literal
 
+from msgspec.structs import replace
+
 from gitstate.actions.envelope import Document, current, is_landed_here
-from gitstate.actions.guards import idle_task, require, require_person
+from gitstate.actions.guards import idle_task, may_queue_work, require, require_person
 from gitstate.actions.lookup import TEXT_CHANGED, find, record
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.specification_gates import without_a_plan
@@ -12,11 +14,13 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
 from gitstate.model.names import slug
-from gitstate.model.task import Task
+from gitstate.model.task import HUMAN_REVIEW_TAG, PROPOSAL, Task
 from gitstate.model.values import Definition, Priority
 from gitstate.model.workflow import find_row
 
 MAX_TITLE = 1000
+_OWN_LABEL = "grind"
+"""It marks proposals, and sweeps, which may queue work."""
 
 
 class Create(Request, kw_only=True):
@@ -34,8 +38,23 @@ def create(workspace: Workspace, request: Create) -> Document:
     blockers = _blockers(workspace, request.blocked_by)
     title, tags = checked_title(request.title), tuple(request.tags)
     definition = Definition(title, request.description, request.priority, tags, request.labels, blockers)
+    if not may_queue_work(workspace):
+        return propose(workspace, definition)
     state: Literal["implement", "specify"] = "implement" if request.ready else "specify"
     return current(workspace, add_task(workspace, definition, state, skips_plan=request.ready))
+
+
+def persons_part_of_create(workspace: Workspace, request: Create) -> str:
+    return f"set the label {_OWN_LABEL}" if _OWN_LABEL in request.labels else ""
+
+
+def propose(workspace: Workspace, definition: Definition) -> Document:
+    """What a session adds by a command waits for a person, as its entries in a queue file do."""
+    labels = definition.labels | PROPOSAL
+    if proposer := workspace.repository.environ.get("GRIND_TASK"):
+        labels["proposed-by"] = proposer
+    task = add_task(workspace, replace(definition, labels=labels), "idea")
+    return current(workspace, task, "It is a proposal, and waits for a person. Go on with your own task.")
 
 
 def add_task(
@@ -64,6 +83,8 @@ class Edit(OnTask, kw_only=True):
 def edit(workspace: Workspace, request: Edit) -> Document:
     """Change a task's title, description, priority, labels, tags or blockers."""
     task = idle_task(workspace, request.id)
+    if decision := persons_part_of_edit(workspace, request):
+        require_person(workspace, decision)
     in_file = (request.title, request.description, request.priority, request.tags, request.blocked_by)
     if all(value is None for value in in_file):
         if not request.labels:
@@ -86,6 +107,24 @@ def edit(workspace: Workspace, request: Edit) -> Document:
     is_respecified = is_retitled or request.description not in (None, before.description)
     restart = [e.Restarted(TEXT_CHANGED)] if is_respecified and find_row(task, "restarted") else []
     return current(workspace, record(workspace, task, edited, *restart))
+
+
+def persons_part_of_edit(workspace: Workspace, request: Edit) -> str:
+    task = find(workspace, request.id).task
+    before = task.definition
+    if request.tags is not None and HUMAN_REVIEW_TAG in set(before.tags) - set(request.tags):
+        return f"remove the tag {HUMAN_REVIEW_TAG}"
+    if request.blocked_by is not None:
+        kept = set(_blockers(workspace, request.blocked_by))
+        if lifted := workspace.store.board.blockers(task).keys() - kept:
+            return f"let {task.id} go ahead of {min(lifted)}"
+    if _OWN_LABEL in request.labels:
+        return f"set the label {_OWN_LABEL}"
+    review = task.specification_reviews.get("human")
+    keeps_text = request.title in (None, before.title) and request.description in (None, before.description)
+    if review and review.approved and not keeps_text:
+        return "change a specification that a person approved"
+    return ""
 
 
 class Escalate(OnTask, kw_only=True):

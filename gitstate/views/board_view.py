@@ -11,6 +11,7 @@ from gitstate.store.board import Card
 from gitstate.store.search import Filter, Need
 from gitstate.views.activity import running
 from gitstate.views.overview import need
+from gitstate.views.proposals import is_proposal, proposal_item
 from gitstate.views.reverts import reverted
 
 NEEDS: tuple[Need, ...] = get_args(Need)
@@ -73,5 +74,7 @@ class BoardView:
     def _row(self, card: Card, has_its_id: bool) -> Row:
         task, work = card.task, self.running.get(card.task.key)
         asks = need(self.workspace, task) if schedule.needs_a_person(task) and not work else None
+        if is_proposal(task):
+            asks = proposal_item(task)
         name, hold = task.id if has_its_id else task.key, card.hold if task.is_open else ""
         return Row(task, hold, name, asks, work, self._reverts.get(task.key, ""))

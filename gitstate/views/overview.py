@@ -14,6 +14,7 @@ from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
 from gitstate.store.statistics import landed_since, landed_tasks
 from gitstate.views.activity import running
+from gitstate.views.proposals import proposals
 from gitstate.views.reverts import reverted
 from gitstate.views.run_notices import run_notices
 
@@ -48,6 +49,7 @@ def overview(workspace: Workspace) -> Document:
         "needs_you": [need(workspace, card.task) for card in waiting]
         + [_stuck(workspace, end) for end in stuck[: SHOWN - len(waiting)]],
         "needs_you_total": waiting_count + len(stuck),
+        **proposals(workspace, SHOWN),
         "usage": msgspec.structs.asdict(board.total_usage()),
         "notices": state_notices(workspace),
     }

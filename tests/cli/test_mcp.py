@@ -11,6 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters
 
 from gitstate.actions.catalog import ACTIONS
+from tests.actions.calls import perform
 from tests.support.repo import queue
 
 
@@ -56,7 +57,12 @@ def serving(repo, *flags, mode="auto"):
 
 def test_every_action_is_a_typed_tool_but_a_persons_verdict(repo):
     with serving(repo, mode="legacy") as session:
-        assert set(session.tools) == {action.tool for action in ACTIONS.values() if not action.for_people}
+        assert {action.command for action in ACTIONS.values() if action.tool not in session.tools} == {
+            *("accept", "approve", "unblocked", "reopen", "abandoned", "delete", "prune"),
+            *("slice remove", "slice skip"),
+            *("specification review human approved", "specification review human rejected"),
+            *("implementation review human approved", "implementation review human rejected"),
+        }
         for tool in session.tools.values():
             schema = tool.input_schema
             assert (schema["type"], schema["additionalProperties"]) == ("object", False)
@@ -66,6 +72,28 @@ def test_every_action_is_a_typed_tool_but_a_persons_verdict(repo):
         assert session.tools["task_get"].annotations.read_only_hint
         with pytest.raises(MCPError, match="--relay-human"):
             session.call("task_implementation_review_human_approved", id="a")
+
+
+def test_an_agent_cannot_lift_a_gate_a_blocker_or_anothers_claim_unless_it_relays(repo):
+    first = perform(repo, "create", title="First")["task"]["id"]
+    id = perform(repo, "create", title="Drop it", tags=["human-review"], blocked_by=[first])["task"]["id"]
+    repo.grind("claim", first, env=os.environ | {"GIT_COMMITTER_NAME": "Other", "GIT_AUTHOR_NAME": "Other"})
+    decisions = [
+        ("task_edit", {"id": id, "tags": []}),
+        ("task_edit", {"id": id, "blocked_by": []}),
+        ("task_edit", {"id": id, "labels": {"grind": "sweep"}}),
+        ("task_create", {"title": "Sweep", "labels": {"grind": "sweep"}}),
+        ("task_release", {"id": first}),
+    ]
+    with serving(repo) as session:
+        for tool, arguments in decisions:
+            assert "--relay-human" in session.refusal(tool, **arguments)
+        session.call("task_edit", id=id, tags=["human-review", "db"], blocked_by=[first], priority="P0")
+        session.call("task_claim", id=id)
+        session.call("task_release", id=id)
+    with serving(repo, "--relay-human") as session:
+        for tool, arguments in decisions:
+            session.call(tool, **arguments)
 
 
 def test_the_offered_commands_lead_through_every_arrow_of_the_workflow(repo):

@@ -7,7 +7,7 @@ from git_grind.output import Command, show
 
 
 @click.command(cls=Command)
-@click.option("--relay-human", is_flag=True, help="Also serve the tools that report a person's verdict.")
+@click.option("--relay-human", is_flag=True, help="Also serve the tools that speak for a person.")
 def mcp(relay_human: bool) -> None:
     """Serve the task commands as MCP tools, over stdio."""
     from git_grind.mcp import serve

@@ -11,7 +11,7 @@ from git_grind.inputs import read_given
 from git_grind.opening import on_board
 from git_grind.output import Command, show, warn
 from git_grind.running import AGENT_SETTINGS, one_step, setting_options
-from gitstate.actions.guards import idle_task
+from gitstate.actions.guards import idle_task, require_person
 from gitstate.actions.planning.plans import submit_plan
 from gitstate.actions.workspace import Workspace
 from gitstate.runner.inspection import plan_now
@@ -34,8 +34,11 @@ def plan(name: str | None, id: str | None, file: str | None, **values: Any) -> N
                 warn(notice)
             show(document, rendering.task, rendering.as_markdown)
             return
+        task = idle_task(workspace, name)
+        if task.state == "idea":
+            require_person(workspace, "make an idea a task")
         with one_step(workspace) as run:
-            task = plan_now(run, idle_task(workspace, name))
+            task = plan_now(run, task)
         show_task(workspace, task)
 
     on_board(routine, None if file else on_its_target(name, values))

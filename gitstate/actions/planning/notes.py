@@ -5,6 +5,7 @@ from typing import Literal
 
 from gitstate.actions import tasks
 from gitstate.actions.envelope import Document, current, envelope
+from gitstate.actions.guards import is_in_session, require_person
 from gitstate.actions.lookup import find, record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
@@ -19,6 +20,8 @@ _TITLE_LENGTH = 120
 
 def create(workspace: Workspace, text: str, tags: Sequence[str]) -> Document:
     definition = Definition(_title(workspace, text), text, tags=tuple(dict.fromkeys(filter(None, tags))))
+    if is_in_session(workspace):
+        return tasks.propose(workspace, definition)
     return current(workspace, tasks.add_task(workspace, definition, "idea"))
 
 
@@ -63,6 +66,7 @@ def reopen(workspace: Workspace, name: str) -> Document:
 
 def promote(workspace: Workspace, name: str) -> Document:
     """To `specify`. Promoting twice changes nothing."""
+    require_person(workspace, "make an idea a task")
     task = _note(workspace, name, "open", "promoted")
     if task.untrusted:
         raise GrindError(f"{task.id} was written with an unknown key; claim it first")

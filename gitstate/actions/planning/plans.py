@@ -33,6 +33,8 @@ def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
     """Gives a task the plan in a file."""
     plan = read_plan(json_of(data, "the plan"))
     task = idle_task(workspace, name)
+    if task.state == "idea":
+        require_person(workspace, "make an idea a task")
     answered: list[e.Event] = []
     if task.block and task.block.stage == PLANNING and not task.block.loop and not task.untrusted:
         require_person(workspace, "settle a plan's open questions")
