@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, Generic, Self, TypeVar, overload
 
 from gitstate.errors import GrindError, UsageError
@@ -68,6 +68,22 @@ def usd(value: str) -> float:
     if not re.fullmatch(r"\$?(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)", value):
         raise ValueError("an amount in dollars, such as 20 or 2.50")
     return float(value.lstrip("$"))
+
+
+def time_of_day(value: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", value)):
+        raise ValueError("a local time on the 24-hour clock, such as 07:00 or 23:30")
+    return int(match[1]), int(match[2])
+
+
+def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    """For a setting where giving no value differs from giving 0."""
+
+    @wraps(parse)
+    def parse_if_given(value: str) -> T | None:
+        return parse(value) if value else None
+
+    return parse_if_given
 
 
 def one_of(*choices: str) -> Callable[[str], str]:
@@ -204,15 +220,22 @@ class Settings:
     )
     git_sync_timeout = Setting(duration, "2m", "How long a fetch, or a push of state, may take.")
     time_limit = Setting(duration, "10h", "How long a run may take.")
+    until = Setting(
+        optional(time_of_day), "", "A local time to end at, whatever the waits. It replaces the default 10h."
+    )
     max_session = Setting(limit, "1h", "How long one agent session may take; 0 for no limit.")
     idle_timeout = Setting(duration, "15m", "How long an agent may be silent with no tool running.")
     verify_timeout = Setting(duration, "30m", "How long one setup or verify command may take.")
     max_tasks = Setting(count, "0", "Stop after this many tasks; 0 for no limit.")
     max_slices = Setting(count, "0", "Stop after this many slices; 0 for no limit.")
-    budget = Setting(usd, "0", "Most that a run may spend; 0 for no limit.")
+    budget = Setting(
+        optional(usd),
+        "",
+        "Most that a run may spend; 0 for no limit. Default: $50 in 24 hours if a key pays.",
+    )
     task_budget = Setting(usd, "0", "Most that one task may spend, over all runs; 0 for no limit.")
     token_budget = Setting(
-        count, "0", "Most tokens for a run, cached ones aside; for agents that give no cost."
+        optional(count), "", "Most tokens for a run, cached ones aside. It replaces the default budget too."
     )
     task_token_budget = Setting(count, "0", "Most tokens for one task, over all runs.")
     max_attempts = Setting(count, str(DEFAULT_ATTEMPTS), "Failed or empty sessions before a task is blocked.")

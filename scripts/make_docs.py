@@ -16,6 +16,7 @@ _KINDS = {
     "pause": "duration or 0",
     "limit": "duration or 0",
     "usd": "dollars",
+    "time_of_day": "HH:MM",
 }
 
 

@@ -1,7 +1,6 @@
 """What the commands that start a runner share: options, signals, the banner and the summary."""
 
 import gc
-import re
 import signal
 import threading
 import time
@@ -26,9 +25,10 @@ from gitstate.runner.config import read_config
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
-from gitstate.settings import SEPARATORS, SETTINGS, count, slots, switch
+from gitstate.settings import SEPARATORS, SETTINGS, switch
 
 AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
+_KINDS = {"count": "N", "slots": "N", "pause": "duration", "limit": "duration", "time_of_day": "HH:MM"}
 _SHOWN = 40
 _ECHO_SECONDS = 0.25
 
@@ -47,11 +47,7 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
             )
             continue
         flags = ["-j", setting.flag] if setting.name == "jobs" else [setting.flag]
-        kind = (
-            "N"
-            if setting.parse in (count, slots)
-            else re.sub("pause|limit", "duration", setting.parse.__name__)
-        )
+        kind = _KINDS.get(setting.parse.__name__, setting.parse.__name__)
         default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
         choices = BACKEND_NAMES if setting.name.endswith("backend") else kind.split("|") * ("|" in kind)
         metavar = kind if "|" in kind else kind.upper().removesuffix("S")
@@ -160,6 +156,11 @@ def _summary(summary: Document) -> str:
             ),
             *rendering.needs(waiting),
         ]
+    if proposed := summary["proposals_total"]:
+        items = [item | {"reason": f"{item['title']} ({item['reason']})"} for item in summary["proposals"]]
+        lines += [f"Proposed: {proposed}", *rendering.needs(items)]
+        if proposed > len(items):
+            lines.append(f"  ... and {proposed - len(items)} more: git grind note list")
     usage, unpushed = Usage(**summary["usage"]).describe(), summary["unpushed"]
     lines.append(f"Time {rendering.span(summary['seconds'])}; {summary['sessions']} session(s); {usage}")
     lines.append(

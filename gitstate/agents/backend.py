@@ -89,6 +89,15 @@ class Outcome(Struct, frozen=True):
     exit_code: int = 0
 
 
+class Account(Struct, frozen=True):
+    """Who pays for a backend's sessions."""
+
+    description: str
+    """A few words. They may name a variable, and never hold its value."""
+    is_subscription: bool = False
+    """Known to cost nothing by the token, whatever cost the CLI reports."""
+
+
 class Launch(Struct, frozen=True):
     argv: list[str]
     env: Mapping[str, str]
@@ -132,6 +141,15 @@ class Backend(ABC):
     """One kind of agent. It holds no session state, so threads may share it."""
 
     name: ClassVar[str]
+    reports_causes: ClassVar[bool] = False
+    """Without them, any failure reads as a crash."""
+    reports_tokens: ClassVar[bool] = False
+    reports_cost: ClassVar[bool] = False
+    reports_when_interrupted: ClassVar[bool] = False
+    """It says what a session cost if it gets SIGINT, and not if it is terminated."""
+    enforces_budget: ClassVar[bool] = False
+    """It stops by itself at `Request.budget_usd`."""
+    model_decides_account: ClassVar[bool] = False
 
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...
@@ -140,8 +158,8 @@ class Backend(ABC):
     def reader(self) -> Reader: ...
 
     @abstractmethod
-    def account(self, env: Mapping[str, str]) -> str:
-        """Who pays, in a few words. It never holds a credential."""
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        """It may run the CLI, so keep the answer. `project` is a folder with the project's settings."""
 
 
 class Cli(Backend):

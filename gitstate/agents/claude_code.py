@@ -2,14 +2,24 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
-from gitstate.agents.accounts import first_set, key_overriding_login
-from gitstate.agents.backend import Cli, Failure, Launch, Reader, Request, model_flag
-from gitstate.agents.events import Event, EventReader, count, field, number, text
+from gitstate.agents.accounts import (
+    ask_status,
+    first_set,
+    key_overriding_login,
+    read_settings,
+    unknown_login,
+    user_folder,
+)
+from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, model_flag
+from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, text
 from gitstate.model.usage import Usage
 
 # Its own default of ten takes three minutes to report an expired login.
 _DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "4"}
+_CLOUDS = "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"
+_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 
 _CAUSES = {
     "usage_limit_reached": Failure.usage_limit,
@@ -31,6 +41,7 @@ class ClaudeCode(Cli):
     name = "claude-code"
     program = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
+    reports_causes = reports_tokens = reports_cost = reports_when_interrupted = enforces_budget = True
 
     def launch(self, request: Request) -> Launch:
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose", *model_flag(request)]
@@ -42,14 +53,35 @@ class ClaudeCode(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str]) -> str:
-        if cloud := first_set(env, *(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY"))):
-            return f"the cloud account chosen by {cloud}"
-        if key := key_overriding_login(env, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
-            return key
-        if token := first_set(env, "CLAUDE_CODE_OAUTH_TOKEN"):
-            return f"the subscription of {token}"
-        return "Claude Code's own login"
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        # Its status command overlooks a key in a project's settings, and takes any bearer token for a login.
+        configured = _configured(env, project)
+        if cloud := first_set(configured, *_CLOUDS):
+            return Account(f"the cloud account chosen by {cloud}")
+        if key := first_set(configured, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "apiKeyHelper"):
+            return key_overriding_login(key)
+        status = parse_event(ask_status(env, self.executable, "auth", "status", "--json").stdout)
+        if key := text(status, "apiKeySource"):
+            return key_overriding_login(key)
+        match status:
+            case {"apiProvider": "firstParty", "authMethod": "claude.ai"}:
+                return Account("Claude Code's subscription login", is_subscription=True)
+            case {"apiProvider": "firstParty", "authMethod": "oauth_token"} if _TOKEN in configured:
+                return Account(f"the subscription of {_TOKEN}", is_subscription=True)
+        return unknown_login("Claude Code")
+
+
+def _configured(env: Mapping[str, str], project: Path) -> dict[str, object]:
+    """The variables that a session has, with those that settings files add, and any `apiKeyHelper`."""
+    found: dict[str, object] = dict(env)
+    user = user_folder(env, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
+    for file in user, project / ".claude/settings.json", project / ".claude/settings.local.json":
+        settings = read_settings(file)
+        if isinstance(variables := field(settings, "env"), dict):
+            found |= variables
+        if helper := text(settings, "apiKeyHelper"):
+            found["apiKeyHelper"] = helper
+    return {name: value for name, value in found.items() if value not in ("", "0", "false")}
 
 
 def _permissions(request: Request) -> list[str]:

@@ -4,9 +4,18 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 
-from gitstate.agents.accounts import key_overriding_login
-from gitstate.agents.backend import Cli, Launch, Reader, Request, model_flag
+import msgspec
+
+from gitstate.agents.accounts import (
+    ask_status,
+    key_overriding_login,
+    read_settings,
+    unknown_login,
+    user_folder,
+)
+from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, text
 from gitstate.model.usage import Usage
@@ -20,6 +29,7 @@ _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M
 class Codex(Cli):
     name = program = "codex"
     install = "npm install -g @openai/codex"
+    reports_causes = reports_tokens = True
 
     def launch(self, request: Request) -> Launch:
         writable = "danger-full-access" if request.skip_permissions else "workspace-write"
@@ -30,8 +40,21 @@ class Codex(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str]) -> str:
-        return key_overriding_login(env, "CODEX_API_KEY") or "Codex's own login or configured provider"
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        # Its status command reports the stored login, even where one of these two overrides that.
+        if env.get("CODEX_API_KEY"):
+            return key_overriding_login("CODEX_API_KEY")
+        for folder in project / ".codex", user_folder(env, "CODEX_HOME", ".codex"):
+            config = read_settings(folder / "config.toml", msgspec.toml.decode)
+            profile = text(config, "profiles", text(config, "profile"), "model_provider")
+            if (provider := profile or text(config, "model_provider")) not in ("", "openai"):
+                return Account(f"Codex's provider {provider}, taken to be billed by the token")
+        status = ask_status(env, self.executable, "login", "status")
+        if status.returncode:
+            return unknown_login("Codex")
+        if b"Logged in using ChatGPT" in status.stdout + status.stderr:
+            return Account("Codex's ChatGPT subscription login", is_subscription=True)
+        return Account("the key that Codex has stored, billed by the token")
 
 
 class _Reader(EventReader):

@@ -1,8 +1,9 @@
 """Any program as an agent: the prompt on stdin, the answer on stdout."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from gitstate.agents.backend import ANSWER_LIMIT, Backend, Failure, Launch, Reader, Request
+from gitstate.agents.backend import ANSWER_LIMIT, Account, Backend, Failure, Launch, Reader, Request
 from gitstate.sandbox.process import CANNOT_START, shell
 
 
@@ -18,8 +19,8 @@ class Command(Backend):
     def reader(self) -> Reader:
         return TextReader()
 
-    def account(self, env: Mapping[str, str]) -> str:
-        return "the account that it uses"
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        return Account("the account that it uses")
 
 
 class TextReader(Reader):

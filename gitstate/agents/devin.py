@@ -1,8 +1,9 @@
 """Devin's CLI, as its manual describes it. It has no event stream, so usage and causes are unknown."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
-from gitstate.agents.backend import Cli, Launch, Reader, Request, model_flag
+from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, model_flag
 from gitstate.agents.command import TextReader
 
 
@@ -19,5 +20,5 @@ class Devin(Cli):
     def reader(self) -> Reader:
         return TextReader()
 
-    def account(self, env: Mapping[str, str]) -> str:
-        return "Devin's own login"
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        return Account("Devin's own login")

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
-from gitstate.agents.accounts import first_set
-from gitstate.agents.backend import ANSWER_LIMIT, Cli, Failure, Launch, Reader, Request, model_flag
+from gitstate.agents.accounts import first_set, first_setting, unknown_login, user_folder
+from gitstate.agents.backend import ANSWER_LIMIT, Account, Cli, Failure, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, text
 from gitstate.model.usage import Usage
@@ -17,6 +18,7 @@ _STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 5
 class Gemini(Cli):
     name = program = "gemini"
     install = "npm install -g @google/gemini-cli"
+    reports_causes = reports_tokens = True
 
     def launch(self, request: Request) -> Launch:
         argv = [self.executable, "--output-format", "stream-json", "--skip-trust", *model_flag(request)]
@@ -33,10 +35,19 @@ class Gemini(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str]) -> str:
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        files = (
+            Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"),
+            project / ".gemini/settings.json",
+            user_folder(env, "GEMINI_CLI_HOME", "") / ".gemini/settings.json",
+        )
+        # It has no status command. The method in its settings comes before any variable.
+        method = first_setting(files, "security", "auth", "selectedType")
+        if method == "oauth-personal" or (not method and env.get("GOOGLE_GENAI_USE_GCA") == "true"):
+            return Account("Gemini's Google login", is_subscription=True)
         if key := first_set(env, "GEMINI_API_KEY", "GOOGLE_API_KEY"):
-            return f"{key}, billed by the token, unless Gemini's settings select a login"
-        return "Gemini's own login"
+            return Account(f"{key}, billed by the token")
+        return unknown_login("Gemini")
 
 
 class _Reader(EventReader):

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
-from gitstate.agents.accounts import account_by_provider
-from gitstate.agents.backend import ANSWER_LIMIT, Cli, Launch, Reader, Request, model_flag
+from gitstate.agents.accounts import account_by_provider, first_setting, read_settings, user_folder
+from gitstate.agents.backend import ANSWER_LIMIT, Account, Cli, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, number, text
 from gitstate.model.usage import Usage
@@ -18,6 +19,7 @@ _RULES = "OPENCODE_PERMISSION"
 class OpenCode(Cli):
     name = program = "opencode"
     install = "npm install -g opencode-ai"
+    reports_causes = reports_tokens = reports_cost = model_decides_account = True
 
     def launch(self, request: Request) -> Launch:
         # A title saves the request that would invent one. Without --auto, a question ends the session.
@@ -33,8 +35,17 @@ class OpenCode(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str]) -> str:
-        return account_by_provider(env, "OpenCode")
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        if not (model or env.get("OPENCODE_CONFIG") or env.get("OPENCODE_CONFIG_CONTENT")):
+            folders = (
+                project / ".opencode",
+                project,
+                user_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode",
+            )
+            names = "opencode.jsonc", "opencode.json"
+            model = first_setting((folder / name for folder in folders for name in names), "model")
+        logins = read_settings(user_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
+        return account_by_provider(env, "OpenCode", model.partition("/")[0], logins)
 
 
 def _permissions(request: Request) -> dict[str, object]:

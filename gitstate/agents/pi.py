@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
-from gitstate.agents.accounts import account_by_provider
-from gitstate.agents.backend import Cli, Failure, Launch, Reader, Request, model_flag
+from gitstate.agents.accounts import account_by_provider, first_setting, read_settings, user_folder
+from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, number, text
 from gitstate.model.usage import Usage
@@ -16,6 +17,7 @@ _LOG_RETRIES = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
 class Pi(Cli):
     name = program = "pi"
     install = "npm install -g @mariozechner/pi-coding-agent"
+    reports_causes = reports_tokens = reports_cost = model_decides_account = True
 
     def launch(self, request: Request) -> Launch:
         tools = ["--tools", "read,grep,find,ls"] if request.read_only else []
@@ -27,8 +29,12 @@ class Pi(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str]) -> str:
-        return account_by_provider(env, "pi")
+    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+        folder = user_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent")
+        files = project / ".pi/settings.json", folder / "settings.json"
+        # A model's bare name may match any provider's.
+        provider = model.rpartition("/")[0] if model else first_setting(files, "defaultProvider")
+        return account_by_provider(env, "pi", provider, read_settings(folder / "auth.json"))
 
 
 class _Reader(EventReader):

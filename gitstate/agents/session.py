@@ -30,9 +30,6 @@ from gitstate.sandbox.process import Exit, Stop, run_process, tail
 
 CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
 BACKEND_NAMES = (*CLIS, Command.name)
-CAUSELESS = (Command.name, Devin.name)
-"""They have no events, so any failure reads as a crash."""
-COSTLESS = (*CAUSELESS, Codex.name, Gemini.name)
 LINGER_SECONDS = 5.0
 """How long a CLI may take to exit after its result."""
 _ACTIVITY_LIMIT = 120
@@ -87,8 +84,7 @@ def run_session(
         stdin=request.prompt.encode(errors="replace"),
         owner=request.owner,
         listener=session,
-        # Claude Code says what a session cost if it is interrupted, and not if it is terminated.
-        grace=grace if isinstance(backend, ClaudeCode) else 0,
+        grace=grace if backend.reports_when_interrupted else 0,
     )
     if exit.ended == "exited":
         reader.close(exit.code)

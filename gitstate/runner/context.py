@@ -1,5 +1,6 @@
 """What the slots of one run share."""
 
+import math
 import os
 import threading
 import time
@@ -17,11 +18,14 @@ from gitstate.git.config_files import ConfigFiles
 from gitstate.model.task import Task
 from gitstate.runner.config import RunConfig
 from gitstate.runner.landing.target import LocalTarget, RemoteTarget
+from gitstate.runner.oversight.daily_budget import DailyBudget
+from gitstate.runner.oversight.deadline import local_time, next_moment
 from gitstate.runner.oversight.limits import Meter, StallDetector
 from gitstate.runner.oversight.steering import Steering
 from gitstate.runner.providers.agents import Roster
 from gitstate.runner.scheduling.claims import SharedClaims
 from gitstate.sandbox.process import Stop
+from gitstate.settings import Settings
 from gitstate.store.remote import Remote
 
 _PROMPTS = ("work", "proposal", "message", "review", "plan", "plan-review", "sweep", "triage")
@@ -67,7 +71,8 @@ class Tally:
 
 
 class Run:
-    def __init__(self, workspace: Workspace, config: RunConfig) -> None:
+    def __init__(self, workspace: Workspace, config: RunConfig, asked_at: float | None = None) -> None:
+        """`asked_at` is when the command was given, if another process took it."""
         self.workspace = workspace
         self.settings = settings = workspace.settings
         self.store = workspace.store
@@ -75,7 +80,11 @@ class Run:
         self.config = config
         self.holder = f"git grind run on {os.uname().nodename} (pid {os.getpid()})"
         self.started = self._waited_until = time.time()
-        self.deadline = self.started + settings.time_limit
+        self.until = next_moment(*settings.until, asked_at or self.started) if settings.until else math.inf
+        """No wait moves the deadline past this."""
+        self.deadline = min(self.started + settings.time_limit, self.until)
+        if settings.until and settings.lookup(Settings.time_limit)[1] == "default":
+            self.deadline = self.until
         self.phase = "startup"
         """In the words of taskgrind's status file."""
         self.slots: list[int] = []
@@ -97,6 +106,9 @@ class Run:
         self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
         self.roster = Roster(workspace)
         self.meter = Meter(settings)
+        self.daily_budget = DailyBudget(
+            workspace.folder, applies=settings.budget is None and settings.token_budget is None
+        )
         self.stalls = StallDetector(settings)
         self.steering = Steering(self)
         self.config_files = ConfigFiles(self.repository)
@@ -168,16 +180,18 @@ class Run:
         with self._lock:
             now = time.time()
             until = max(self._waited_until, now + seconds)
-            self.deadline += until - max(self._waited_until, now)
+            self.deadline = min(self.deadline + until - max(self._waited_until, now), self.until)
             self._waited_until = until
 
     def wait(self, seconds: float) -> None:
         self.extend(seconds)
-        until = time.time() + seconds
+        until = min(time.time() + seconds, self.until)
         # By the wall clock, which goes on while the machine sleeps.
         while (left := until - time.time()) > 0 and not self._ended.wait(min(left, 0.5)):
             if self.winding_down:
                 self.end(self.winding_down)
+        if time.time() >= self.until:
+            self.time_left()  # It ends the run.
 
     @property
     def remote(self) -> Remote | None:
@@ -194,7 +208,8 @@ class Run:
     def time_left(self) -> float:
         left = self.deadline - time.time()
         if left <= 0 and not self.ending:
-            self.end(Ending("deadline_expired", "The time limit was reached."))
+            limit = f"deadline, {local_time(self.until)}," if self.deadline == self.until else "time limit"
+            self.end(Ending("deadline_expired", f"The {limit} was reached."))
         return left
 
     def _choose_target(self) -> LocalTarget:

@@ -9,13 +9,14 @@ from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
 from gitstate.agents.backend import Cli, Request
-from gitstate.agents.session import CAUSELESS, COSTLESS, run_session
+from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.limits import low_disk
+from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.outages import is_offline
 from gitstate.runner.worktrees.slots import slot_holders
@@ -40,6 +41,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "remote": _remote,
     }
     tests |= {} if run.config.is_merge else {"backend": _backend}
+    tests |= {"budget": spending_limits} if thorough else {}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
     tests |= {"model": _model, "queue": _queue} if thorough else {}
@@ -80,24 +82,19 @@ def unenforced_budget(run: Run) -> list[str]:
     if not (settings.budget or settings.task_budget or in_tokens):
         return []
     with suppress(GrindError):  # The check of the backend reports it.
-        names = dict.fromkeys(agent.backend.name for agent in agents_of(run))
+        backends = dict.fromkeys(agent.backend for agent in agents_of(run))
         return [
-            f"the {name} backend reports no cost and no tokens, so only time limits it"
-            if name in CAUSELESS
-            else f"the {name} backend reports no cost, so only tokens can limit it; see --token-budget"
-            for name in names
-            if name in (CAUSELESS if in_tokens else COSTLESS)
+            f"the {backend.name} backend reports no cost, so only tokens can limit it; see --token-budget"
+            if backend.reports_tokens
+            else f"the {backend.name} backend reports no cost and no tokens, so only time limits it"
+            for backend in backends
+            if not (backend.reports_tokens if in_tokens else backend.reports_cost)
         ]
     return []
 
 
 def agents_of(run: Run) -> list[Agent]:
-    roles = ("implement", "fix", "plan", *["review"] * run.settings.review)
-    return list(
-        dict.fromkeys(
-            agent for role in roles for agent in run.roster.choices(role, None, run.steering.model())
-        )
-    )
+    return run.roster.in_use(run.steering.model())
 
 
 def _git(run: Run) -> str:
@@ -168,7 +165,7 @@ def _network(run: Run) -> str:
 
 def _backend(run: Run) -> str:
     return "; ".join(
-        f"{agent.name}, paid by {agent.backend.account(run.repository.environ)}" for agent in agents_of(run)
+        f"{agent.name}, paid by {run.roster.account(agent).description}" for agent in agents_of(run)
     )
 
 

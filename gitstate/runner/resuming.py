@@ -45,6 +45,8 @@ class SavedRun(msgspec.Struct, frozen=True):
     taken: tuple[str, ...] = ()
     slices: tuple[str, ...] = ()
     """These two are kept only under a limit on them."""
+    until: float | None = None
+    """The moment that `--until` named."""
 
 
 def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
@@ -89,6 +91,7 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
 
 def restore(run: Run, earlier: SavedRun) -> None:
     run.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
+    run.until = earlier.until or math.inf
     run.tally.sessions = run.tally.started_sessions = earlier.sessions
     run.tally.touched, run.tally.slices = dict.fromkeys(earlier.taken), set(earlier.slices)
     run.meter.carry_over(earlier.usage)
@@ -152,6 +155,7 @@ class RunSnapshot:
             run.meter.usage,
             tuple(run.tally.touched) if run.settings.max_tasks else (),
             tuple(run.tally.slices),
+            run.until if run.until < math.inf else None,
         )
 
     def _save(self) -> None:

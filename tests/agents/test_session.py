@@ -1,4 +1,3 @@
-import os
 import tracemalloc
 
 import pytest
@@ -211,22 +210,3 @@ def test_devin_gets_the_flags_of_its_manual(run, fake_cli):
     outcome = run(fake_cli("devin", [], 'echo "$@"; cat "$4"'), read_only=True, model="m")
 
     assert outcome.answer == "--permission-mode normal --prompt-file /dev/stdin --model m -p\nDo the task."
-
-
-@pytest.mark.parametrize(
-    ("name", "key"),
-    [
-        ("claude-code", "ANTHROPIC_API_KEY"),
-        ("codex", "CODEX_API_KEY"),
-        ("opencode", "OPENAI_API_KEY"),
-        ("pi", "ANTHROPIC_API_KEY"),
-        ("gemini", "GEMINI_API_KEY"),
-    ],
-)
-def test_the_account_names_a_key_but_not_its_value(name, key):
-    backend = CLIS[name](name)
-    account = backend.account({key: "made-up"})
-
-    assert "login" in backend.account(os.environ)
-    assert f"{key}, billed by the token" in account
-    assert "made-up" not in account

@@ -50,6 +50,7 @@ def claude(repo, install):
             "claude",
             """
             replay() { cat "$SCRATCH/$1.events"; [ "$1" = success ]; exit; }
+            if [ "$1" = auth ]; then echo >> "$SCRATCH/asked"; cat "$SCRATCH/auth-status"; exit; fi
             echo "$*" >> "$SCRATCH/arguments"
             . "$SCRATCH/agent.sh"
             """,

@@ -15,10 +15,13 @@ from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.preflight import checks
 
+_ALWAYS_SHOWN = "backend", "budget"
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
-@click.command(cls=Command, params=setting_options((*AGENT_SETTINGS, "land", "target")))
+@click.command(
+    cls=Command, params=setting_options((*AGENT_SETTINGS, "land", "target", "budget", "token_budget"))
+)
 @click.option("-v", "--verbose", is_flag=True, help="Show the checks that pass too.")
 def doctor(verbose: bool, **values: Any) -> int:
     """Make the checks that a run starts with, and try the model."""
@@ -33,7 +36,7 @@ def examine(run: Run, verbose: bool) -> int:
     is_fine = all(check.result != "fail" for check in results)
 
     def text(document: Document) -> str:
-        shown = (check for check in results if verbose or check.result != "ok" or check.name == "backend")
+        shown = (check for check in results if verbose or check.result != "ok" or check.name in _ALWAYS_SHOWN)
         lines = (
             f"{paint(f'{x.result:4}', _COLOURS[x.result])}  {x.name + ':':9} {line(x.detail)}" for x in shown
         )

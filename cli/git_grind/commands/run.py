@@ -55,6 +55,9 @@ _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_time
 @click.option("--pull-request", is_flag=True, help="The same as --land pull-request.")
 @click.option("--all", is_flag=True, hidden=True, expose_value=False)
 @click.option("--detach", is_flag=True, help="Run in the background, and outlive the terminal.")
+@click.option(
+    "--asked-at", type=float, hidden=True
+)  # So that a detached run reads --until as its parent did.
 @click.option("--preflight", is_flag=True, help="Only make the checks of `git grind doctor`.")
 @click.option("--dry-run", is_flag=True, help="Show the settings and the queue, and change nothing.")
 def run(
@@ -64,6 +67,7 @@ def run(
     unblock: bool,
     pull_request: bool,
     detach: bool,
+    asked_at: float | None,
     preflight: bool,
     dry_run: bool,
     **values: Any,
@@ -99,7 +103,8 @@ def run(
             raise GrindError(
                 "those are not the tasks of the interrupted run; leave them out, or start afresh"
             )
-        return Run(workspace, config), [_saved(workspace, key) for key in earlier.tasks] if earlier else named
+        context = Run(workspace, config, asked_at)
+        return context, [_saved(workspace, key) for key in earlier.tasks] if earlier else named
 
     def routine(workspace: Workspace) -> int:
         if not is_trial and (reclaimed := reclaim_checkout(workspace)):
@@ -153,7 +158,8 @@ def _detach(context: Run) -> int:
     require_passing(context)
     path = context.workspace.folder / "logs" / "runs" / f"detached-{os.getpid()}.log"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    argv = [sys.executable, "-P", "-m", "git_grind", *(word for word in sys.argv[1:] if word != "--detach")]
+    words = (f"--asked-at={context.started}" if word == "--detach" else word for word in sys.argv[1:])
+    argv = [sys.executable, "-P", "-m", "git_grind", *words]
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as output:
         child = subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True

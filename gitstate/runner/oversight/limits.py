@@ -11,10 +11,11 @@ from gitstate.agents.backend import Failure, Outcome
 from gitstate.model.usage import Usage
 from gitstate.settings import Settings
 
-_LEAST_SHARE = 1.0
+LEAST_SHARE = 1.0
+"""Dollars below which a session is hardly worth starting."""
 
 
-def overspent(usage: Usage, dollars: float, tokens: int, flag: str) -> str:
+def overspent(usage: Usage, dollars: float | None, tokens: int | None, flag: str) -> str:
     """Which limit is reached, or nothing. `flag` starts the names of the two flags."""
     if dollars and (usage.cost_usd or 0) >= dollars:
         return f"the {flag}budget of ${dollars:g} is spent"
@@ -85,7 +86,7 @@ class Meter:
                 for other, amount in self._promised.items()
             )
             free = settings.budget - (self.usage.cost_usd or 0) - sum(unspent)
-            least = min(dollars, max(_LEAST_SHARE, 2 * self._costliest))
+            least = min(dollars, max(LEAST_SHARE, 2 * self._costliest))
             if free <= 0 or (free < least and self._promised):
                 return 0
             sharers = max(min(settings.jobs, ready_tasks()) - len(self._promised), 1)

@@ -1,5 +1,6 @@
 """What a run is about to do."""
 
+import math
 from collections.abc import Sequence
 
 from gitstate import toolchains
@@ -10,6 +11,7 @@ from gitstate.model.task import Task
 from gitstate.runner.config import Committed
 from gitstate.runner.context import Run
 from gitstate.runner.landing.target import LocalTarget
+from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.scheduling.eligibility import Eligibility
 from gitstate.runner.scheduling.sweeping import Sweeper
 
@@ -41,7 +43,7 @@ def banner(run: Run) -> dict[str, str]:
             [_agent(run, "review", brief=True)] * settings.review + ["a person"] * settings.human_review
         )
         or "off",
-        "limits": f"{_spending(run)}; {settings.jobs} slot(s); {settings.time_limit / 3600:.3g} h",
+        "limits": f"{spending_limits(run)}; {settings.jobs} slot(s); {_time_limits(run)}",
     }
     return {name: facts[name] for name in ("target", "verify")} if config.is_merge else facts
 
@@ -82,16 +84,13 @@ def _agent(run: Run, role: str, *, brief: bool = False) -> str:
             raise
         return "an agent" if brief else f"cannot run: {error}"
     then = "".join(f", then {agent.name}" for agent in fallbacks)
-    return (
-        first.name
-        if brief
-        else f"{first.name}, paid by {first.backend.account(run.repository.environ)}{then}"
-    )
+    return first.name if brief else f"{first.name}, paid by {run.roster.account(first).description}{then}"
 
 
-def _spending(run: Run) -> str:
+def spending_limits(run: Run) -> str:
     settings = run.settings
     limits = (
+        _default_budget(run) or None,
         settings.budget and f"${settings.budget:g} for the run",
         settings.task_budget and f"${settings.task_budget:g} a task",
         settings.token_budget and f"{settings.token_budget:,} tokens for the run",
@@ -101,3 +100,25 @@ def _spending(run: Run) -> str:
         ", ".join(limit for limit in limits if isinstance(limit, str))
         or "no spending limit (set one with --budget USD)"
     )
+
+
+def _default_budget(run: Run) -> str:
+    if not run.daily_budget.applies:
+        return ""
+    try:
+        agents = run.roster.in_use(run.steering.model())
+    except GrindError:  # The line about the agent says why.
+        return ""
+    if not (metered := list(filter(run.roster.is_metered, agents))):
+        return ""
+    in_dollars = any(agent.backend.reports_cost for agent in metered)
+    flag = "--budget" if in_dollars else "--token-budget"
+    return f"{run.daily_budget.describe(in_dollars=in_dollars)}, which {flag} replaces"
+
+
+def _time_limits(run: Run) -> str:
+    hours = f"{run.settings.time_limit / 3600:.3g} h"
+    if run.until == math.inf:
+        return hours
+    until = f"until {local_time(run.until).removesuffix(':00')}"
+    return until if run.deadline == run.until else f"{hours}, and {until} at the latest"

@@ -16,6 +16,7 @@ from gitstate.runner.oversight.next_command import next_command
 from gitstate.sources.queue_files import FILE_NAME
 from gitstate.store.board import Card
 from gitstate.views.overview import need, waiting_item
+from gitstate.views.proposals import is_proposal, proposals
 
 SHOWN = 20
 
@@ -29,7 +30,13 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         for key in dict.fromkeys((*tally.touched, *(task.key for task in named)))
         if (card := board.card(key))
     ]
-    left = {card.task.key: card for card in (*touched, *(() if named else cards)) if card.task.is_open}
+    proposed = proposals(workspace, SHOWN)
+    remaining -= proposed["proposals_total"]  # They are not work that is left until a person accepts them.
+    left = {
+        card.task.key: card
+        for card in (*touched, *(() if named else cards))
+        if card.task.is_open and not is_proposal(card.task)
+    }
     waiting = [item for card in left.values() if (item := _waiting(run, card))["reason"]]
     ending = run.ending or _natural_ending(run, len(left) if named else remaining, bool(named))
     gave_up = any(
@@ -50,6 +57,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         ],
         "landed_earlier": tally.landed_earlier,
         "waiting": waiting,
+        **proposed,
         "remaining": remaining,
         "seconds": round(time.time() - run.started, 3),
         "sessions": tally.sessions,

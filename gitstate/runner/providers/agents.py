@@ -1,11 +1,12 @@
 """Choosing the backend and model for a session, and keeping track of those that cannot serve."""
 
 import os
+import threading
 import time
 from typing import NamedTuple
 
 from gitstate.actions.workspace import Workspace
-from gitstate.agents.backend import Backend, Failure, Outcome
+from gitstate.agents.backend import Account, Backend, Failure, Outcome
 from gitstate.agents.session import find_backend
 from gitstate.model.values import Source
 
@@ -43,6 +44,8 @@ class Roster:
         self._workspace = workspace
         self._backends: dict[str, Backend] = {}
         self._benched: dict[tuple[str, str | None], Trouble] = {}
+        self._accounts: dict[tuple[str, str], Account] = {}
+        self._asking = threading.Lock()
 
     def choices(self, role: str, source: Source | None = None, steered_model: str = "") -> list[Agent]:
         """The first choice, then the fallbacks. A model is never carried over to another backend."""
@@ -58,6 +61,29 @@ class Roster:
             agent = self._agent(name or agent.backend.name, model or kept)
         fallbacks = (text.strip().partition(":") for text in settings.fallback.split(",") if text.strip())
         return list(dict.fromkeys((agent, *(self._agent(name, model) for name, _, model in fallbacks))))
+
+    def account(self, agent: Agent) -> Account:
+        """Who pays. The CLI is asked once a run."""
+        backend, repository = agent.backend, self._workspace.repository
+        model = agent.model if backend.model_decides_account else ""
+        with self._asking:
+            if (backend.name, model) not in self._accounts:
+                project = repository.checkout or repository.common_dir
+                self._accounts[backend.name, model] = backend.account(repository.environ, project, model)
+            return self._accounts[backend.name, model]
+
+    def is_metered(self, agent: Agent) -> bool:
+        """Whether its sessions count against the default budget."""
+        return agent.backend.reports_tokens and not self.account(agent).is_subscription
+
+    def in_use(self, steered_model: str) -> list[Agent]:
+        """Those of every role, with the fallbacks."""
+        roles = ["implement", "fix", "plan"]
+        if self._workspace.settings.review:
+            roles.append("review")
+        return list(
+            dict.fromkeys(agent for role in roles for agent in self.choices(role, None, steered_model))
+        )
 
     def bench(self, agent: Agent, trouble: Trouble) -> None:
         """For every slot, so that none has to find out for itself."""

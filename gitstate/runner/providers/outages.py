@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gitstate.agents.backend import Failure, Outcome
-from gitstate.agents.session import CAUSELESS
 from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.oversight.status_file import one_line
 from gitstate.runner.providers.agents import Agent, Trouble
 from gitstate.views.run_notices import post
@@ -26,7 +26,7 @@ class CannotServe(Exception):
 
 def diagnose(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
     """An agent that cannot say why it failed is excused if the network is down."""
-    if outcome.failure == Failure.crashed and agent.backend.name in CAUSELESS and is_offline(run):
+    if outcome.failure == Failure.crashed and not agent.backend.reports_causes and is_offline(run):
         return replace(outcome, failure=Failure.network)
     return outcome
 
@@ -68,7 +68,11 @@ def available(run: Run, choices: Sequence[Agent]) -> Agent:
         if endings[0] and all(endings):
             raise CannotServe(endings[0])
         trouble, name = troubles[endings.index(None)], run.workspace.leases.process
-        post(run.workspace, name, one_line(run, f"a run waits until {_clock(trouble.until)}: {trouble.text}"))
+        post(
+            run.workspace,
+            name,
+            one_line(run, f"a run waits until {local_time(trouble.until)}: {trouble.text}"),
+        )
         try:
             _wait_out(run, trouble)
         finally:
@@ -104,7 +108,7 @@ def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
     if trouble.until == math.inf or _patience(run, trouble) <= 0:
         return Ending(str(trouble.failure), trouble.text, 1)
     if not trouble.since and trouble.until > run.deadline:
-        text = f"{trouble.text}\nThe limit lifts at {_clock(trouble.until)}, after this run's deadline."
+        text = f"{trouble.text}\nThe limit lifts at {local_time(trouble.until)}, after this run's deadline."
         return Ending(str(trouble.failure), text)
     return None
 
@@ -112,7 +116,7 @@ def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
 def _wait_out(run: Run, trouble: Trouble) -> None:
     pause = max(min(trouble.until - time.time(), _patience(run, trouble)), 0)
     run.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
-    run.enter("waiting_for_network", f"waiting until {_clock(trouble.until)} to try again")
+    run.enter("waiting_for_network", f"waiting until {local_time(trouble.until)} to try again")
     run.wait(pause)
     while trouble.failure == Failure.network and not run.ending and _patience(run, trouble) > 0:
         began = time.time()
@@ -141,7 +145,3 @@ def _answers(url: str) -> bool:
     except (OSError, ValueError, HTTPException):
         return False
     return True
-
-
-def _clock(moment: float) -> str:
-    return time.strftime("%a %H:%M:%S", time.localtime(min(moment, 2**35)))

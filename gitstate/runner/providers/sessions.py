@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
-from gitstate.agents.session import COSTLESS, run_session
+from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.model.events import Deferred, SessionEnded
 from gitstate.model.usage import Usage
@@ -16,6 +16,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.oversight.limits import low_disk, task_overspent
 from gitstate.runner.providers import outages
 from gitstate.runner.providers.agents import Agent
+from gitstate.runner.providers.allowance import allowance_for
 from gitstate.runner.stages.conduct import check_conduct
 from gitstate.runner.worktrees.slot import Slot
 
@@ -53,14 +54,8 @@ def hold_session(
     while True:
         _check_limits(slot, job, may_land=read_only and role != "plan")
         agent = _choose(job, role)
-        is_priced = agent.backend.name not in COSTLESS
-        dollars = (
-            run.meter.promise(slot.number, job.task.usage, run.store.board.ready_count)
-            if is_priced
-            else math.inf
-        )
-        if not dollars:
-            run.stop.wait(0.2)
+        allowance = allowance_for(run, agent, slot.number, job.task.usage)
+        if allowance is None:
             continue
         limit = session_limit(job)
         request = Request(
@@ -76,12 +71,14 @@ def hold_session(
             run.settings.idle_timeout,
             slot.owner,
             readable,
-            dollars if dollars < math.inf else None,
+            allowance.dollars if allowance.dollars < math.inf else None,
         )
-        outcome = _run(slot, job, agent, request)
+        outcome = _run(slot, job, agent, request, allowance.entry)
         failure = outcome.failure
         if failure and failure.is_providers:
             outages.note_failure(run, agent, outcome)
+        elif failure == Failure.budget and allowance.entry and run.daily_budget.spent_until():
+            pass  # Once the work is saved, the next allowance waits or ends the run.
         elif failure == Failure.budget:
             # It may have used only its slot's share. With no cost to show, another try could go on for ever.
             _check_limits(slot, job, may_land=True, is_spent=not outcome.usage.cost_usd)
@@ -144,7 +141,8 @@ def _defer(job: Job, reason: str) -> Interrupted:
     return Interrupted()
 
 
-def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
+def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None) -> Outcome:
+    """`entry` is the session's number in the default budget's ledger."""
     run, task, settings, role = job.run, job.task, job.run.settings, request.role
 
     began = time.monotonic()
@@ -157,14 +155,19 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
         )
 
     def watch(progress: Progress) -> bool:
-        unlogged = slot.memory.unlogged
+        unlogged, is_day_spent = slot.memory.unlogged, False
         if progress.usage != (unlogged.usage if unlogged else Usage()):
             slot.remember(
                 unlogged=ending(progress.usage, Failure.stopped.value, agent.model, time.monotonic() - began)
             )
+            if entry:
+                run.daily_budget.charge(entry, progress.usage)
+                is_day_spent = run.daily_budget.spent_until() is not None
         run.meter.show(slot.number, progress.usage)
         run.tell("activity", progress.activity, slot.number, task.id)
-        return not (run.meter.overspent() or task_overspent(settings, task.usage + progress.usage))
+        return not (
+            is_day_spent or run.meter.overspent() or task_overspent(settings, task.usage + progress.usage)
+        )
 
     part = f" {task.next_slice}" if task.next_slice and role in ("implement", "fix") else ""
     run.tell("phase", _PHASES[role] + part, slot.number, task.id)
@@ -172,6 +175,8 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request) -> Outcome:
     run.enter("running_sweep" if role == "sweep" else "running_session")
     tip = run.target.local_tip()
     outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace, job.is_called_off)
+    if entry:
+        run.daily_budget.charge(entry, outcome.usage, is_over=True)
     outcome = outages.diagnose(run, agent, outcome)
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
     run.meter.add(slot.number, outcome.usage)
