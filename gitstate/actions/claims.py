@@ -43,6 +43,8 @@ def release(workspace: Workspace, request: OnTask) -> Document:
     task = idle_task(workspace, request.id)
     if not task.claim:
         return current(workspace, task, "It was not claimed.")
+    if task.outside_claim:
+        require_person(workspace, "give a claimed task back to the runners")
     if not workspace.branch_tip(task):
         return current(workspace, record(workspace, task, Released()))
     from gitstate.actions.outside import hand_over
