@@ -82,7 +82,7 @@ def test_preflight_and_the_banner_say_which_account_pays(repo, claude, monkeypat
     for text in said:
         assert "ANTHROPIC_API_KEY, billed by the token; it overrides any subscription" in text
         assert "made-up-key" not in text
-    assert "no spending limit" in said[1]
+    assert "default budget of $50" in said[1]
 
 
 @pytest.mark.parametrize("passphrase", ["a passphrase", ""])
