@@ -16,6 +16,7 @@ from typing import BinaryIO, Literal, Protocol
 
 from msgspec import Struct
 
+from gitstate.sandbox.policy import UNCONFINED, Confinement
 from gitstate.sandbox.strays import end_family, new_marker, reap
 
 __all__ = ["CANNOT_START", "Exit", "Listener", "Stop", "reap", "run_process", "shell", "tail"]
@@ -97,6 +98,7 @@ def run_process(
     owner: str = "",
     listener: Listener | None = None,
     grace: float = 0,
+    confinement: Confinement = UNCONFINED,
 ) -> Exit:
     """Replaces `output` with the program's stdout and stderr. `owner` is the name to `reap` it by.
 
@@ -113,7 +115,7 @@ def run_process(
         source = stack.enter_context(_input_file(stdin))
         exited = Stop()
         try:
-            child = subprocess.Popen(
+            child = confinement.spawn(
                 argv,
                 cwd=cwd,
                 env={**env, "PWD": str(cwd.absolute()), marker: owner},
@@ -132,7 +134,7 @@ def run_process(
             pump = _Pump(child, log, listener, stop, exited)
             ended = pump.run(started + timeout)
             if ended != "exited" and grace:
-                child.send_signal(signal.SIGINT)
+                _interrupt(child, confinement)
                 pump.linger(time.monotonic() + grace)
         finally:
             end_family(child.pid, marker, started)
@@ -150,6 +152,13 @@ def _input_file(content: bytes) -> Iterator[int]:
         file.write(content)
         file.seek(0)
         yield file.fileno()
+
+
+def _interrupt(child: subprocess.Popen[bytes], confinement: Confinement) -> None:
+    program = confinement.mechanism.program_of(child)
+    if child.returncode is None:
+        with suppress(ProcessLookupError):
+            os.kill(program, signal.SIGINT)
 
 
 def _announce_exit(child: subprocess.Popen[bytes], exited: Stop) -> None:

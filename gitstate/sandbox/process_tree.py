@@ -78,16 +78,23 @@ class Member(Struct, frozen=True):
 
 
 def describe_tree(root: int) -> list[Member]:
-    """A process and its live descendants, the root first."""
+    """A process and its live descendants, the root first. The sandbox's own launchers are left out."""
     members = []
     with suppress(*_GONE_OR_FOREIGN):
         parent = psutil.Process(root)
         for process in filter(_is_alive, [parent, *parent.children(recursive=True)]):
             with suppress(*_GONE_OR_FOREIGN):
-                members.append(
-                    Member(process.cmdline(), os.getsid(process.pid), sum(process.cpu_times()[:4]))
-                )
+                if process.name() != "bwrap":
+                    seconds = sum(process.cpu_times()[:4])
+                    members.append(Member(process.cmdline(), os.getsid(process.pid), seconds))
     return members
+
+
+def eldest_child(pid: int) -> int:
+    """The first child that a process started, or the process itself if it has none."""
+    with suppress(*_GONE_OR_FOREIGN, ValueError):
+        return min(psutil.Process(pid).children(), key=lambda child: (child.create_time(), child.pid)).pid
+    return pid
 
 
 def _environ(process: psutil.Process) -> Mapping[str, str]:

@@ -1,0 +1,76 @@
+"""What a confined process may touch, whichever mechanism enforces it."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+SHARED_TEMP = (Path("/tmp"), Path("/var/tmp"))
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Everything can be read but `hidden`, and nothing written but `writable`. The nearest path decides.
+
+    All paths are real: absolute, with no link in them.
+    """
+
+    writable: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """Read-only places that stay in view inside a hidden folder, or inside a private /tmp."""
+    protected: tuple[Path, ...] = ()
+    """The user's own folders, which stay read-only even if they lie in a /tmp that is shared."""
+    read_only: tuple[Path, ...] = ()
+    """Places inside a writable folder that are kept from being written, by the mechanisms that can."""
+
+
+class Mechanism(Protocol):
+    """One way for the operating system to enforce a policy."""
+
+    name: str
+
+    def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+        """Starts a program as `subprocess.Popen` does, confined."""
+
+    def program_of(self, child: subprocess.Popen[bytes]) -> int:
+        """The id of the program itself, which a launcher may stand in front of."""
+
+
+class Unconfined:
+    """The mechanism of `--sandbox off`, and of our own programs."""
+
+    name = "off"
+
+    def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(argv, **options)
+
+    def program_of(self, child: subprocess.Popen[bytes]) -> int:
+        return child.pid
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """A policy, and the mechanism that enforces it."""
+
+    mechanism: Mechanism
+    policy: Policy
+
+    def spawn(self, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+        return self.mechanism.spawn(self.policy, argv, **options)
+
+
+UNCONFINED = Confinement(Unconfined(), Policy())
+
+
+def real_paths(paths: Iterable[str | Path]) -> tuple[Path, ...]:
+    """Those that exist, with their links resolved, once each."""
+    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths if os.path.exists(path)))
+
+
+def is_within(path: Path, folders: Iterable[Path]) -> bool:
+    """Whether it is one of these, or lies in one."""
+    name = f"{path}/"
+    return any(name.startswith(f"{folder}/".replace("//", "/")) for folder in folders)
