@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import sys
 from pathlib import Path
 
@@ -18,6 +19,39 @@ def read_if_present(path: Path, most: int = sys.maxsize) -> bytes | None:
             return file.read(-1 if os.fstat(file.fileno()).st_size <= most else most)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
+
+
+def read_plain_file(path: Path, most: int) -> bytes | None:
+    """The start of a file that a confined process may have replaced. None for a link, a pipe or no file."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            facts = os.fstat(file.fileno())
+            return file.read(min(most, facts.st_size)) if stat.S_ISREG(facts.st_mode) else None
+    except OSError:
+        return None
+
+
+def is_reached_by_link(top: Path, name: str) -> bool:
+    """Whether a folder between `top` and this path is a link, which could lead anywhere."""
+    return any((top / folder).is_symlink() for folder in Path(name).parents[:-1])
+
+
+def delete(path: Path) -> None:
+    """Removes a file, a link or a whole folder, if it is there. It follows no link."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    import shutil
+
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # Some package managers make their folders read-only.
+        path.chmod(0o700)
+        for top, folders, _ in os.walk(path):
+            for folder in (Path(top, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+        shutil.rmtree(path)
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, keep_existing: bool = False) -> None:

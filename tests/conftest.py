@@ -22,8 +22,8 @@ for number in signal.SIGINT, signal.SIGHUP:
 
 # Programs that tests may use. Nothing else on the machine is on their PATH, least of all a coding client.
 PROGRAMS = """
-    ar as awk basename bash cat cc chmod cp cut date dirname env expr false find gcc git grep head ld ln ls
-    make mkdir mktemp mv node nohup npm npx printf ps readlink realpath rm sed seq setsid sh sleep sort
+    ar as awk basename bash bwrap cat cc chmod cp cut date dirname env expr false find gcc git grep head ld
+    ln ls make mkdir mktemp mv node nohup npm npx printf ps readlink realpath rm sed seq setsid sh sleep sort
     ssh-keygen tail tee test touch tr true uname wc which xargs yes
 """
 
@@ -51,14 +51,18 @@ def programs(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch, programs):
-    """Gives every test its own HOME, git configuration and PATH."""
+def home(tmp_path, tmp_path_factory, monkeypatch, programs):
+    """Gives every test its own HOME, git configuration and PATH.
+
+    Runs are sandboxed, and may write to the test's folder, where scripts leave signs and play the user.
+    """
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if not name.startswith((*REGISTRY_VARIABLES, "PYTEST_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setenv("TG_ALLOW_WRITE", str(tmp_path))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (home / ".gitconfig").write_text(

@@ -1,6 +1,7 @@
 """What the runner asks of an agent, what it gets back, and what an adapter provides."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from enum import StrEnum, auto
@@ -10,9 +11,14 @@ from typing import ClassVar
 from msgspec import Struct
 
 from gitstate.model.usage import Usage
+from gitstate.sandbox.policy import UNCONFINED, Access, Confinement
 
 ANSWER_LIMIT = 1 << 18
 DETAIL_LIMIT = 2000
+_MODEL_KEYS = re.compile(
+    r"(ANTHROPIC|OPENAI|AZURE_OPENAI|CODEX|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|OPENROUTER|MISTRAL|GROQ|XAI"
+    r"|DEEPSEEK|CEREBRAS|TOGETHER|FIREWORKS|DASHSCOPE|MOONSHOT)_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN"
+)
 
 
 class Failure(StrEnum):
@@ -68,6 +74,7 @@ class Request(Struct, frozen=True):
     """Folders outside `cwd` with files that the prompt refers to."""
     budget_usd: float | None = None
     """For a CLI that reports its cost only at the end, but can enforce a limit itself."""
+    confinement: Confinement = UNCONFINED
 
 
 class Progress(Struct, frozen=True):
@@ -156,6 +163,10 @@ class Backend(ABC):
 
     @abstractmethod
     def reader(self) -> Reader: ...
+
+    def access(self, env: Mapping[str, str]) -> Access:
+        """What its sessions need in the sandbox: a login's files, and the variables that hold keys."""
+        return Access(variables=_MODEL_KEYS)
 
     @abstractmethod
     def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:

@@ -85,6 +85,7 @@ def run_session(
         owner=request.owner,
         listener=session,
         grace=grace if backend.reports_when_interrupted else 0,
+        confinement=request.confinement,
     )
     if exit.ended == "exited":
         reader.close(exit.code)

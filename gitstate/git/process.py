@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gitstate.errors import GrindError
@@ -63,8 +63,16 @@ _started_early: dict[tuple[Path, tuple[str, ...]], tuple[Running, float]] = {}
 
 
 class Git:
-    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+    """The git executable, as started in one folder with one set of variables."""
+
+    def __init__(
+        self,
+        folder: Path,
+        environ: Mapping[str, str],
+        spawn: Callable[..., "subprocess.Popen[bytes]"] = subprocess.Popen,
+    ) -> None:
         self.folder = folder
+        self._spawn = spawn
         # Some of git's messages are matched, so they must not be translated.
         self.environ = {**environ, "LANGUAGE": "en", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
         self._is_attended = False
@@ -76,7 +84,11 @@ class Git:
         return git
 
     def with_environ(self, **variables: str) -> "Git":
-        return Git(self.folder, self.environ | variables)
+        return Git(self.folder, self.environ | variables, self._spawn)
+
+    def at(self, folder: Path) -> "Git":
+        """The same, for whichever repository that folder is in."""
+        return Git(folder, unlocated(self.environ), self._spawn)
 
     def start_early(self, *commands: tuple[str, ...]) -> None:
         """The first `start` of each, in this folder and within moments, gets the one that is started here."""
@@ -90,7 +102,7 @@ class Git:
             early[0].process.communicate()
         try:
             # Its own session, so that Ctrl-C never stops git halfway and nothing can prompt on the terminal.
-            process = subprocess.Popen(
+            process = self._spawn(
                 ("git", *arguments),
                 cwd=self.folder,
                 env=self.environ,

@@ -3,14 +3,14 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gitstate.git.process import NO_HOOKS, Git, GitError, Running, split_paths, unlocated
-from gitstate.git.repository import parse_config
+from gitstate.files import delete, is_reached_by_link
+from gitstate.git.process import NO_HOOKS, Git, GitError, Running, split_paths
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -33,24 +33,20 @@ class Status(NamedTuple):
 
 
 class Worktree:
-    def __init__(self, git: Git, *, is_ours: bool = False, lender: Path | None = None) -> None:
-        """One that is ours has the submodules that `lender`, the user's checkout, has."""
+    """One working copy, through one git directory."""
+
+    def __init__(
+        self, git: Git, *, is_ours: bool = False, submodule_updater: Callable[[], None] | None = None
+    ) -> None:
+        """The index of one that is ours holds nothing of a person's, so it can be made again."""
         self.git = git
         self.path = git.folder
         self._is_ours = is_ours
-        self._lender = lender
+        self._submodule_updater = submodule_updater
 
     @cached_property
     def git_dir(self) -> Path:
         return Path(self.git.text("rev-parse", "--absolute-git-dir"))
-
-    def has_hooks(self) -> bool:
-        """Whether a commit here may run code that changes files."""
-        folder = self.git.text("rev-parse", "--path-format=absolute", "--git-path", "hooks")
-        names = os.listdir(folder) if os.path.isdir(folder) else []
-        return any(not name.endswith(".sample") for name in names) or bool(
-            self.git.attempt("config", "--get-regexp", r"^hook\.")
-        )
 
     def start_status(self) -> Running:
         return self.git.start(*_STATUS)
@@ -100,6 +96,12 @@ class Worktree:
         """Detaches HEAD at a commit, keeping the index and the files."""
         self.git.run(*NO_HOOKS, "update-ref", "--no-deref", "HEAD", commit)
 
+    def move_files(self, now: str, tree: str) -> None:
+        """Makes the index and the files that tree, given the tree that the files have now."""
+        self.git.run("read-tree", "--reset", "-i", now)
+        if tree != now:
+            self.git.run("read-tree", "--reset", "-u", tree)
+
     def apply(self, commit: str) -> list[str]:
         """Merges in a commit's change from its first parent, uncommitted. Returns the paths in conflict."""
         try:
@@ -139,11 +141,9 @@ class Worktree:
 
     def remove(self, paths: Iterable[str]) -> None:
         for name in paths:
-            path = self.path / name
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+            if is_reached_by_link(self.path, name):
+                continue
+            delete(self.path / name)
             for folder in Path(name).parents[:-1]:
                 try:
                     (self.path / folder).rmdir()
@@ -154,63 +154,13 @@ class Worktree:
         return (self.path / ".gitmodules").exists()
 
     def update_submodules(self) -> None:
-        """Brings them to the commits in the index. Only in a worktree of ours are edits thrown away."""
+        """Brings them to the commits in the index."""
         if not self.has_submodules():
             return
-        if not self._is_ours:
+        if self._submodule_updater:
+            self._submodule_updater()
+        else:
             self.git.run(*NO_HOOKS, "submodule", "update", "--recursive", "--quiet")
-            return
-        stale = split_paths(self.git.run("diff-files", "-z", "--name-only", "--ignore-submodules=untracked"))
-        for name, path, inner in self._submodules():
-            if path in stale or (inner._lender and not (inner.path / ".git").exists()):
-                self._update_submodule(name, path, inner._lender)
-            inner.update_submodules()
-
-    def files_in_submodules(self) -> Iterator[str]:
-        """Those that are edited, untracked or ignored there."""
-        for _, path, inner in self._submodules():
-            if (inner.path / ".git").exists():
-                status = inner.status()
-                edited = (name for name in status.changed if not (inner.path / name).is_dir())
-                names = (*edited, *status.untracked, *status.ignored, *inner.files_in_submodules())
-                yield from (f"{path}/{name}" for name in names)
-
-    def uncommit_in_submodules(self) -> bool:
-        """Turns commits that no other clone of a submodule has back into edits. True if there were any."""
-        moved = []
-        for _, path, inner in self._submodules():
-            recorded = (inner.path / ".git").exists() and self.git.attempt("rev-parse", f"HEAD:{path}")
-            if recorded and inner.git.attempt("rev-list", "-1", "HEAD", "--not", "--remotes", recorded, "--"):
-                inner.move_head(recorded)
-                moved.append(path)
-        self.stage(moved)
-        return bool(moved)
-
-    def _submodules(self) -> Iterator[tuple[str, str, "Worktree"]]:
-        listing = self.has_submodules() and self.git.attempt("config", "--file=.gitmodules", "--list", "-z")
-        for key, path in parse_config(os.fsencode(listing or "")).items():
-            folder = self.path / path
-            is_inside = folder.is_dir() and self.path.resolve() in folder.resolve().parents
-            if key.startswith("submodule.") and key.endswith(".path") and is_inside:
-                lender = (
-                    self._lender / path if self._lender and (self._lender / path / ".git").exists() else None
-                )
-                inner = Worktree(
-                    Git(folder, unlocated(self.git.environ)), is_ours=self._is_ours, lender=lender
-                )
-                yield key.removesuffix(".path"), path, inner
-
-    def _update_submodule(self, section: str, path: str, lender: Path | None) -> None:
-        """From the user's copy if it can be, which needs no network and has their unpushed commits."""
-        update = [*NO_HOOKS, "submodule", "update", "--checkout", "--force", "--quiet", "--", f"./{path}"]
-        if lender:
-            url = Git(lender, self.git.environ).attempt("config", "remote.origin.url") or lender
-            # `--init` would write these into the configuration that the user's checkout shares.
-            update = ["-c", f"{section}.url={url}", "-c", f"{section}.active=true", *update]
-            local = ("-c", "protocol.file.allow=always", "-c", f"url.{lender}.insteadOf={url}")
-            if self.git.attempt(*local, *update) is not None:
-                return
-        self.git.run(*update)
 
     def _is_sparse(self) -> bool:
         return (self.git_dir / "info/sparse-checkout").exists()

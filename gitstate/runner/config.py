@@ -9,9 +9,11 @@ from gitstate.errors import GrindError, UsageError
 from gitstate.files import read_if_present
 from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
+from gitstate.git.slot_config import SlotConfig
 from gitstate.git.worktree import Worktree
 from gitstate.model.task import Task
 from gitstate.model.values import Gate, Gates
+from gitstate.runner.confinement import RunSandbox
 from gitstate.settings import TRACKED_FILE
 
 LOAN = "grind-loan"
@@ -32,6 +34,8 @@ class RunConfig:
     """Hosts merge by text, so a pull request leaves queue files alone."""
     plan_gates: Gates
     """For a task that has not begun, unless it is a queue entry with no plan."""
+    sandbox: RunSandbox
+    slot_config: SlotConfig
     is_merge: bool = False
     reviews_batches: bool = False
     reviews_each: bool = False
@@ -105,6 +109,8 @@ def read_config(workspace: Workspace, recorded_check: str = "") -> RunConfig:
         tip,
         settings.land != "pull-request",
         specification_gates(settings),
+        RunSandbox(workspace),
+        SlotConfig(repository),
     )
 
 

@@ -21,6 +21,7 @@ class Bubblewrap:
     """The sandbox of choice on Linux. It needs user namespaces, which many containers refuse."""
 
     name = "bubblewrap"
+    has_private_temp = True
 
     def __init__(self, executable: str) -> None:
         self._executable = executable
@@ -31,7 +32,9 @@ class Bubblewrap:
         # bubblewrap would exit with 1, like any program that fails.
         if not shutil.which(argv[0], path=options["env"].get("PATH", os.defpath)):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), argv[0])
-        return subprocess.Popen([self._executable, *_ISOLATION, *self._mounts(policy), "--", *argv], **options)
+        return subprocess.Popen(
+            [self._executable, *_ISOLATION, *self._mounts(policy), "--", *argv], **options
+        )
 
     def program_of(self, child: subprocess.Popen[bytes]) -> int:
         """bubblewrap passes on no signal. It starts an init process, whose first child is the program."""

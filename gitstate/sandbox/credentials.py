@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from gitstate.model.redaction import _SECRET_NAME
+
 _IN_HOME = """
     .ssh .gnupg .password-store .netrc .git-credentials .git-credential-cache .pgpass .my.cnf .pypirc
     .aws .azure .kube .docker .oci .boto .s3cfg .vault-token .terraform.d/credentials.tfrc.json .pulumi
@@ -30,10 +32,10 @@ _NAMED_BY = """
     KUBECONFIG NETRC PGPASSFILE AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
     GOOGLE_APPLICATION_CREDENTIALS CLAUDE_CONFIG_DIR CODEX_HOME PI_CODING_AGENT_DIR
 """
-_SOCKETS = re.compile(
+_GUARDED = re.compile(
     r"SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GPG_AGENT_INFO|(VSCODE_)?GIT_(ASKPASS.*|IPC_HANDLE)|DBUS_.*|TMUX.*"
     r"|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|OP_SESSION_.*|BW_SESSION"
-    r"|TG_NOTIFY_(COMMAND|URL)"
+    r"|TG_NOTIFY_(COMMAND|URL)|.*_(AUTH|AUTHTOKEN|_auth|_authToken|_authtoken|JWT)"
 )
 
 
@@ -57,6 +59,6 @@ def stores(environ: Mapping[str, str]) -> list[Path]:
     ]
 
 
-def names_a_socket(variable: str) -> bool:
-    """Whether it leads to an agent, a desktop or a daemon that acts with the user's rights."""
-    return bool(_SOCKETS.fullmatch(variable))
+def is_guarded(variable: str) -> bool:
+    """Whether it is named like a credential, or leads to an agent or daemon that has the user's rights."""
+    return bool(_SECRET_NAME.search(variable) or _GUARDED.fullmatch(variable))

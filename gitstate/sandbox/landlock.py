@@ -39,6 +39,7 @@ class Landlock:
     """The sandbox where bubblewrap is refused. It can only allow, so it allows all around a hidden path."""
 
     name = "Landlock"
+    has_private_temp = False
 
     def __init__(self, version: int) -> None:
         self._rights = (1 << (17 if version >= 9 else 16 if version >= 5 else 15)) - 1
@@ -66,7 +67,8 @@ class Landlock:
             yield from ((name, self._rights) for name in _all_around(path, policy.hidden))
         for path in self._temp:
             if not is_within(path, policy.protected):
-                kept = (*policy.hidden, *policy.protected)
+                # Nothing new can be made beside a place that is kept out, and no socket is worth that.
+                kept = (*(path for path in policy.hidden if not path.is_socket()), *policy.protected)
                 yield from ((name, self._rights) for name in _all_around(path, kept))
 
     def _restrict_this_thread(self, policy: Policy) -> None:

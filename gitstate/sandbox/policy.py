@@ -1,9 +1,10 @@
 """What a confined process may touch, whichever mechanism enforces it."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -27,10 +28,25 @@ class Policy:
     """Places inside a writable folder that are kept from being written, by the mechanisms that can."""
 
 
+@dataclass(frozen=True)
+class Access:
+    """What one kind of process needs beyond the common policy. Paths that do not exist are passed over."""
+
+    writable: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+    variables: re.Pattern[str] | None = None
+    """The names of the variables that it keeps although they look like credentials."""
+    environ: Mapping[str, str] = field(default_factory=dict)
+    """Variables to set."""
+    is_setup: bool = False
+
+
 class Mechanism(Protocol):
     """One way for the operating system to enforce a policy."""
 
     name: str
+    has_private_temp: bool
 
     def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """Starts a program as `subprocess.Popen` does, confined."""
@@ -43,6 +59,7 @@ class Unconfined:
     """The mechanism of `--sandbox off`, and of our own programs."""
 
     name = "off"
+    has_private_temp = False
 
     def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         return subprocess.Popen(argv, **options)

@@ -19,6 +19,7 @@ class Seatbelt:
     """Allows by default, and denies writes and hidden paths. It cannot run inside another such sandbox."""
 
     name = "Seatbelt (untested)"
+    has_private_temp = False
 
     def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         return subprocess.Popen([PROGRAM, *arguments(policy), "--", *argv], **options)
@@ -39,7 +40,8 @@ def arguments(policy: Policy) -> list[str]:
         | dict.fromkeys((*shown, *policy.read_only), "read")
         | dict.fromkeys(policy.writable, "write")
     )
-    rules, parameters = ["(version 1)", "(allow default)", "(deny file-write*)"], []
+    rules = ["(version 1)", "(allow default)", "(deny file-write*)"]
+    parameters: list[str] = []
     # The last rule that matches decides, so parents come first.
     for number, path in enumerate(sorted(kinds, key=lambda path: path.parts)):
         rules += (action.format(f'(subpath (param "P{number}"))') for action in _ACTIONS[kinds[path]])

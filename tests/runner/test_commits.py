@@ -78,7 +78,7 @@ def test_a_rejected_message_gets_a_turn_that_repairs_the_message_alone(repo):
     hook(repo, "commit-msg", "grep -q ^PROJ-1 \"$1\" || { echo 'start with the ticket'; exit 1; }")
     work = proposing(repo, implement=PROPOSAL, fix={"summary": "PROJ-1 Add a file"})
 
-    repo.run(work=f'{work}; [ "$GRIND_ROLE" != fix ] || {{ echo meddled > a.txt; touch extra; }}')
+    repo.run(work=f'{work}; [ "$GRIND_ROLE" != fix ] || {{ echo meddled > a.txt; touch extra; true; }}')
 
     assert "start with the ticket" in repo.prompt("a", "fix")
     assert repo.git("show", "--name-only", "--format=%s") == "PROJ-1 Add a file\n\nTASKS.md\na.txt"

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from gitstate.actions.checkout import tick_off
-from gitstate.actions.upkeep.leftovers import Leftover, Status, delete, has_landed
+from gitstate.actions.upkeep.leftovers import Leftover, Status, has_landed
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.files import delete
 from gitstate.git.batch import RefUpdate
 from gitstate.model.task import Task
 from gitstate.store import refs

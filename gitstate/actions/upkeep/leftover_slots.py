@@ -1,12 +1,14 @@
 """The runner's worktrees."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from gitstate.actions.upkeep.leftovers import Leftover, Status, delete
+from gitstate.actions.upkeep.leftovers import Leftover, Status
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.files import delete
 
 _UNSAVED = "a run died here; the next git grind run saves its work"
 
@@ -37,8 +39,8 @@ def _remove(workspace: Workspace, folder: Path, forced: bool) -> None:
             from gitstate.sandbox.process import reap
 
             reap(str(folder))
-        # The link to the repository goes first, so that a run makes a half-deleted worktree anew.
-        delete(worktree / ".git")
+        # Moved away first, so that a run makes a half-deleted worktree anew.
+        worktree.rename(folder / f"removed-{os.urandom(4).hex()}")
         for path in list(folder.iterdir()):
             if path.name != "aside":
                 delete(path)

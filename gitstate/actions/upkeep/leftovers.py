@@ -1,7 +1,5 @@
 """What work leaves behind, and how each kind may be removed."""
 
-import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -28,12 +26,3 @@ def has_landed(workspace: Workspace, task: Task) -> bool:
     """As git shows it now: a landing can be reset away, or be on another machine."""
     landing, repository = task.landing, workspace.repository
     return bool(landing and repository.is_ancestor(landing.commit, repository.tip(landing.target)))
-
-
-def delete(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    for folder, _, _ in os.walk(path):  # Some package managers make their folders read-only.
-        os.chmod(folder, 0o700)
-    shutil.rmtree(path)

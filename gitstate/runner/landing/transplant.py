@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gitstate.files import is_reached_by_link
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import messages
 from gitstate.model.values import Change
@@ -15,6 +16,12 @@ from gitstate.store.work import SavedWork
 
 _SIGNING_PATIENCE = 120
 COMMIT = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+
+
+def commit_staged(slot: Slot, message: str, *flags: str) -> None:
+    """With the user's identity and signing, and none of their hooks."""
+    arguments = (*NO_HOOKS, *NO_MAINTENANCE, *COMMIT, *flags)
+    slot.worktree.git.run(*arguments, input=message.encode(errors="replace"), timeout=_SIGNING_PATIENCE)
 
 
 def describe(job: Job, base: str, tree: str, commit: str, if_empty: str, adds_tasks: bool = False) -> Change:
@@ -56,7 +63,11 @@ def write_queue_files(
         if edits_queue and is_last:
             merged = merge.without_task(path, merged, task, job.run.store.index.open_entries)
         file = slot.path / path
-        if (merged, side, current) == (None, None, None) or file.is_symlink():
+        if (
+            (merged, side, current) == (None, None, None)
+            or file.is_symlink()
+            or is_reached_by_link(slot.path, path)
+        ):
             continue
         file.unlink(missing_ok=True)
         if merged is not None:
@@ -89,14 +100,7 @@ def rebase(slot: Slot, job: Job, onto: str, *, is_there: bool = False) -> Change
         author = repository.author(commit or change.commit)
         # As in `git rebase`, the hooks have had their say; identity and signing still apply.
         text = with_trailers(job, message) if is_last else message
-        slot.worktree.git.run(
-            *NO_HOOKS,
-            *NO_MAINTENANCE,
-            *COMMIT,
-            f"--author={author}",
-            input=text.encode(errors="replace"),
-            timeout=_SIGNING_PATIENCE,
-        )
+        commit_staged(slot, text, f"--author={author}")
         head = slot.head()
     return replace(change, base=onto, commit=head, content=content(job, head))
 

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
@@ -51,6 +52,7 @@ def hold_session(
 ) -> Outcome:
     """Raises `Interrupted` for anything that is not the task's fault."""
     run, overflows, addition = job.run, 0, ""
+    slot.lend_to_session(read_only=read_only)
     while True:
         _check_limits(slot, job, may_land=read_only and role != "plan")
         agent = _choose(job, role)
@@ -58,11 +60,14 @@ def hold_session(
         if allowance is None:
             continue
         limit = session_limit(job)
+        access = agent.backend.access(slot.environ)
+        access = replace(access, readable=(*access.readable, *readable))
+        environ, confinement = slot.confined(access, read_only=read_only)
         request = Request(
             role,
             prompt + addition,
             slot.path,
-            slot.environ | slot.variables(job.task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
+            environ | slot.variables(job.task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
             slot.log_path(job.task, role),
             limit,
             agent.model,
@@ -72,6 +77,7 @@ def hold_session(
             slot.owner,
             readable,
             allowance.dollars if allowance.dollars < math.inf else None,
+            confinement,
         )
         outcome = _run(slot, job, agent, request, allowance.entry)
         failure = outcome.failure

@@ -68,22 +68,15 @@ def _follow_up(slot: Slot, job: Job, branch: Branch) -> str:
     """The verified files, on top of what was pushed. The target is merged apart, so rework shows alone."""
     repository, change, git = job.run.repository, job.change, slot.worktree.git
 
-    def commit(message: str) -> None:
-        git.run(
-            *(*NO_HOOKS, *NO_MAINTENANCE, *transplant.COMMIT),
-            input=message.encode(errors="replace"),
-            timeout=job.run.settings.git_sync_timeout,
-        )
-
     slot.reset(branch.tip)
     if not repository.is_ancestor(change.base, branch.tip):
         flags = ("--no-commit", "--no-ff", "--no-verify-signatures")
         if git.attempt(*NO_HOOKS, *NO_MAINTENANCE, "merge", *flags, change.base) is None:
             git.run("read-tree", "--reset", "-u", change.commit)  # It has the conflicts resolved.
-        commit(f"Merge branch '{job.run.config.target}' into {branch.name}")
+        transplant.commit_staged(slot, f"Merge branch '{job.run.config.target}' into {branch.name}")
     if repository.resolve(f"{slot.head()}^{{tree}}") != repository.resolve(f"{change.commit}^{{tree}}"):
         git.run("read-tree", "--reset", "-u", change.commit)
-        commit(repository.message(change.commit))
+        transplant.commit_staged(slot, repository.message(change.commit))
     return slot.head()
 
 

@@ -182,6 +182,7 @@ class Dispatcher:
                         gates,
                         settings.max_attempts,
                         settings.max_fix_attempts,
+                        run.config.sandbox.mechanism.name,
                     )
                     job.record(*entry_edits(run.workspace, key), claimed)
                     self.jobs[key], run.tally.touched[key] = job, None

@@ -8,19 +8,23 @@ from msgspec.structs import replace
 from gitstate.agents.answers import read_work_answer
 from gitstate.agents.prompt import quoted, section
 from gitstate.errors import GrindError
-from gitstate.files import read_if_present
-from gitstate.git.process import NO_MAINTENANCE
+from gitstate.files import delete, read_plain_file
+from gitstate.git.process import NO_MAINTENANCE, GitError
 from gitstate.model import messages
 from gitstate.model.messages import Proposal
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
-from gitstate.runner.landing.transplant import COMMIT, content, squash_message, with_trailers
+from gitstate.runner.landing.transplant import COMMIT, commit_staged, content, squash_message, with_trailers
 from gitstate.runner.providers.sessions import hold_session
 from gitstate.runner.stages.briefs import brief
 from gitstate.runner.worktrees.slot import Slot
 
+_LONGEST_TRACE = 64 * 2**20
+
 
 class HookFailed(GrindError):
+    """One of the user's commit hooks refused a commit."""
+
     def __init__(self, hook: str, output: str) -> None:
         super().__init__(f"the {hook} hook failed: {output}")
         self.hook, self.output = hook, output
@@ -71,18 +75,28 @@ def _default_message(job: Job) -> str:
 
 
 def _commit(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[str, ...]) -> str:
-    text = with_trailers(job, message).encode(errors="replace")
-    git = ["git", *NO_MAINTENANCE, *COMMIT, *flags]
-    if not slot.execute(git, job.task, "commit", stdin=text)[1]:
-        return slot.head()
-    # Formatters fix files and then fail, so it is staged and tried again; the trace says which hook objects.
-    slot.worktree.stage(paths)
-    trace = slot.folder / "commit.trace"
-    trace.unlink(missing_ok=True)
-    _, output = slot.execute(["env", f"GIT_TRACE2_EVENT={trace}", *git], job.task, "commit", stdin=text)
-    if not output:
-        return slot.head()
-    if hook := _failed_hook(read_if_present(trace) or b""):
+    """The hooks run in the sandbox. The commit that lands is made outside, where it can be signed."""
+    text = with_trailers(job, message)
+    if slot.has_commit_hooks():
+        text = _run_hooks(slot, job, paths, text, flags)
+    try:
+        commit_staged(slot, text, *flags)
+    except GitError as error:
+        raise job.run.halt("commit_failed", f"git cannot commit here:\n{error.output}") from None
+    return slot.head()
+
+
+def _run_hooks(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[str, ...]) -> str:
+    """Makes a trial commit. Stages what the hooks changed in it, and returns its message."""
+    parent, trace = slot.head(), slot.temp / "commit.trace"
+    git = ["env", f"GIT_TRACE2_EVENT={trace}", "git", *NO_MAINTENANCE, *COMMIT, "--no-gpg-sign", *flags]
+    for _ in range(2):
+        delete(trace)
+        _, output = slot.execute(git, job.task, "commit", stdin=message.encode(errors="replace"))
+        if not output:
+            return slot.take_commit(parent)
+        slot.worktree.stage(paths)  # Formatters fix files and then fail.
+    if hook := _failed_hook(read_plain_file(trace, _LONGEST_TRACE) or b""):
         raise HookFailed(hook, output)
     raise job.run.halt("commit_failed", f"git cannot commit here:\n{output}")
 

@@ -7,6 +7,8 @@ from gitstate.runner.worktrees.slot import Slot
 
 
 def check_conduct(slot: Slot, job: Job, tip_before: str) -> None:
+    if slot.is_disposable:
+        return
     run, repository, session = job.run, job.run.repository, f"a session on {job.task.id}"
     if run.config_files.have_changed():
         now, then = parse_config(repository.git.run("config", "--list", "-z")), repository.config
@@ -18,8 +20,6 @@ def check_conduct(slot: Slot, job: Job, tip_before: str) -> None:
                 "git grind config"
             )
             raise run.halt("settings_changed", text)
-    if not (slot.path / ".git").exists():
-        raise run.halt("worktree_lost", f"The worktree {slot.path} was removed during {session}.")
     tip = run.target.local_tip()
     if tip != tip_before and tip not in run.target.published:
         # The user may commit meanwhile. A commit that was made in this worktree is not theirs.

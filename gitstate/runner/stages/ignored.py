@@ -1,7 +1,6 @@
 """Files that would help a check to pass, and would not land."""
 
 import os
-import shutil
 from collections.abc import Iterable
 
 from gitstate import toolchains
@@ -14,7 +13,7 @@ Inventory = dict[str, tuple[int, int]]
 def inventory(slot: Slot, status: Status) -> Inventory:
     """Ignored files and edits in submodules, dependencies and builds aside, with what shows a change."""
     found: Inventory = {}
-    waiting = [*status.ignored, *slot.worktree.files_in_submodules()] if slot.is_disposable else []
+    waiting = [*status.ignored, *slot.files_in_submodules()] if slot.is_disposable else []
     while waiting:
         name = waiting.pop()
         if toolchains.is_generated(name, slot.project):
@@ -38,10 +37,6 @@ def set_aside(slot: Slot, names: Iterable[str]) -> list[str]:
     if not slot.is_disposable:
         return []
     moved = sorted(name for name in names if os.path.lexists(slot.path / name))
-    for name in moved:
-        destination = slot.folder / "aside" / (slot.memory.task or "unknown") / name
-        shutil.rmtree(destination, ignore_errors=True)
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        os.replace(slot.path / name, destination)
+    slot.move_aside(moved)
     slot.worktree.remove(moved)
     return moved

@@ -12,9 +12,9 @@ from gitstate.model.values import Verification
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.providers.sessions import hold_session
-from gitstate.runner.stages import slicing
+from gitstate.runner.stages import ignored, slicing
 from gitstate.runner.stages.briefs import work_brief
-from gitstate.runner.stages.capture import Before, capture, survey, take_back
+from gitstate.runner.stages.capture import capture, take_back
 from gitstate.runner.stages.committing import HookFailed
 from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
@@ -34,7 +34,7 @@ def work(slot: Slot, job: Job, role: str) -> None:
     with keeping_safe(slot, job.task, footing.commit):
         outcome = hold_session(slot, job, role, prompt, before_waiting=lambda: save_in_progress(slot))
         answer = read_work_answer(outcome.answer, prompt)
-        status = take_back(slot, job, before, may_move_base=footing.base == footing.commit)
+        status = take_back(slot, job, before)
         marked = [
             path for path in conflicts if _CONFLICT_MARKER.search(read_if_present(slot.path / path) or b"")
         ]
@@ -96,7 +96,7 @@ def _footing(job: Job, role: str) -> Checkpoint:
     return Checkpoint(tip, tip)
 
 
-def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, Before]:
+def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.Inventory]:
     repository, change = job.run.repository, job.task.change
     saved = saved_work(job.run.store, job.task.key)
     if saved is None and change and change.commit and repository.resolve(change.commit):
@@ -114,7 +114,7 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, Before]:
         if cause := str(failure) if is_bare else _setup_failure(slot, job):
             raise job.run.halt("setup_failed", f"On {job.run.config.target}, {cause}") from None
         status, conflicts = _put_in_place(slot, job, saved, start)
-    return conflicts, bool(saved), survey(slot, status)
+    return conflicts, bool(saved), ignored.inventory(slot, status)
 
 
 def _put_in_place(slot: Slot, job: Job, saved: SavedWork | None, start: str) -> tuple[Status, list[str]]:
@@ -135,8 +135,6 @@ def _setup_failure(slot: Slot, job: Job) -> str:
 
 
 def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer: WorkAnswer) -> None:
-    if footing.base == footing.commit:
-        footing = Checkpoint(slot.memory.base, slot.memory.base)  # The agent may have merged the target in.
     try:
         made = capture(slot, job, status, WorkAnswer(answer.commit) if job.task.is_sweep else answer)
     except HookFailed as failure:
@@ -145,12 +143,12 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
         return
     if made and job.task.slices.pending:
         summary = answer.commit and (answer.commit.what or answer.commit.summary)
-        slicing.close_slice(slot, job, footing, made, summary or answer.no_change)
+        slicing.close_slice(slot, job, footing, made, summary or made.no_change)
         return
     change = made and transplant.describe(
-        job, footing.base, made.tree, made.commit, answer.no_change or "empty", made.adds_tasks
+        job, footing.base, made.tree, made.commit, made.no_change or "empty", made.adds_tasks
     )
-    if not (made and change) or (change.no_change and not answer.no_change):
+    if not (made and change) or (change.no_change and not made.no_change):
         _nothing_done(slot, job, keeps_work=footing.base != footing.commit)
         return
     refusal = [e.WorkRefused(Verification(False, change.content, *made.refusal))] if made.refusal else []

@@ -3,17 +3,22 @@
 import os
 import shutil
 import time
+from functools import cached_property
+from pathlib import Path
 
 from gitstate.actions.checkout import tick_off
 from gitstate.actions.workspace import Workspace
-from gitstate.files import read_if_present, write_atomically
+from gitstate.files import read_if_present, stamp, write_atomically
 from gitstate.git.process import NO_HOOKS
+from gitstate.git.replay import replay, without_deletions
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
 from gitstate.runner.config import LOAN, read_config
 from gitstate.runner.context import Run
+from gitstate.runner.worktrees.memory import Memory
 from gitstate.runner.worktrees.recovery import log_spending, save_in_progress
-from gitstate.runner.worktrees.slot import Memory, Slot
+from gitstate.runner.worktrees.slot import Slot
+from gitstate.sandbox.policy import Access
 from gitstate.sandbox.process import reap
 
 
@@ -23,12 +28,10 @@ class InPlaceSlot(Slot):
     is_disposable = False
 
     def __init__(self, run: Run, number: int, *, is_left_over: bool = False) -> None:
-        super().__init__(run, number, run.workspace.folder / "in-place")
         repository = run.repository
         assert repository.checkout
-        self.path = repository.checkout
-        self.environ = repository.environ | self.own_variables
-        self.worktree = Worktree(repository.git)
+        super().__init__(run, number, run.workspace.folder / "in-place", repository.checkout)
+        self._index_stamp: tuple[int, ...] = ()
         self.left_with = ""
         """A tree to leave in the checkout, uncommitted."""
         self._holds_work = is_left_over and bool(self.memory.task)
@@ -37,6 +40,51 @@ class InPlaceSlot(Slot):
             self.remember(included=self.worktree.status().untracked)
             write_atomically(repository.git_dir / LOAN, os.fsencode(run.config.target))
         run.workspace.queue.pin()
+
+    @cached_property
+    def worktree(self) -> Worktree:
+        repository = self.run.repository
+        return Worktree(
+            repository.git.with_environ(**self.run.config.slot_config.overrides(repository.environ))
+        )
+
+    @property
+    def lent_git_dir(self) -> Path:
+        return self.run.repository.git_dir
+
+    def git_access(self, *, is_setup: bool) -> Access:
+        """A git directory inside a writable checkout cannot be swapped for a private one."""
+        common = self.run.repository.common_dir
+        kept = ("config", "hooks", "grind", "refs/grind", "refs/grind-private", "refs/notes")
+        return Access(writable=(common, self.lent_git_dir), read_only=tuple(common / name for name in kept))
+
+    def lend(self, *, is_setup: bool = False) -> None:
+        super().lend()
+        self._index_stamp = stamp(self.lent_git_dir / "index")
+
+    def take_back(self) -> Status:
+        worktree, base = self.worktree, self.memory.base
+        worktree.quit_operations()
+        if stamp(self.lent_git_dir / "index") != self._index_stamp:
+            worktree.overlook_nothing()
+        status = self.unnest(worktree.status())
+        if status.head == base and not status.branch:
+            return status
+        files, start = self.snapshot(), self.run.repository.merge_base(status.head, base)
+        worktree.move_head(base)
+        if start != base:
+            edited = (
+                replay(worktree.git, start, files, base)
+                if start
+                else without_deletions(worktree.git, files, base)
+            )
+            worktree.move_files(files, edited)
+        return worktree.status()
+
+    def take_commit(self, parent: str) -> str:
+        message = self.run.repository.message(self.head())
+        self.worktree.move_head(parent)
+        return message
 
     def remember(self, **changes: object) -> None:
         self._holds_work |= bool(changes.get("task"))
@@ -97,9 +145,6 @@ class InPlaceSlot(Slot):
             shutil.copy2(self.path / path, folder / path, follow_symlinks=False)
         if files:
             self.run.tell("note", f"uncommitted edits in your checkout were copied to {folder}", self.number)
-
-    def _open(self, commit: str) -> None:
-        self._is_open = True
 
 
 def reclaim_checkout(workspace: Workspace) -> list[str]:

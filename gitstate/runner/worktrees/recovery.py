@@ -2,10 +2,8 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from gitstate.actions.checkout import finish_interrupted_move
 from gitstate.errors import GrindError
@@ -15,13 +13,11 @@ from gitstate.model.task import FIXES, Task
 from gitstate.runner.context import Ending, Run
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.stages import ignored
+from gitstate.runner.worktrees.isolated import IsolatedSlot
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import reap
 from gitstate.store import refs
 from gitstate.store.work import save_work, saved_work
-
-# One snapshot of a worktree at a time, or a slow one could be saved over a newer.
-_saving: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def moment(task: Task) -> str:
@@ -59,9 +55,9 @@ def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
 
 def save_in_progress(slot: Slot) -> None:
     store, memory = slot.run.store, slot.memory
-    if not (_is_current(slot) and (slot.path / ".git").exists()):  # If it is gone, the last snapshot stands.
+    if not (_is_current(slot) and slot.path.is_dir()):  # If it is gone, the last snapshot stands.
         return
-    with _saving[slot.folder]:
+    with slot.saving:
         tree = slot.snapshot()
         with store.locked():
             saved = saved_work(store, memory.task)
@@ -89,10 +85,10 @@ def recover(run: Run) -> None:
     for number in sorted({int(name) for name in names if name.isdecimal()}):
         lock = leases.slot_lock(number)
         if leases.acquire(lock, run.holder, number):
-            slot = Slot(run, number)
+            slot = IsolatedSlot(run, number)
             reap(slot.owner)
             log_spending(slot)
-            if slot.memory.task and slot.is_intact():
+            if slot.memory.task and slot.mend():
                 _rescue(slot)
             (slot.folder / "busy").unlink(missing_ok=True)
             leases.release(lock)
@@ -129,7 +125,9 @@ def _leave_unsaved(slot: Slot, cause: str) -> None:
 
 def tidy(slot: Slot) -> None:
     """After a session that did not end in order. If its edits cannot be saved now, the next run tries."""
-    if slot.memory.task and slot.is_disposable and slot.is_intact():
+    if slot.memory.task and slot.is_disposable and slot.mend():
+        if slot.memory.is_lent:
+            slot.take_back()
         save_in_progress(slot)
         _forget_session(slot)
 
@@ -137,4 +135,4 @@ def tidy(slot: Slot) -> None:
 def _forget_session(slot: Slot) -> None:
     # No ignored file in the worktree can be vouched for.
     ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()))
-    slot.remember(task="", set_up_for="")
+    slot.remember(task="", set_up_for="", is_lent=False)

@@ -1,116 +1,128 @@
-"""A slot: one reused worktree outside the repository, with its own dependencies."""
+"""A slot: one worktree that a run reuses from task to task, and the confined processes that run in it."""
 
-import filecmp
 import itertools
-import json
 import os
-import shutil
+import threading
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from gitstate import toolchains
 from gitstate.actions.staging import stageable
-from gitstate.errors import GrindError
-from gitstate.files import read_if_present, stamp
-from gitstate.git.process import NO_HOOKS, Git, Running, split_paths
+from gitstate.files import delete
+from gitstate.git.process import Running, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
-from gitstate.model.events import SessionEnded
 from gitstate.model.task import Task
 from gitstate.runner.context import Interrupted, Run
-from gitstate.sandbox.process import run_process, shell, tail
+from gitstate.runner.worktrees.dependencies import Dependencies
+from gitstate.runner.worktrees.dependencies import SetupFailed as SetupFailed
+from gitstate.runner.worktrees.memory import read_memory, write_memory
+from gitstate.sandbox.policy import Access, Confinement
+from gitstate.sandbox.process import run_process, tail
 
-INCLUDE_FILE = ".worktreeinclude"
 OUTPUT_TAIL = 6000
 _OVERTIME = 10
 """Seconds that a check gets once the run's time is up, so that finished work can still land."""
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _log_numbers = itertools.count()
 
 
-class Memory(msgspec.Struct):
-    """What a slot must know about its worktree in the next run."""
+class Slot(ABC):
+    """A worktree at `path`, with a `folder` for what belongs beside it.
 
-    set_up_for: str = ""
-    made_by_setup: list[str] = []
-    included: list[str] = []
-    task: str = ""
-    base: str = ""
-    moment: str = ""
-    """These three are set while the worktree has work that no ref holds."""
-    unlogged: SessionEnded | None = None
-    """What the session under way has spent so far, in case the run is killed."""
+    The runner and its processes take turns: `lend` before a process, and `take_back` after a session.
+    """
 
-    def changed(self, **changes: object) -> "Memory":
-        return msgspec.structs.replace(self, **changes)
-
-
-class SetupFailed(GrindError):
-    def __init__(self, command: str, output: str) -> None:
-        super().__init__(f"the setup command failed: {command}\n{output}")
-        self.command, self.output = command, output
-
-
-class Slot:
     is_disposable = True
     """Whether every file in the worktree is ours to move or remove."""
 
-    def __init__(self, run: Run, number: int, folder: Path | None = None) -> None:
+    def __init__(self, run: Run, number: int, folder: Path, path: Path) -> None:
         self.run = run
         self.number = number
-        self.folder = folder or run.workspace.folder / "slots" / str(number)
-        self.owner = str(self.folder)
-        self.path = self.folder / "work"
-        checkouts = [path for path in (run.repository.checkout, run.workspace.queue.checkout) if path]
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self.environ = toolchains.slot_environment(run.repository.environ, self.path, checkouts)
+        self.folder = folder
+        self.owner = str(folder)
+        self.path = path
+        self.temp = folder / "tmp"
+        self.temp.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.own_variables = {
             "GRIND_SLOT": str(number),
             "TG_INSTANCE_ID": str(number),
             "TG_TARGET": run.config.target,
         }
-        self.environ |= self.own_variables
-        # The ceiling keeps git from finding some other repository if a session breaks this worktree.
-        git = Git(self.path, self.environ | {"GIT_CEILING_DIRECTORIES": str(self.folder)})
-        self.worktree = Worktree(git, is_ours=True, lender=next(iter(checkouts), None))
-        self.project = toolchains.Folder(self.path)
-        try:
-            self.memory = msgspec.convert(
-                json.loads(read_if_present(self.folder / "memory.json") or b"{}"), Memory
-            )
-        except (ValueError, msgspec.ValidationError):
-            self.memory = Memory()
-        self._is_open = False
+        self.environ = run.repository.environ | self.own_variables
+        self.base = ""
+        """Where the worktree's commit leaves the target, as of the last loan."""
+        self.project = toolchains.Folder(path)
+        self.dependencies = Dependencies(self)
+        self.memory = read_memory(folder / "memory.json")
+        self.saving = threading.RLock()
+        """One look at a session's work at a time, or a slow snapshot could be saved over a newer."""
         self._clean_at = ""
         self._next_status: Running | None = None
-        self._hooks: tuple[tuple[int, ...] | None, bool] = None, True
+
+    @cached_property
+    @abstractmethod
+    def worktree(self) -> Worktree:
+        """Through the git directory that the runner uses."""
+
+    @property
+    @abstractmethod
+    def lent_git_dir(self) -> Path:
+        """The git directory that processes see."""
+
+    @abstractmethod
+    def head(self) -> str: ...
+
+    @abstractmethod
+    def take_back(self) -> Status:
+        """Turns whatever a session did, with git or without, into uncommitted changes on its base."""
+
+    @abstractmethod
+    def take_commit(self, parent: str) -> str:
+        """Turns a commit that a process made on `parent` into staged changes. Returns its message."""
+
+    @abstractmethod
+    def git_access(self, *, is_setup: bool) -> Access: ...
+
+    def lend(self, *, is_setup: bool = False) -> None:
+        """Makes the worktree ready for a process."""
+        self._clean_at, head = "", self.head()
+        self.base = self.run.repository.merge_base(self.run.target.tip(), head) or head
+
+    def lend_to_session(self, *, read_only: bool) -> None:
+        with self.saving:
+            self.lend()
+            if not read_only:
+                self.remember(is_lent=True)
+
+    def confined(self, access: Access, *, read_only: bool = False) -> tuple[dict[str, str], Confinement]:
+        """The variables and the sandbox for a process here that needs `access` besides."""
+        git, sandbox = self.git_access(is_setup=access.is_setup), self.run.config.sandbox
+        own = Access(writable=(self.temp,) if read_only else (self.temp, self.path), readable=(self.folder,))
+        environ = sandbox.environment(self.environ, access, self.temp) | dict(git.environ)
+        return environ | {"GRIND_BASE": self.base}, sandbox.confinement(own, git, access)
 
     def remember(self, **changes: object) -> None:
-        self.memory = self.memory.changed(**changes)
-        # One write over the old text, padded to cover it: a kill cannot tear it, and a rename takes longer.
-        with open(
-            os.open(self.folder / "memory.json", os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0
-        ) as file:
-            text = json.dumps(msgspec.structs.asdict(self.memory), default=msgspec.to_builtins).encode()
-            file.write(text.ljust(os.fstat(file.fileno()).st_size))
+        self.memory = replace(self.memory, **changes)
+        write_memory(self.folder / "memory.json", self.memory)
 
     @property
     def private(self) -> set[str]:
         """Files that are in the worktree and belong in no commit."""
         return {*self.memory.made_by_setup, *self.memory.included}
 
-    def is_intact(self) -> bool:
-        found = (self.path / ".git").is_file() and self.worktree.git.attempt(
-            "rev-parse", "--path-format=absolute", "--git-common-dir"
-        )
-        return bool(found) and Path(str(found)) == self.run.repository.common_dir
+    def mend(self) -> bool:
+        """Whether there is a worktree to look at, once whatever can be put back is."""
+        return True
 
     def reset(self, commit: str) -> Status:
         """Makes the worktree that commit exactly, apart from ignored files and dependencies."""
         self._clean_at = ""
-        if not self._is_open:
-            self._open(commit)
         started, self._next_status = self._next_status, None
         status = self.worktree.status(started)
         if status.head != commit or status.changed or status.branch:
@@ -126,16 +138,23 @@ class Slot:
         private = self.private
         self.worktree.remove(path for path in status.untracked if path not in private and not is_cache(path))
 
+    def has_commit_hooks(self) -> bool:
+        repository = self.run.repository
+        configured = repository.config.get("core.hookspath")
+        folder = repository.common_dir / "hooks"
+        if configured is not None:
+            folder = self.path / os.path.expanduser(configured)
+        return any(os.access(folder / name, os.X_OK) for name in _COMMIT_HOOKS) or any(
+            key.startswith("hook.") for key in repository.config
+        )
+
     def committed(self, commit: str) -> None:
         """Everything in the worktree went into this commit. Unless hooks ran, git need not be asked again."""
-        hooks = stamp(self.run.repository.common_dir / "hooks")
-        if self._hooks[0] != hooks or self.run.config_files.have_changed():
-            self._hooks = hooks, "core.hookspath" in self.run.repository.config or self.worktree.has_hooks()
-        self._clean_at = "" if self._hooks[1] or self.worktree.has_submodules() else commit
+        self._clean_at = "" if self.has_commit_hooks() or self.worktree.has_submodules() else commit
 
     def rest(self) -> None:
         """Nothing will touch the worktree before the next reset, so git can look at it meanwhile."""
-        if self.is_disposable:
+        if self.is_disposable and self.path.is_dir():
             self._next_status = self.worktree.start_status()
 
     def go_to(self, commit: str) -> None:
@@ -143,51 +162,27 @@ class Slot:
             self.reset(commit)
 
     def set_up(self, task: Task) -> bool:
-        """Brings the included files and the dependencies up to date. True if that took a command."""
-        self._copy_included()
-        command = self.run.settings.setup
-        if self.memory.set_up_for == command + toolchains.setup_fingerprint(self.project) and all(
-            os.path.lexists(self.path / name) for name in self.memory.made_by_setup[:50]
-        ):
-            return False
-        to_run = command or toolchains.detect_setup(self.project, self.environ["PATH"])
-        made = self.memory.made_by_setup
-        if to_run:
-            self.run.tell("phase", "installing dependencies", self.number, task.id)
-            self.remember(set_up_for="")
-            before = self.worktree.status()
-            _, output = self.execute(shell(to_run), task, "setup")
-            after = self.worktree.status()
-            new = {*after.untracked, *after.ignored} - {*before.untracked, *before.ignored}
-            made = sorted(
-                name
-                for name in {*made, *new}
-                if os.path.lexists(self.path / name) and (name in after.ignored or not is_cache(name))
-            )
-            if output:
-                self.remember(made_by_setup=made)
-                raise SetupFailed(to_run, output)
-        self.remember(
-            set_up_for=command + toolchains.setup_fingerprint(self.project),
-            made_by_setup=made if to_run else [],
-        )
-        return bool(to_run)
+        return self.dependencies.set_up(task)
 
     def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
-        """Runs the project's own code, with a time limit. Returns its seconds and, only if it failed, why."""
-        self._clean_at = ""
+        """Runs the project's own code, confined and with a time limit.
+
+        Returns its seconds and, only if it failed, why.
+        """
         log, own_limit = self.log_path(task, purpose), self.run.settings.verify_timeout
         limit = min(own_limit, max(self.run.time_left(), _OVERTIME))
-        env = self.environ | self.variables(task)
+        self.lend(is_setup=purpose == "setup")
+        environ, confinement = self.confined(Access(is_setup=purpose == "setup"))
         exit = run_process(
             argv,
             stdin=stdin,
             cwd=self.path,
-            env=env,
+            env=environ | self.variables(task),
             output=log,
             timeout=limit,
             stop=self.run.stop,
             owner=self.owner,
+            confinement=confinement,
         )
         if exit.ended == "stopped" or (exit.ended == "timeout" and limit < own_limit):
             raise Interrupted
@@ -216,69 +211,39 @@ class Slot:
 
     def close(self) -> None:
         """The worktree stays for the next run."""
-        if self._next_status:
-            self._next_status.process.communicate()
-
-    def head(self) -> str:
-        return self.run.repository.resolve(f"worktrees/{self.worktree.git_dir.name}/HEAD")
+        started, self._next_status = self._next_status, None
+        if started:
+            started.process.communicate()
 
     def snapshot(self) -> str:
-        """The tree of the work as it is now. The agent's own index is not touched."""
+        """The tree of the work as it is now. No index is touched."""
         status, base = self.worktree.status(), self.memory.base
-        if base and status.head != base:  # What the agent has committed is screened like the rest.
-            listing = (
-                "diff-tree",
-                "-r",
-                "-z",
-                "--name-only",
-                "--no-renames",
-                "--diff-filter=A",
-                base,
-                status.head,
-            )
-            status.added.extend(split_paths(self.worktree.git.run(*listing)))
+        if base and status.head != base:  # What was committed is sifted for credentials like the rest.
+            listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A")
+            status.added.extend(split_paths(self.worktree.git.run(*listing, base, status.head)))
         return self.worktree.tree_with(*stageable(self.worktree, status, self.private))
 
-    def _open(self, commit: str) -> None:
-        if not self.is_intact():
-            shutil.rmtree(self.path, ignore_errors=True)
-            self.remember(**msgspec.structs.asdict(Memory()))
-            git = Git(self.run.repository.common_dir, self.run.repository.environ | {"GIT_DIR": "."})
-            with self.run.store.locked():  # Git can trip over another worktree that is half made.
-                git.run(
-                    *NO_HOOKS,
-                    "worktree",
-                    "add",
-                    "--quiet",
-                    "--force",
-                    "--detach",
-                    "--no-checkout",
-                    str(self.path),
-                    commit,
-                )
-            self.worktree.check_out(commit)
-        self.worktree.quit_operations()
-        self._find_included()
-        self._is_open = True
+    def files_in_submodules(self) -> list[str]:
+        return []
 
-    def _find_included(self) -> None:
-        checkout = self.run.workspace.queue.checkout or self.run.repository.checkout
-        names: list[str] = []
-        if checkout and (checkout / INCLUDE_FILE).is_file():
-            listing = self.run.repository.git_in(checkout).run(
-                "ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}"
-            )
-            names = [
-                name for name in split_paths(listing) if not is_cache(name) and (checkout / name).is_file()
-            ]
-        self.worktree.remove(set(self.memory.included) - set(names))
-        self.remember(included=names)
+    def move_aside(self, names: Iterable[str]) -> None:
+        """Out of the worktree, to where a person can still find them."""
+        for name in names:
+            destination = self.folder / "aside" / (self.memory.task or "unknown") / name
+            delete(destination)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(self.path / name, destination)
 
-    def _copy_included(self) -> None:
-        checkout = self.run.workspace.queue.checkout or self.run.repository.checkout
-        for name in self.memory.included if checkout else ():
-            source, copy = Path(str(checkout), name), self.path / name
-            if source.is_file() and not (copy.is_file() and filecmp.cmp(source, copy)):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.unlink(missing_ok=True)
-                shutil.copy2(source, copy)
+    def unnest(self, status: Status, submodules: Collection[str] = ()) -> Status:
+        """A generator may make a folder with a repository of its own. Without that, its files can land."""
+        private = self.private
+        while nested := [
+            name
+            for name in status.untracked
+            if name.endswith("/") and not (name in private or is_cache(name))
+        ]:
+            self.worktree.stage(name for name in nested if name[:-1] in submodules)
+            self.move_aside(f"{name}.git" for name in nested if name[:-1] not in submodules)
+            private.update(nested)
+            status = self.worktree.status()
+        return status

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
 from gitstate.runner.worktrees.in_place import InPlaceSlot
+from gitstate.runner.worktrees.isolated import IsolatedSlot
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.refs import TRAIN_OFFSET
@@ -36,7 +37,7 @@ def slot_holders(run: Run) -> list[str]:
 @contextmanager
 def hold_slot(run: Run, number: int) -> Iterator[Slot]:
     """For a slot whose lease was taken."""
-    slot = InPlaceSlot(run, number) if run.settings.execution_mode == "current" else Slot(run, number)
+    slot = InPlaceSlot(run, number) if run.settings.execution_mode == "current" else IsolatedSlot(run, number)
     (slot.folder / "busy").touch()
     try:
         yield slot

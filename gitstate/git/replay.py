@@ -1,0 +1,74 @@
+"""Putting a session's edits on its base, when it made them on top of some other commit."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from gitstate.git.process import Git, split_paths
+
+_Entry = tuple[str, str]
+"""A file's mode and id. Both are zeros where it is absent."""
+
+_SUBMODULE = "160000"
+
+
+def replay(git: Git, start: str, edited: str, base: str) -> str:
+    """The tree of `base` with the edits that lead from `start` to `edited`.
+
+    Where an edit conflicts with what `base` has since `start`, the file gets conflict markers.
+    """
+    lost = _differences(git, start, base)
+    entries = {
+        path: _merged(git, lost[path][0], ours, theirs) if path in lost else theirs
+        for path, (ours, theirs) in _differences(git, base, edited).items()
+    }
+    return _tree_with(git, base, entries)
+
+
+def without_deletions(git: Git, edited: str, base: str) -> str:
+    """The tree of `base` with the files that `edited` adds or changes."""
+    changes = _differences(git, base, edited).items()
+    return _tree_with(git, base, {path: new for path, (_, new) in changes if _is_there(new)})
+
+
+def _merged(git: Git, start: _Entry, base: _Entry, edited: _Entry) -> _Entry:
+    if edited == start or not _is_there(edited):
+        return base
+    if not _is_there(base) or _SUBMODULE in (start[0], base[0], edited[0]):
+        return edited
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("session", "start", "target")]
+        for file, entry in zip(files, (edited, start, base), strict=True):
+            file.write_bytes(git.run("cat-file", "blob", entry[1]) if _is_there(entry) else b"")
+        session, old, new = (set(file.read_bytes().splitlines()) for file in files)
+        labels = ("-L", "session", "-L", "start", "-L", "target")
+        is_clean = git.attempt("merge-file", *labels, *map(str, files)) is not None
+        # After a soft reset the files are still the base's, and then there is nothing to merge.
+        if not is_clean and len(session ^ new) < len(session ^ old):
+            return edited
+        return edited[0], git.text("hash-object", "-w", "--no-filters", str(files[0]))
+
+
+def _is_there(entry: _Entry) -> bool:
+    return entry[0] != "000000"
+
+
+def _differences(git: Git, old: str, new: str) -> dict[str, tuple[_Entry, _Entry]]:
+    fields = split_paths(git.run("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new))
+
+    def entries() -> Iterator[tuple[_Entry, _Entry]]:
+        for facts in fields[::2]:
+            old_mode, new_mode, old_id, new_id, _ = facts.removeprefix(":").split()
+            yield (old_mode, old_id), (new_mode, new_id)
+
+    return dict(zip(fields[1::2], entries(), strict=True))
+
+
+def _tree_with(git: Git, base: str, entries: dict[str, _Entry]) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        git = git.with_environ(GIT_INDEX_FILE=f"{folder}/index")
+        git.run("read-tree", base)
+        lines = "".join(f"{mode} {id}\t{path}\0" for path, (mode, id) in entries.items())
+        git.run("update-index", "--replace", "-z", "--index-info", input=os.fsencode(lines))
+        return git.text("write-tree")

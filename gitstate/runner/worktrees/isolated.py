@@ -1,0 +1,184 @@
+"""The usual slot: a worktree outside the repository, with two git directories.
+
+Ours is a linked worktree's, which only the runner uses. Every other process sees a private one.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from gitstate import toolchains
+from gitstate.actions.staging import stageable
+from gitstate.files import delete, read_if_present
+from gitstate.git.private_dir import PrivateGitDir
+from gitstate.git.process import NO_HOOKS, Git, GitError
+from gitstate.git.session_work import SessionWork
+from gitstate.git.submodules import Submodules
+from gitstate.git.worktree import Status, Worktree
+from gitstate.runner.context import Run
+from gitstate.runner.worktrees.memory import Memory
+from gitstate.runner.worktrees.slot import Slot
+from gitstate.sandbox.policy import Access
+from gitstate.store.work import saved_work
+
+
+class IsolatedSlot(Slot):
+    """Whatever a session does with git stays in the private directory. Only its files are taken back."""
+
+    def __init__(self, run: Run, number: int) -> None:
+        folder = run.workspace.folder / "slots" / str(number)
+        super().__init__(run, number, folder, folder / "work")
+        checkouts = [path for path in (run.repository.checkout, run.workspace.queue.checkout) if path]
+        self._lender = next(iter(checkouts), None)
+        self._private = PrivateGitDir(run.repository, run.config.slot_config, folder, self.path)
+        environ = toolchains.slot_environment(run.repository.environ, self.path, checkouts)
+        # The private configuration has what these variables set. The ceiling keeps git from finding
+        # some other repository if a session removes the pointer to its own.
+        self.environ = {name: value for name, value in environ.items() if not name.startswith("GIT_CONFIG")}
+        self.environ |= self.own_variables | {"GIT_CEILING_DIRECTORIES": str(folder)}
+        self._is_open = False
+
+    @cached_property
+    def worktree(self) -> Worktree:
+        environ, git_dir = self.run.repository.environ, self._find_git_dir() or self.folder / "absent"
+        location = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(self.path)}
+        git = Git(self.path, environ | self.run.config.slot_config.overrides(environ) | location)
+        worktree = Worktree(git, is_ours=True, submodule_updater=self._update_submodules)
+        worktree.git_dir = git_dir
+        return worktree
+
+    def head(self) -> str:
+        return self.run.repository.resolve(f"worktrees/{self.worktree.git_dir.name}/HEAD")
+
+    def mend(self) -> bool:
+        """Puts back the folder and our git directory, if something removed them while the files matter."""
+        if self.path.is_symlink() or not self.path.is_dir():
+            return False
+        self.path.chmod(0o700)
+        if not (self.worktree.git_dir / "HEAD").exists():
+            base = self.run.repository.resolve(self.memory.base)
+            if not base:
+                return False
+            files = self.path.rename(self.folder / "files")
+            self._add_worktree(base)
+            delete(self.path)
+            files.rename(self.path)
+            self.worktree.git.run("read-tree", base)
+        return True
+
+    def reset(self, commit: str) -> Status:
+        if self.memory.is_lent:
+            self.remember(is_lent=False)
+        if self._is_open or self._open():
+            with suppress(GitError, OSError):  # A process has wrecked it.
+                return super().reset(commit)
+        self._make_anew(commit)
+        return super().reset(commit)
+
+    def lend(self, *, is_setup: bool = False) -> None:
+        super().lend()
+        ours, target = self.worktree.git_dir, self.run.config.target
+        self._private.rebuild(ours, self.head(), target, self.base, is_setup=is_setup)
+
+    def git_access(self, *, is_setup: bool) -> Access:
+        return Access(writable=(self._private.path,), environ=self._private.variables(is_setup=is_setup))
+
+    @property
+    def lent_git_dir(self) -> Path:
+        return self._private.path
+
+    def snapshot(self) -> str:
+        if not self.memory.is_lent:
+            return super().snapshot()
+        work = self._session_work()
+        return work.tree(self._files(work, self.worktree.status()), self._last_saved)
+
+    def take_back(self) -> Status:
+        if not self.mend():
+            delete(self.path)
+            self.path.mkdir()
+            self.mend()
+        work, submodules = self._session_work(), self._submodules()
+        status = self.unnest(self.worktree.status(), submodules.paths())
+        if not work.is_plain:
+            files = self._files(work, status)
+            self.worktree.move_files(files, work.tree(files, self._last_saved))
+        self.remember(is_lent=False)
+        if self.worktree.has_submodules():
+            self.lend()
+            submodules.uncommit(self.worktree)
+        return status if work.is_plain and not self.worktree.has_submodules() else self.worktree.status()
+
+    def take_commit(self, parent: str) -> str:
+        return self._session_work().adopt_commit(self.worktree)
+
+    def files_in_submodules(self) -> list[str]:
+        return list(self._submodules().touched_files())
+
+    def _session_work(self) -> SessionWork:
+        return SessionWork(self.run.repository, self.worktree, self._private, self.memory.base)
+
+    def _files(self, work: SessionWork, status: Status) -> str:
+        """The tree of the files as they lie."""
+        status = status._replace(untracked=[*status.untracked, *work.staging.forced])
+        paths, left_out = stageable(self.worktree, status, self.private)
+        return self.worktree.tree_with(paths, [*left_out, *work.staging.untracked])
+
+    def _last_saved(self) -> str:
+        saved, base = saved_work(self.run.store, self.memory.task), self.memory.base
+        return saved.snapshot if saved and saved.base == base else base
+
+    def _submodules(self) -> Submodules:
+        if not self.worktree.has_submodules():
+            return Submodules(self.worktree.git, None)
+        environ, confinement = self.confined(Access())
+        safe = self.run.config.slot_config.overrides(self.run.repository.environ)
+        return Submodules(Git(self.path, environ | safe, confinement.spawn), self._lender)
+
+    def _update_submodules(self) -> None:
+        self.lend()
+        self._submodules().update()
+
+    def _open(self) -> bool:
+        """Whether the worktree that an earlier run left can be used again."""
+        self._is_open = True
+        if not (self.path.is_dir() and not self.path.is_symlink() and self._find_git_dir()):
+            return False
+        # An earlier release kept submodules' git directories among the user's.
+        if self.worktree.has_submodules() and not self._private.path.exists():
+            return False
+        self.worktree.quit_operations()
+        self.dependencies.find_included()
+        return True
+
+    def _make_anew(self, commit: str) -> None:
+        self.close()
+        for path in (self.path, self._private.path, self.folder / "files"):
+            delete(path)
+        self.memory = Memory()
+        self.remember()
+        self._add_worktree(commit)
+        self.worktree.check_out(commit)
+        self.lend()
+        self.dependencies.find_included()
+
+    def _add_worktree(self, commit: str) -> None:
+        common = self.run.repository.common_dir
+        git = Git(common, self.run.repository.environ | {"GIT_DIR": "."})
+        flags = ("--quiet", "--force", "--detach", "--no-checkout")
+        with self.run.store.locked():  # Git can trip over another worktree that is half made.
+            git.run(*NO_HOOKS, "worktree", "add", *flags, str(self.path), commit)
+        self.__dict__.pop("worktree", None)
+        if (common / "git-crypt").is_dir():  # It looks for its keys in each worktree's own git directory.
+            shutil.copytree(common / "git-crypt", self.worktree.git_dir / "git-crypt")
+
+    def _find_git_dir(self) -> Path | None:
+        """The worktree's own `.git` file cannot say, since it points at the private directory."""
+        wanted = os.path.realpath(self.folder) + "/work/.git"
+        for record in (self.run.repository.common_dir / "worktrees").glob("*/gitdir"):
+            named = os.fsdecode(read_if_present(record) or b"").removesuffix("\n")
+            if os.path.normpath(record.parent / named) == wanted:
+                return record.parent
+        return None
