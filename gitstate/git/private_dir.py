@@ -28,8 +28,8 @@ class Traces(NamedTuple):
     """The session's index, if it changed that."""
     shelved: list[str]
     """The stash and the tips of the branches that it made."""
-    has_only_committed: bool
-    """Whether it moved HEAD by nothing but commits and amends, which take no file back."""
+    committed_on: str
+    """The commit that it began on, if it left that by nothing but commits and amends, which undo no file."""
 
 
 class PrivateGitDir:
@@ -95,11 +95,14 @@ class PrivateGitDir:
         index = self.path / "index"
         has_staged = stamp(index) != self._index_stamp and index.is_file()
         moves = re.findall(r"(?m)^(\w+) (\w+) [^\t]*\t(\w+)", self._read("logs/HEAD"))
+        has_only_committed = all(how == "commit" or old == new for old, new, how in moves) and (
+            [old for old, _, _ in moves[1:]] + [head] == [new for _, new, _ in moves]
+        )
         return Traces(
             head if self._repository.is_id(head) else "",
             index if has_staged else None,
             [id for id in refs.values() if self._repository.is_id(id)],
-            bool(head and moves) and all(how == "commit" or old == new for old, new, how in moves),
+            moves[0][0] if moves and has_only_committed else "",
         )
 
     def holds(self, id: str) -> bool:

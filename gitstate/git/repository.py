@@ -12,6 +12,8 @@ from gitstate.files import read_if_present
 from gitstate.git.batch import ObjectReader, RefWriter, require_recent
 from gitstate.git.process import Git, GitError, decode, split_paths, unlocated
 
+SLOT_MARK = "grind-slot.private"
+"""The key that marks the private git directory of a slot."""
 _RECENT = 12
 _PLACES = ("--git-common-dir", "--git-dir", "--is-inside-work-tree", "--show-cdup")
 PROBES = (
@@ -45,6 +47,11 @@ class Repository:
         """As it was when the repository was opened; empty on a detached HEAD."""
         self._config_listing = config.output()
         self.config = parse_config(self._config_listing)
+        if SLOT_MARK in self.config:
+            raise GrindError(
+                "this is a session that git grind started, and its git directory holds no tasks. "
+                "To propose more work, add an entry to TASKS.md"
+            )
         self.environ = unlocated(os.environ)
         location = {"GIT_DIR": git_dir} | ({"GIT_WORK_TREE": str(self.checkout)} if self.checkout else {})
         self.git = Git(self.checkout or self.common_dir, self.environ | location)

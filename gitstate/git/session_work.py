@@ -52,7 +52,8 @@ class SessionWork:
 
         `last_saved` gives the work to fall back on, should the session have wrecked its repository.
         """
-        start = self._base if self._traces.has_only_committed else self._start_of(self._traces.head)
+        has_only_committed = self._traces.committed_on == self._base
+        start = self._base if has_only_committed else self._start_of(self._traces.head)
         tree = self._on_base(start, files, last_saved)
         # It may have stashed its work, or left it on another branch.
         for commit in (

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gitstate.git.process import split_paths
-from gitstate.git.repository import Repository
+from gitstate.git.repository import SLOT_MARK, Repository
 
 Entries = list[tuple[str, str]]
 
@@ -46,6 +46,7 @@ class SlotConfig:
                 *((key, value) for is_local, key, value in plain if is_local),
                 *_QUIET,
                 ("gc.auto", "0"),
+                (SLOT_MARK, "true"),
             ]
         )
         """The private git directory's own file."""
