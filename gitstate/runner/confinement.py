@@ -47,6 +47,24 @@ class RunSandbox:
         path = self._environ.get("PATH", os.defpath)
         return mechanisms.choose(self._settings.sandbox, path, self._workspace.folder)
 
+    def describe(self) -> str:
+        """For the banner."""
+        if not self.is_on:
+            return "off, so agents and checks run with all your rights"
+        try:
+            return self.mechanism.name
+        except GrindError:
+            return "none works here; see: git grind doctor"
+
+    def advice(self, output: str) -> str:
+        """What to add when the target itself fails its setup or its check with this output."""
+        if not self.is_on:
+            return ""
+        return (
+            "\nIf it works in your own shell, the sandbox may be why. "
+            "Widen that with --allow-write PATH, --allow-read PATH or --allow-env NAME, or use --sandbox off."
+        )
+
     def withheld(self, *, is_setup: bool = False, kept: re.Pattern[str] | None = None) -> list[str]:
         """The names of the user's variables that a process does not get."""
         allowed = {name.removeprefix("setup:") if is_setup else name for name in self._settings.allow_env}

@@ -1,19 +1,16 @@
 """The checks that every run starts with. `doctor` adds a real probe of the model."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
-from gitstate.agents.backend import Cli, Request
-from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
+from gitstate.runner.agent_checks import check_backend, check_model
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
@@ -38,13 +35,14 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "git": _git,
         "signing": _signing,
         "disk": _disk,
+        "sandbox": _sandbox,
         "remote": _remote,
     }
-    tests |= {} if run.config.is_merge else {"backend": _backend}
+    tests |= {} if run.config.is_merge else {"backend": check_backend}
     tests |= {"budget": spending_limits} if thorough else {}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
-    tests |= {"model": _model, "queue": _queue} if thorough else {}
+    tests |= {"model": check_model, "queue": _queue} if thorough else {}
     for name, test in tests.items():
         try:
             yield Check(name, "ok", test(run))
@@ -163,36 +161,8 @@ def _network(run: Run) -> str:
     return f"{run.settings.net_check_url} answers"
 
 
-def _backend(run: Run) -> str:
-    return "; ".join(
-        f"{agent.name}, paid by {run.roster.account(agent).description}" for agent in agents_of(run)
-    )
-
-
-def _model(run: Run) -> str:
-    """A CLI's `--help` accepts any model and any login, so only a real request tells."""
-    answers = []
-    for agent in agents_of(run):
-        if not isinstance(agent.backend, Cli):
-            answers.append("an agent command is not probed")
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            run.repository.git_in(Path(folder)).run("init", "--quiet")
-            request = Request(
-                "review",
-                "Answer with the one word: ok",
-                Path(folder),
-                run.repository.environ,
-                Path(folder, "log"),
-                120,
-                agent.model,
-                True,
-            )
-            outcome = run_session(agent.backend, request, run.stop)
-        if outcome.failure:
-            raise GrindError(agent.describe_failure(outcome))
-        answers.append(f"{Agent(agent.backend, outcome.model).name} answered in {outcome.seconds:.1f} s")
-    return "; ".join(answers)
+def _sandbox(run: Run) -> str:
+    return run.config.sandbox.mechanism.name
 
 
 def _slots(run: Run) -> str:

@@ -43,9 +43,10 @@ def banner(run: Run) -> dict[str, str]:
             [_agent(run, "review", brief=True)] * settings.review + ["a person"] * settings.human_review
         )
         or "off",
+        "sandbox": run.config.sandbox.describe(),
         "limits": f"{spending_limits(run)}; {settings.jobs} slot(s); {_time_limits(run)}",
     }
-    return {name: facts[name] for name in ("target", "verify")} if config.is_merge else facts
+    return {name: facts[name] for name in ("target", "verify", "sandbox")} if config.is_merge else facts
 
 
 def preview(run: Run, named: Sequence[Task]) -> Document:

@@ -62,7 +62,8 @@ def judge(slot: Slot, job: Job, result: Verification) -> None:
     ending = Ending(
         "target_failing",
         f"{cause} without any task's change:\n{baseline.output}\n"
-        "No task was charged. Mend it, or name the task that will: git grind run ID",
+        "No task was charged. Mend it, or name the task that will: git grind run ID"
+        + run.config.sandbox.advice(baseline.output),
         1,
     )
     # Work from an earlier run cost nothing to try, and the task that mends the target may be next.

@@ -112,7 +112,10 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.In
         # If it is the work that broke it, the agent can mend that.
         is_bare = not saved and start == job.run.target.tip()
         if cause := str(failure) if is_bare else _setup_failure(slot, job):
-            raise job.run.halt("setup_failed", f"On {job.run.config.target}, {cause}") from None
+            config = job.run.config
+            raise job.run.halt(
+                "setup_failed", f"On {config.target}, {cause}{config.sandbox.advice(cause)}"
+            ) from None
         status, conflicts = _put_in_place(slot, job, saved, start)
     return conflicts, bool(saved), ignored.inventory(slot, status)
 

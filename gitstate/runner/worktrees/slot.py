@@ -53,6 +53,7 @@ class Slot(ABC):
             "GRIND_SLOT": str(number),
             "TG_INSTANCE_ID": str(number),
             "TG_TARGET": run.config.target,
+            "TG_FOLLOW_UPS": run.settings.follow_ups,
         }
         self.environ = run.repository.environ | self.own_variables
         self.base = ""
