@@ -18,10 +18,13 @@ def replay(git: Git, start: str, edited: str, base: str) -> str:
 
     Where an edit conflicts with what `base` has since `start`, the file gets conflict markers.
     """
-    lost = _differences(git, start, base)
+    lost, changes = _differences(git, start, base), _differences(git, base, edited)
+    is_any_undone = any(changes[path][1] == lost[path][0] for path in lost.keys() & changes.keys())
+    if lost.keys() - changes.keys() and not is_any_undone:  # HEAD moved, as in a soft reset, and no file did.
+        return edited
     entries = {
         path: _merged(git, lost[path][0], ours, theirs) if path in lost else theirs
-        for path, (ours, theirs) in _differences(git, base, edited).items()
+        for path, (ours, theirs) in changes.items()
     }
     return _tree_with(git, base, entries)
 
