@@ -15,7 +15,7 @@ from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.preflight import checks
 
-_ALWAYS_SHOWN = "backend", "budget"
+_ALWAYS_SHOWN = "backend", "sandbox", "budget"
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
