@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: test lint run bench
+.PHONY: test test-slow lint run bench
 
 # Arguments for pytest go in TESTS, for example: make test TESTS="tests/model -x"
-test: .venv/.test
-	"$(BIN)/pytest" --numprocesses=auto --maxprocesses=8 --dist=worksteal $(TESTS)
+test: MARKED := not slow
+test-slow: MARKED := slow
+test test-slow: .venv/.test
+	"$(BIN)/pytest" --numprocesses=auto --maxprocesses=8 --dist=worksteal -m "$(MARKED)" $(TESTS)
 
 lint: .venv/.lint
 	"$(BIN)/ruff" check .
