@@ -106,6 +106,8 @@ def history_line(item: Document) -> str:
     detail = item.get("reason") or item.get("role") or ""
     if isinstance(result := item.get("verification"), dict):
         detail = "passed" if result.get("passed") else "failed"
+    if item["kind"] == "set_aside":
+        detail = ", ".join(map(str, item.get("paths") or ()))
     if isinstance(review := item.get("review"), dict):
         detail = f"{'approved' if review.get('approved') else 'rejected'} by {review.get('name')}"
     status = "" if item["status"] == "applied" else f" [{item['status']}]"

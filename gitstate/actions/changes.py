@@ -49,7 +49,7 @@ class Changes:
 
     def _stamp(self, files: list[str]) -> dict[str, object]:
         stamps: dict[str, object] = {file: stamp(file) for file in files}
-        for prefix in (refs.OWN, refs.FETCHED):
+        for prefix in (refs.OWN, refs.FETCHED, refs.PRIVATE):
             _stamp_folder(self._workspace.repository.common_dir / prefix, stamps)
         return stamps
 

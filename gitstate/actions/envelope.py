@@ -39,6 +39,8 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "worktree": task.worktree or None,
         "branch": task.branch or None,
         "change": task.change,
+        "screened": task.screened,
+        "waivers": task.waivers,
         "set_aside": task.set_aside,
         "verification": task.verification,
         "reviews": task.reviews,

@@ -48,8 +48,8 @@ def verdict(
         else ""
     )
     change = task.change.id if task.change and subject == "implementation" else ""
-    if isinstance(request, Approval) and not change.startswith(request.change):
-        raise GrindError(f"the work has changed since {request.change}; look again: git grind get {task.id}")
+    if isinstance(request, Approval):
+        _require_unchanged(task, change, request)
     review = Review(reviewer, approved, workspace.repository.identity.name, summary, findings, change)
     event = e.Reviewed(review) if subject == "implementation" else e.SpecificationReviewed(review)
     return current(workspace, record(workspace, task, event))
@@ -61,8 +61,10 @@ class Approve(Approval, kw_only=True):
 
 
 def approve(workspace: Workspace, request: Approve) -> Document:
-    """Open the human gate that a task waits at."""
+    """Open the human gate that a task waits at, or let the screen's false findings through."""
     task = find(workspace, request.id).task
+    if task.screened and not request.slice:
+        return _waive(workspace, task, request)
     if not (request.slice or (task.state == "implement" and task.slices.unapproved)):
         subject = "specification" if task.state == "specification_review" else "implementation"
         return verdict(workspace, request, subject, "human")
@@ -77,6 +79,20 @@ def approve(workspace: Workspace, request: Approve) -> Document:
     return current(
         workspace, record(workspace, task, e.SliceApproved(name, by)), f"Slice {name} is approved."
     )
+
+
+def _waive(workspace: Workspace, task: Task, request: Approve) -> Document:
+    require_person(workspace, "let the screen's findings through")
+    require(workspace, task, "approve")
+    _require_unchanged(task, task.change.id if task.change else "", request)
+    ids, by = tuple(finding.id for finding in task.screened), request.by or workspace.repository.identity.name
+    said = "\n".join(("Let through:", *(f"- {finding.message}" for finding in task.screened)))
+    return current(workspace, record(workspace, task, e.FindingsWaived(ids, by)), said)
+
+
+def _require_unchanged(task: Task, change: str, request: Approval) -> None:
+    if not change.startswith(request.change):
+        raise GrindError(f"the work has changed since {request.change}; look again: git grind get {task.id}")
 
 
 def order_rework(workspace: Workspace, task: Task, *, restart: bool) -> Task:

@@ -18,6 +18,7 @@ from gitstate.store import refs
 from gitstate.store.store import Store
 
 if TYPE_CHECKING:
+    from gitstate.screen.screen import Screen
     from gitstate.store.leases import Lease, Leases
 
 
@@ -47,6 +48,8 @@ class Workspace:
             if "leases" in self.__dict__:
                 self.leases.close()
         finally:
+            if "screen" in self.__dict__:
+                self.screen.close()
             self.store.close()
             self.repository.close()
 
@@ -99,8 +102,10 @@ class Workspace:
             return True
         if task.change and task.change.commit:
             return bool(self.repository.resolve(task.change.commit))
-        ref = refs.WORK + task.key
-        return bool(ref in self.store.refs or refs.fetched_copies(self.store.refs, ref))
+        listed = self.store.refs
+        return bool(
+            refs.PRIVATE_WORK + task.key in listed or refs.fetched_copies(listed, refs.WORK + task.key)
+        )
 
     def places_of(self, branch: str) -> list[str]:
         """The refs on which a change counts as having reached the branch."""
@@ -112,6 +117,16 @@ class Workspace:
         from gitstate.store.leases import Leases
 
         return Leases(self.store, self.settings.heartbeat)
+
+    @cached_property
+    def screen(self) -> "Screen":
+        from gitstate.screen.screen import Screen
+
+        with self.store.locked():  # Slots ask at once, and a second one would never be closed.
+            checkout = self.queue.checkout or self.repository.checkout
+            screen: Screen = self.__dict__.get("screen") or Screen(self.store, checkout)
+            self.__dict__["screen"] = screen
+        return screen
 
     def lease_on(self, key: str) -> "Lease | None":
         ref = refs.TASK_LOCKS + key

@@ -9,10 +9,12 @@ from gitstate.model import events as e
 from gitstate.model.rework import RECURRENCE, circling
 from gitstate.model.slices import Slice, SliceProgress
 from gitstate.model.task import Task
-from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification
+from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification, Waiver
 from gitstate.model.workflow import AT_GATE, ONWARD, Guard, Target, find_row
 
 _MOST_SET_ASIDE = 50
+# These replace the work that the screen found fault with. It looks again before anything lands.
+_NEW_WORK = (e.Implemented, e.Revised, e.Committed, e.Restarted, e.Specified)
 
 
 class Refused(GrindError):
@@ -42,6 +44,8 @@ def apply(task: Task | None, event: e.Event) -> Task:
             f"{task.id} is in {task.state}, which does not accept '{event.trigger.replace('_', ' ')}'"
         )
     recorded = _record(task, event)
+    if task.screened and (isinstance(event, _NEW_WORK) or recorded.next_slice != task.next_slice):
+        recorded = replace(recorded, screened=())
     target = _route(row.routes, recorded)
     if target == "resume":
         target = task.block.resume if task.block else recorded.state
@@ -114,9 +118,15 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Restarted():
             return replace(task, change=None, reviews={}, last_failure=event.reason)
         case e.Verified():
-            return _verified(replace(task, change=event.change or task.change), event.verification)
+            return _verified(
+                replace(task, change=event.change or task.change, screened=()), event.verification
+            )
         case e.WorkRefused():
-            return _verified(task, event.verification)
+            refused = _verified(replace(task, screened=event.screened), event.verification)
+            # A finding may be false, and then the checks that have passed still hold.
+            return replace(refused, verification=task.verification) if event.screened else refused
+        case e.FindingsWaived():
+            return _waived(task, event)
         case e.Reviewed():
             return _reviewed(task, event.review)
         case e.ReworkOrdered():
@@ -165,8 +175,8 @@ def _slice_event(
         case e.SliceApproved():
             return replace(task, slices=replace(progress, unapproved=unapproved))
         case e.SliceFailed():
-            task = replace(task, slices=replace(progress, failure=event.output))
-            return _failed(task, "verification", task.state, f"the checks of slice {id} failed")
+            task = replace(task, slices=replace(progress, failure=event.output), screened=event.screened)
+            return _failed(task, "verification", task.state, _cause(task, f"the checks of slice {id}"))
         case e.SliceDropped():
             failure = progress.failure if place else ""
             return replace(
@@ -220,7 +230,25 @@ def _verified(task: Task, result: Verification) -> Task:
     task = replace(task, verification=result)
     if result.passed:
         return task
-    return _failed(task, "verification", "fix_verification_failure", f"{result.command or 'a check'} failed")
+    return _failed(
+        task, "verification", "fix_verification_failure", _cause(task, result.command or "a check")
+    )
+
+
+def _cause(task: Task, check: str) -> str:
+    if task.screened:
+        return f"the screen found: {task.screened[0].message} Approve only if every finding is false."
+    return f"{check} failed"
+
+
+def _waived(task: Task, event: e.FindingsWaived) -> Task:
+    if set(event.ids) != {finding.id for finding in task.screened}:
+        raise Refused(f"the screen has found other things in {task.id} since; look again")
+    waivers = (*task.waivers, *(Waiver(finding, event.by) for finding in task.screened))
+    # A false finding uses up no fix.
+    failures = task.failures | {"verification": max(task.failures.get("verification", 0) - 1, 0)}
+    slices = replace(task.slices, failure="")
+    return replace(task, screened=(), waivers=waivers, failures=failures, slices=slices, block=None)
 
 
 def _reviewed(task: Task, review: Review) -> Task:

@@ -15,6 +15,7 @@ from gitstate.model.values import (
     Priority,
     PullRequest,
     Review,
+    ScreenFinding,
     Source,
     Value,
     Verification,
@@ -91,10 +92,11 @@ class SliceApproved(Event, frozen=True):
 
 
 class SliceFailed(Event, frozen=True):
-    """Its own checks failed."""
+    """The screen or its own checks failed."""
 
     slice: str
     output: str
+    screened: tuple[ScreenFinding, ...] = ()
 
 
 class SliceCompleted(Event, frozen=True):
@@ -222,9 +224,17 @@ class Verified(Event, frozen=True):
 
 
 class WorkRefused(Event, frozen=True):
-    """A commit hook or the setup command failed on the work. It counts as a failed verification."""
+    """The screen, a commit hook or the setup command failed the work. It counts as a failed verification."""
 
     verification: Verification
+    screened: tuple[ScreenFinding, ...] = ()
+
+
+class FindingsWaived(Event, frozen=True):
+    """A person let through what the screen found."""
+
+    ids: tuple[str, ...]
+    by: str
 
 
 class Reviewed(Event, frozen=True):

@@ -17,6 +17,7 @@ def describe_evidence(task: Task) -> str:
         lines.append("Review: none")
     if task.landing and task.landing.bypassed:
         lines.append(f"Bypassed: {', '.join(task.landing.bypassed)}")
+    lines += [f"Screen: let through by {waiver.by}: {waiver.finding.message}" for waiver in task.waivers]
     if task.set_aside:
         lines.append(f"Set aside: {', '.join(task.set_aside)}")
     if task.sandbox:

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import Literal
 
 from gitstate.model.task import FIXES, Task
-from gitstate.model.values import GateName, Review
+from gitstate.model.values import GateName, Review, ScreenFinding
 from gitstate.model.workflow import WORKING, next_action, reportable
 
 # Always possible, and never the way forward.
@@ -19,6 +19,8 @@ _ARGUMENTS = {
     "implementation review human rejected": "--reason <reason>",
     "unblocked": "--reason <reason>",
 }
+SCREEN = "the screen"
+_MOST_FINDINGS = 30
 _ASK = "Agents: stop here and ask."
 _OR_RUN = "or leave it to: git grind run"
 _ELSEWHERE = "Its work is in another clone. Look at it, and go on with it, there."
@@ -75,6 +77,10 @@ def message(task: Task, target: str, hold: str, whereabouts: Whereabouts = "") -
         _needs_a_worktree(task, whereabouts)
         and f"Work on it is saved. To go on by hand, first: {command_line(task, 'workspace prepare')}",
         _step(task, target),
+        task.screened
+        and task.is_open
+        and f"If every finding is false, a person lets them through: "
+        f"{command_line(task, 'approve', this_change(task))}",
         whereabouts == "elsewhere" and not task.is_open and _NOT_FETCHED,
     )
 
@@ -85,7 +91,19 @@ def _needs_a_worktree(task: Task, whereabouts: Whereabouts) -> bool:
     return has_work and task.state in WORKING and not (task.branch or task.is_with_runner or task.frozen)
 
 
+def describe_findings(findings: tuple[ScreenFinding, ...]) -> str:
+    rest = len(findings) - _MOST_FINDINGS
+    return _lines(
+        "The screen refuses what this change adds:",
+        *(f"- {finding.message}" for finding in findings[:_MOST_FINDINGS]),
+        rest > 0 and f"- and {rest} more, which `git grind get --json` lists",
+    )
+
+
 def what_to_fix(task: Task) -> str:
+    if task.screened:
+        advice = "Do not disguise a false finding. Say that you are blocked, and why, for a person to decide."
+        return _lines(describe_findings(task.screened), advice)
     if task.slices.pending:
         return task.slices.failure
     gate, result = FIXES.get(task.state), task.verification
@@ -110,6 +128,8 @@ def _arguments(task: Task, name: str, target: str) -> str:
         case "verified":
             return " ".join(f"--{check} <ok|error>" for check in task.gate("verification").checks)
         case "implementation review human approved":
+            return this_change(task)
+        case "approve" if task.screened:
             return this_change(task)
         case "approve":
             return f"--slice {shlex.quote(next(iter(task.slices.unapproved)))}"
@@ -173,7 +193,10 @@ def _implement(task: Task, place: str) -> str:
     if task.awaits_slice_approval():
         return f"A person must approve the next slice. {_ASK}"
     if task.next_slice:
-        return f"Implement slice {task.next_slice}{place}, commit it and report it, {_OR_RUN}"
+        return _lines(
+            f"Implement slice {task.next_slice}{place}, commit it and report it, {_OR_RUN}",
+            task.screened and describe_findings(task.screened),
+        )
     return _lines(
         f"Implement the task{place or ' on a branch of its own'} and report it, {_OR_RUN}",
         "Ask for checks with --unit, --integration, --end-to-end or --linters, "
@@ -210,9 +233,10 @@ def _merge(task: Task, target: str) -> str:
 
 def _blocked(task: Task) -> str:
     block, result = task.block, task.verification
+    output = block and block.loop == "verification" and (task.slices.failure or (result and result.output))
     return _lines(
         block and f"Blocked at {block.stage}: {block.reason}",
-        block and block.loop == "verification" and (task.slices.failure or (result and result.output)),
+        describe_findings(task.screened) if task.screened else output,
         "A person must unblock or abandon it.",
         block
         and block.loop == "agent_review"

@@ -17,9 +17,11 @@ from gitstate.model.values import (
     PullRequest,
     Review,
     Reviewer,
+    ScreenFinding,
     State,
     Value,
     Verification,
+    Waiver,
 )
 
 HUMAN_REVIEW_TAG = "human-review"
@@ -67,6 +69,9 @@ class Task(Value, frozen=True):
     change: Change | None = None
     set_aside: tuple[str, ...] = ()
     """Files that its sessions made and that were kept out of the change."""
+    screened: tuple[ScreenFinding, ...] = ()
+    """What the screen found in its work as that stands."""
+    waivers: tuple[Waiver, ...] = ()
     verification: Verification | None = None
     specification_reviews: dict[Reviewer, Review] = {}
     reviews: dict[Reviewer, Review] = {}
@@ -165,6 +170,13 @@ class Task(Value, frozen=True):
     def approved_by(self, reviewer: Reviewer) -> bool:
         review = self.reviews.get(reviewer)
         return bool(review and review.approved and self.change and review.change == self.change.id)
+
+    def is_stopped_by_screen(self) -> bool:
+        return bool(self.screened)
+
+    def not_waived(self, findings: tuple[ScreenFinding, ...]) -> tuple[ScreenFinding, ...]:
+        waived = {waiver.finding.id for waiver in self.waivers}
+        return tuple(finding for finding in findings if finding.id not in waived)
 
     def awaits_rework_order(self) -> bool:
         return self.state in FIXES and not self.gate(FIXES[self.state]).auto_fix and not self.rework_ordered

@@ -114,6 +114,21 @@ class Verification(Value, frozen=True):
     """The content that the command ran on, when that had other tasks' changes on top of this one."""
 
 
+class ScreenFinding(Value, frozen=True):
+    """Something that a change adds and must not. It never quotes a credential."""
+
+    id: str
+    """The same for the same fault in the same place, on any base."""
+    message: str
+
+
+class Waiver(Value, frozen=True):
+    """A person's word that a finding of the screen is false."""
+
+    finding: ScreenFinding
+    by: str
+
+
 class Finding(Value, frozen=True):
     message: str
     file: str = ""

@@ -128,6 +128,13 @@ TABLE = (
         command="implementation review human rejected",
     ),
     Row(("merge",), "merged", _to("completed"), command="merged"),
+    Row(
+        (*FIXING, "implement", "blocked"),
+        "findings_waived",
+        ((Task.has_slices_left, "resume"), *ONWARD),
+        Task.is_stopped_by_screen,
+        "approve",
+    ),
     Row(FIXING, "rework_ordered", when=Task.awaits_rework_order, command="rework"),
     Row(("blocked",), "unblocked", _to("resume"), command="unblocked"),
     Row(ACTIVE, "escalated", _to("blocked"), command="escalated"),

@@ -1,11 +1,13 @@
 """Taking a task from step to step, for as long as a slot can."""
 
+from msgspec.structs import replace
+
 from gitstate.model import events as e
 from gitstate.model.task import FIXES
 from gitstate.model.workflow import next_action
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
-from gitstate.runner.stages import slicing
+from gitstate.runner.stages import screening, slicing
 from gitstate.runner.stages.committing import HookFailed, reword
 from gitstate.runner.stages.planning import plan, review_plan
 from gitstate.runner.stages.reviewing import review
@@ -25,6 +27,7 @@ def can_go_on(job: Job) -> bool:
 
 def drive(slot: Slot, job: Job) -> bool:
     """True when the task is ready to land; False when it has to be put down."""
+    job.run.workspace.screen.learn()  # Before a session can quote an included file in what is logged.
     while can_go_on(job):
         task, change = job.task, job.task.change
         if task.state == "specify":
@@ -37,6 +40,8 @@ def drive(slot: Slot, job: Job) -> bool:
             commit_saved_work(slot, job)
         elif job.must_rebase or (job.is_cleared and not transplant.is_fit_to_land(job)):
             _rebase(slot, job)
+        elif found := screening.findings(job, change.base, change.commit):
+            screening.refuse(job, slot.number, found)
         elif job.is_cleared:
             if slicing.pass_reported_checks(slot, job):
                 return True
@@ -50,7 +55,17 @@ def drive(slot: Slot, job: Job) -> bool:
                     "it requires verification, and there is no verify command; set grind.verifyCommand"
                 )
             )
-    return False
+    return _is_sent_back(slot, job) and drive(slot, job)
+
+
+def _is_sent_back(slot: Slot, job: Job) -> bool:
+    """With no gate before a person's, the screen has not seen the change that they would be asked about."""
+    task, change = job.task, job.task.change
+    if not (task.state == "human_review" and task.is_with_runner and change and not task.frozen):
+        return False
+    if found := screening.findings(job, change.base, change.commit):
+        screening.refuse(job, slot.number, found)
+    return bool(found)
 
 
 def _edit(slot: Slot, job: Job) -> None:
@@ -65,6 +80,9 @@ def _edit(slot: Slot, job: Job) -> None:
     elif progress.checkpoint:
         slicing.close_plan(job)
     elif task.state in FIXES:
+        if task.screened and task.change and not job.run.settings.squash:
+            # A commit on top would leave the findings in the history, so the fix starts from the files alone.
+            job.task = replace(task, change=replace(task.change, commit=""))
         work(slot, job, "fix")
     else:
         slicing.check_allowance(job)

@@ -19,12 +19,16 @@ RUNS = f"{OWN}runs/"
 TASK_LOCKS = f"{OWN}locks/task/"
 SLOT_LOCKS = f"{OWN}locks/slot/"
 WORK = f"{OWN}work/"
+"""Saved work that a remote has been given."""
+PRIVATE = "refs/grind-private/"
+PRIVATE_WORK = f"{PRIVATE}work/"
+ALL_WORK = PRIVATE_WORK, WORK
 KEPT = "refs/grind-kept/log/"
 # A landing worktree is numbered clear of the slots, since checks choose their ports by that number.
 TRAIN_OFFSET = 100
 NOTES = "refs/notes/grind"
 
-STATE = OWN, FETCHED, KEPT
+STATE = OWN, FETCHED, KEPT, PRIVATE
 
 _LOG = re.compile(rf"(?:(?:{OWN}|{FETCHED}.+/)log/|{KEPT})[^/]+")
 _FETCHED = re.compile(rf"^{FETCHED}.+?/(?=(?:log|locks|work|runs)/)")
@@ -45,6 +49,11 @@ def log_tips(refs: Mapping[str, str]) -> dict[str, str]:
 def own_name(ref: str) -> str:
     """What a fetched ref is called in the clone that wrote it."""
     return _FETCHED.sub(OWN, ref)
+
+
+def work_key(ref: str) -> str:
+    """The key of the task whose saved work a ref holds."""
+    return ref.rpartition("/")[2]
 
 
 def fetched_copies(refs: Mapping[str, str], ref: str) -> list[str]:

@@ -1,13 +1,16 @@
 """Moving state to and from a remote. Transport and credentials are git's own."""
 
+import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from gitstate.errors import GrindError, UsageError
 from gitstate.git.batch import RefUpdate
-from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, GitError
+from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, GitError, Running
 from gitstate.store import refs
 from gitstate.store.store import Store
 
@@ -37,6 +40,10 @@ _NOISE = re.compile(r"^(?:hint:|To |Done|= |error: failed to push|$)|atomic push
 
 class Unreachable(GrindError):
     """The remote did not answer. A push may have gone through all the same."""
+
+
+class TimedOut(Unreachable):
+    """A push was ended at its time limit. The user's pre-push hook may be what is slow."""
 
 
 class Rejected(GrindError):
@@ -138,24 +145,33 @@ class Remote:
                     raise self._cannot_fetch(error) from None
         self._store.refresh()
 
-    def push(self, pushes: Sequence[Push], *, is_code: bool = False) -> None:
+    def push(
+        self, pushes: Sequence[Push], *, is_code: bool = False, give_up: Callable[[], bool] | None = None
+    ) -> None:
         """All of them or none; a later push of a ref wins.
 
-        Only code goes through the user's pre-push hook, which may take its time.
+        Only code goes through the user's pre-push hook, which may take its time. A push that can
+        be done without has the usual time limit, and is ended as soon as `give_up` says so.
         """
         pushes = list({push.name: push for push in pushes}.values())
         before = self._store.refs.copy()
+        arguments = (
+            *(() if is_code else NO_HOOKS),
+            *_PUSH,
+            *(["--atomic"] if len(pushes) > 1 else []),
+            *(f"--force-with-lease={name}:{old}" for name, _, old in pushes if old is not None),
+            self.name,
+            *(f"{new}:{name}" for name, new, _ in pushes),
+        )
         try:
-            self._git.run(
-                *(() if is_code else NO_HOOKS),
-                *_PUSH,
-                *["--atomic"] * (len(pushes) > 1),
-                *(f"--force-with-lease={name}:{old}" for name, _, old in pushes if old is not None),
-                self.name,
-                *(f"{new}:{name}" for name, new, _ in pushes),
-                timeout=max(self._timeout, 3600) if is_code else self._timeout,
-            )
+            if give_up:
+                with _ended_when(give_up, self._git.start(*arguments)) as running:
+                    running.output(timeout=self._timeout)
+            else:
+                self._git.run(*arguments, timeout=max(self._timeout, 3600) if is_code else self._timeout)
         except GitError as error:
+            if give_up and give_up():
+                raise TimedOut(f"the push to {self.name} was called off") from None
             raise self._push_failure(error) from None
         self._track(pushes, before)
         self._store.refresh()
@@ -182,6 +198,8 @@ class Remote:
 
     def _push_failure(self, error: GitError) -> GrindError:
         output, said = error.output, self._said(error)
+        if output.startswith("no answer within"):
+            return TimedOut(f"cannot push to {self.name}: {said}")
         if _DENIED.search(output):
             return Denied(said)
         if "does not support --atomic" in output:
@@ -199,3 +217,24 @@ class Remote:
         lines = (line.strip().replace("\t", " ") for line in error.output.splitlines())
         kept = [line for line in lines if not _NOISE.search(line)]
         return self._store.redact("; ".join(kept))[:1000] or "the pre-push hook failed"
+
+
+@contextmanager
+def _ended_when(give_up: Callable[[], bool], running: Running) -> Iterator[Running]:
+    """Ends git's whole group, which has the hook in it."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.2):
+            if give_up():
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(running.process.pid, signal.SIGTERM)
+                return
+
+    watcher = threading.Thread(target=watch, name="push")
+    watcher.start()
+    try:
+        yield running
+    finally:
+        done.set()
+        watcher.join()

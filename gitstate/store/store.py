@@ -135,6 +135,9 @@ class Store:
             # The first listing may have been started before this process looked at the index.
             known = self.index.tips() if self._has_listed else None
             self.refs, self._has_listed = self.repository.refs(*refs.STATE), True
+            if self._exposed_work():
+                with suppress(GrindError), self.locked():  # A repository that we may not write is still read.
+                    self._withdraw_work()
             if self._is_indexed():
                 return
             with self.locked():
@@ -169,6 +172,30 @@ class Store:
             # A new dictionary, since other threads may be reading the old one.
             moved = self.refs | {name: new for name, _, new in updates}
             self.refs = {name: id for name, id in moved.items() if id}
+
+    def _exposed_work(self) -> list[str]:
+        """The refs that a push of `refs/grind/*` would carry, apart from copies that a remote has already."""
+        listed = self.refs
+        return [
+            ref
+            for ref, id in listed.items()
+            if ref.startswith(refs.WORK)
+            and not (
+                refs.PRIVATE_WORK + refs.work_key(ref) in listed
+                and any(listed[copy] == id for copy in refs.fetched_copies(listed, ref))
+            )
+        ]
+
+    def _withdraw_work(self) -> None:
+        """Format 1 kept all saved work under `refs/grind/`, unscreened and on any commit."""
+        self.refs, updates = self.repository.refs(*refs.STATE), []
+        for ref in self._exposed_work():
+            id, private = self.refs[ref], refs.PRIVATE_WORK + refs.work_key(ref)
+            updates.append(RefUpdate(ref, id, ""))
+            if private not in self.refs or "copy_of" not in (self.objects.read(id).payload or {}):
+                updates.append(RefUpdate(private, self.refs.get(private, ""), id))
+        if updates:
+            self.move(updates)
 
     def _is_indexed(self) -> bool:
         index = self.index

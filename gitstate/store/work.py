@@ -1,5 +1,9 @@
-"""A task's unlanded work, kept on a ref so that nothing is lost with a worktree."""
+"""A task's unlanded work, kept on a ref so that nothing is lost with a worktree.
 
+It is saved outside `refs/grind/`, which people push. What is fit to share is written again, as a copy.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gitstate.git.batch import RefUpdate
@@ -15,7 +19,7 @@ class SavedWork(NamedTuple):
 
 
 def saved_work(store: Store, key: str) -> SavedWork | None:
-    return usable_work(store, store.repository.resolve(refs.WORK + key))
+    return usable_work(store, store.repository.resolve(refs.PRIVATE_WORK + key))
 
 
 def usable_work(store: Store, id: str) -> SavedWork | None:
@@ -27,13 +31,28 @@ def usable_work(store: Store, id: str) -> SavedWork | None:
 
 def save_work(store: Store, key: str, base: str, tree: str, commit: str = "") -> RefUpdate:
     """The earlier snapshot is a parent too, so that the ref only moves forward."""
-    old = store.repository.resolve(refs.WORK + key)
+    ref = refs.PRIVATE_WORK + key
+    old = store.repository.resolve(ref)
     parents = list(dict.fromkeys(parent for parent in (base, commit, old) if parent))
-    return RefUpdate(
-        refs.WORK + key, old, store.objects.write(f"work on {key}", {"work": key}, parents, tree)
-    )
+    return RefUpdate(ref, old, store.objects.write(f"work on {key}", {"work": key}, parents, tree))
+
+
+def copy_to_share(store: Store, key: str, work: SavedWork, parents: Sequence[str]) -> str:
+    """The same files without the earlier snapshots, which may hold what must not leave."""
+    tree = store.repository.resolve(f"{work.snapshot}^{{tree}}")
+    payload = {"work": key, "copy_of": work.snapshot}
+    with store.locked():
+        return store.objects.write(
+            f"work on {key}", payload, list(dict.fromkeys((work.base, *parents))), tree
+        )
+
+
+def original_of(store: Store, snapshot: str) -> str:
+    """The private snapshot that this one is a copy of, or else itself."""
+    original = (store.objects.read(snapshot).payload or {}).get("copy_of")
+    return original if isinstance(original, str) and store.repository.is_id(original) else snapshot
 
 
 def drop_work(store: Store, key: str) -> list[RefUpdate]:
-    old = store.repository.resolve(refs.WORK + key)
-    return [RefUpdate(refs.WORK + key, old, "")] if old else []
+    names = (prefix + key for prefix in refs.ALL_WORK)
+    return [RefUpdate(name, old, "") for name in names if (old := store.repository.resolve(name))]

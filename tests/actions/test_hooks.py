@@ -214,9 +214,9 @@ def test_only_a_real_push_to_the_shared_remote_carries_state(sharing, spy):
 @pytest.mark.parametrize(
     "veto",
     [
-        '#!/bin/sh\necho "$1 $2 $GRIND_PUSHING$(cat)" > seen\nexit 1\n',
-        "#!/usr/bin/env python3\nimport sys\n"
-        "print(*sys.argv[1:], input(), file=open('seen', 'w'))\nsys.exit(1)\n",
+        '#!/bin/sh\necho "$1 $2 $GRIND_PUSHING$(cat)" > seen\nexec test -e allowed\n',
+        "#!/usr/bin/env python3\nimport os, sys\n"
+        "print(*sys.argv[1:], input(), file=open('seen', 'w'))\nsys.exit(not os.path.exists('allowed'))\n",
     ],
     ids=["shell", "python"],
 )
@@ -230,7 +230,10 @@ def test_the_users_pre_push_hook_keeps_its_input_and_its_veto(sharing, tmp_path,
     assert sharing.read("seen").startswith(
         f"origin {tmp_path / 'origin'} refs/heads/main {head} refs/heads/main"
     )
-    assert (spy(), sharing.git("ls-remote", "origin")) == (["sync --from-hook"], "")
+    assert (spy(), sharing.git("ls-remote", "origin")) == ([], "")
+    sharing.write({"allowed": ""})
+    sharing.git("push", "origin", "main")
+    assert spy() == ["sync --from-hook"]
 
 
 def test_a_plain_push_carries_the_state_and_a_remote_that_refuses_it_fails_nothing(sharing, tmp_path):

@@ -205,3 +205,51 @@ def test_pre_commit(repo, home, first):
     repo.grind("hooks", "uninstall")
     repo.call(pre_commit, "uninstall")
     assert snapshot(repo.path / ".git/hooks") == before
+
+
+FIRST_LINE = (
+    '[ ! -f "${0%/*}/git-grind/pre-push.sh" ] || /bin/sh "${0%/*}/git-grind/pre-push.sh" "$@" </dev/null || :'
+    " # git grind\n"
+)
+VETO = 'test -e "$HOME/allowed"'
+
+
+@pytest.mark.parametrize("kind", ["husky", "lefthook", "pre-commit", "first release"])
+def test_no_state_is_pushed_until_their_pre_push_hook_agrees(repo, home, tmp_path, monkeypatch, kind):
+    repo.git("init", "-q", "--bare", tmp_path / "origin")
+    repo.git("remote", "add", "origin", tmp_path / "origin")
+    repo.git("push", "-qu", "origin", "main")
+    repo.git("config", "grind.remote", "origin")
+    repo.grind("create", "--title", "Greet")
+    hook = repo.path / ".git/hooks/pre-push"
+    match kind:
+        case "husky":
+            use(monkeypatch, from_npm("husky@9.1.7"))
+            repo.commit({".husky/pre-push": VETO})
+            repo.call("husky")
+            repo.grind("hooks", "install")
+        case "lefthook":
+            use(monkeypatch, from_npm("--ignore-scripts", "lefthook@2.3.3"))
+            repo.commit({"lefthook.yml": f"pre-push:\n  jobs:\n    - run: {VETO}\n"})
+            repo.call("lefthook", "install")
+            repo.grind("hooks", "install")
+        case "pre-commit":  # Installed after ours, so it would run ours first.
+            entry = f"{{id: a, name: a, language: system, always_run: true, entry: sh -c '{VETO}'}}"
+            repo.commit({".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{entry}]}}]"})
+            repo.grind("hooks", "install")
+            repo.call(from_pypi("pre-commit==4.7.0") / "pre-commit", "install", "-t", "pre-push")
+        case "first release":
+            repo.commit({"new.txt": "new"})
+            repo.grind("hooks", "install")
+            (hook.parent / "git-grind/around-push.sh").unlink()
+            script(hook, f"#!/bin/sh\n{FIRST_LINE}{VETO}\n")
+
+    repo.git("push", code=1)
+    assert repo.git("ls-remote", "origin", "refs/grind/*") == ""
+
+    (home / "allowed").touch()
+    repo.git("push")
+    assert ("refs/grind/log/" in repo.git("ls-remote", "origin"), missing(repo)) == (True, [])
+    if kind == "first release":
+        repo.grind("hooks", "uninstall")
+        assert hook.read_text() == f"#!/bin/sh\n{VETO}\n"

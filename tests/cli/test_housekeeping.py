@@ -65,7 +65,7 @@ def test_unlanded_work_of_a_finished_task_goes_only_by_force(repo):
     [backup] = Path(repo.json("config")["folder"]).glob("queue-backups/*")
     assert "Do a" in backup.read_text()
     repo.grind("cleanup", "--force")
-    assert not repo.git("for-each-ref", "refs/grind/work")
+    assert not repo.git("for-each-ref", "refs/grind-private/work")
     repo.run()
     assert repo.landed() == ["b"]
 

@@ -26,7 +26,7 @@ def assert_the_main_job_works(repo, branch="main"):
     assert (repo.read("b.txt"), repo.git("status", "--porcelain")) == ("done\n", "")
     assert "passed (make test)" in repo.git("notes", "--ref=grind", "show", branch)
     assert repo.json("status")["counts"] == {"completed": 2}
-    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind/work") == ""
+    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind-private/work") == ""
     signers = f"gpg.ssh.allowedSignersFile={repo.json('config')['allowed_signers']}"
     repo.git("-c", signers, "verify-commit", *repo.git("rev-list", "--glob=refs/grind/log").split())
     repo.git("fsck", "--strict")

@@ -25,7 +25,7 @@ def test_git_gc_during_a_run_loses_nothing(repo, moment):
     run_with(repo, moment, f"git -C '{repo.path}' -c gc.reflogExpire=now gc -q --prune=now")
 
     assert (repo.landed(), len(repo.sessions())) == (["a", "b"], 4)
-    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind/work") == ""
+    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind-private/work") == ""
     repo.grind("fsck")
     repo.git("fsck", "--strict")
 

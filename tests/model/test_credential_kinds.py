@@ -19,6 +19,16 @@ def block(kind):
         ("example.env", "", False),
         (".env-sample", "", False),
         (".envrc", "use flake", False),
+        (".envrc", "export API_TOKEN=$(pass show api)", False),
+        (".envrc", "export API_TOKEN=made-up", True),
+        (".dev.vars", "", True),
+        (".dev.vars.example", "TOKEN=made-up", False),
+        ("terraform.tfvars", 'region = "eu-west-1"', False),
+        ("terraform.tfvars", 'db_password = "made-up"', True),
+        ("secrets.yaml", "stripe: m4d3up0f3a9c1b7e55", True),
+        ("secrets.yaml", "password: ENC[AES256_GCM,data:m4d3up0f3a9c1b7e55]", False),
+        ("templates/secrets.yaml", "password: {{ .Values.password }}", False),
+        ("secrets.py", 'password = "made-up"', False),
     ],
 )
 def test_which_files_hold_credentials(name, text, expected):

@@ -61,7 +61,7 @@ def attempts(repo, id):
 
 def snapshotted(repo):
     """The names of the files in the snapshots of work."""
-    snapshots = repo.git("for-each-ref", "--format=%(objectname)", "refs/grind/work").split()
+    snapshots = repo.git("for-each-ref", "--format=%(objectname)", "refs/grind-private/work").split()
     return {name for id in snapshots for name in repo.git("ls-tree", "-r", "--name-only", id).splitlines()}
 
 

@@ -47,7 +47,7 @@ def test_nothing_is_lost_doubled_or_left_behind(repo, home, round):
         assert runner.returncode in (-9, 0), output(repo)
         kills += runner.returncode == -9
         log_tips |= set(refs(repo, "refs/grind/log").values())
-        for snapshot in refs(repo, "refs/grind/work").values():
+        for snapshot in refs(repo, "refs/grind-private/work").values():
             saved_files |= set(repo.git("ls-tree", "--name-only", snapshot).split())
         if chance.random() < 0.25:
             for worktree in in_slots(home, "*/work"):
@@ -64,7 +64,7 @@ def test_nothing_is_lost_doubled_or_left_behind(repo, home, round):
     tasks = repo.json("list", "--state=completed", "--limit=0")["tasks"]
     assert {task["task"]["id"]: task["task"]["failures"] for task in tasks} == {id: {} for id in ids}
     assert strays() == []
-    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind/work", "refs/grind/runs") == ""
+    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind-private/work", "refs/grind/runs") == ""
     assert (repo.read("TASKS.md"), repo.read("mine.txt")) == (queue() + USERS_ENTRY, "edited\n")
     assert repo.git("status", "--short") == users_changes
     repo.git("fsck", "--strict")

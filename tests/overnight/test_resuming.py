@@ -31,7 +31,7 @@ def worktree(repo):
 
 def edit_is_saved(repo):
     """All of EDIT. A snapshot that was taken in the middle of it may have any part."""
-    snapshot = repo.git("for-each-ref", "--format=%(objectname)", "refs/grind/work")
+    snapshot = repo.git("for-each-ref", "--format=%(objectname)", "refs/grind-private/work")
     files = (f"{snapshot}:{name}" for name in ("README.md", "new/half.txt"))
     return snapshot and repo.git("show", *files, code=None) == "A project.\nedited\nhalf"
 
@@ -82,7 +82,7 @@ def test_sigkill_in_each_phase_with_the_worktree_deleted_too(repo, home, start, 
 
     assert (repo.landed(), attempts(repo, "a"), strays()) == (["a"], 0, [])
     assert (repo.read("README.md"), repo.read("new/half.txt")) == ("A project.\nedited\n", "half\n")
-    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind/work", "refs/grind/runs") == ""
+    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind-private/work", "refs/grind/runs") == ""
     assert ("was interrupted" in repo.prompt("a", "implement")) == (phase in ("implement", "commit"))
 
 

@@ -13,7 +13,7 @@ def test_abandoning_a_task_ends_its_session_and_keeps_its_work(repo):
     repo.run(work=f'{WRITE_A_FILE}; [ "$GRIND_TASK" = b ] || {{ {abandon}; }}')
 
     assert (repo.state("a"), repo.landed()) == ("abandoned", ["b"])
-    saved = repo.git("for-each-ref", "--format=%(refname)", "refs/grind/work")
+    saved = repo.git("for-each-ref", "--format=%(refname)", "refs/grind-private/work")
     assert repo.git("show", f"{saved}:a.txt") == "done"
 
 

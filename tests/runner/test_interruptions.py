@@ -57,7 +57,7 @@ def test_the_next_run_continues_from_the_edits_of_a_stopped_session(repo, hangin
     repo.run()
     assert (repo.landed(), repo.read("half.txt"), is_alive(agent)) == (["a"], "half\n", False)
     assert repo.json("get", "a")["task"]["attempts"] == 0
-    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind/work") == ""
+    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind-private/work") == ""
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])

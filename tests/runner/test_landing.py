@@ -17,7 +17,7 @@ def test_each_task_lands_as_one_commit_with_its_evidence(repo):
     assert repo.git("show", "HEAD~:TASKS.md") == queue("b").strip()
     assert "Verification: passed (make test)" in repo.git("notes", "--ref=grind", "show", "HEAD")
     assert repo.git("status", "--porcelain") == ""
-    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind/work") == ""
+    assert repo.git("for-each-ref", "refs/grind/locks", "refs/grind-private/work") == ""
     assert repo.git("branch", "--format=%(refname:short)") == "main"
 
 

@@ -41,7 +41,7 @@ def test_a_suspended_runners_task_is_finished_elsewhere_and_it_cannot_land(make_
     }
     assert "taken it over" in first.output()
     assert hub.refs("refs/grind/locks", "refs/grind/work") == []
-    assert first.git("for-each-ref", "refs/grind/locks", "refs/grind/work") == ""
+    assert first.git("for-each-ref", "refs/grind/locks", "refs/grind/work", "refs/grind-private") == ""
 
 
 def test_a_runner_that_lost_its_lease_at_the_last_moment_cannot_land(make_hub):
@@ -167,8 +167,9 @@ def test_no_task_is_started_while_the_remote_is_down(make_hub):
 def test_the_users_slow_pre_push_hook_runs_for_code_alone_while_heartbeats_go_on(make_hub):
     hub = make_hub(queue("a", "b"))
     machine, calls, go = hub.machine("m"), hub.scratch / "calls", hub.scratch / "go"
-    write_script(machine.path / ".git/hooks/pre-push", f"grep -c refs/heads/main >> '{calls}'; {until(go)}")
-    # `b` keeps changing its saved work, which every heartbeat carries.
+    hook = f"{{ grep -oE 'refs/heads/main|refs/grind/work/' || echo state; }} >> '{calls}'; {until(go)}"
+    write_script(machine.path / ".git/hooks/pre-push", hook)
+    # `b` keeps changing its saved work, which goes through the hook too.
     work = f"""
         until [ "$GRIND_TASK" = a ] || test -e "$CHECKOUT/a.txt"; do echo x >> b.txt; sleep 0.1; done
         {WRITE_A_FILE}
@@ -180,7 +181,9 @@ def test_the_users_slow_pre_push_hook_runs_for_code_alone_while_heartbeats_go_on
     go.touch()
     machine.finish(run)
 
-    assert (hub.landed(), calls.read_text().split()) == (["a", "b"], ["1", "1"])
+    pushed = calls.read_text().split()
+    assert (hub.landed(), pushed.count("refs/heads/main")) == (["a", "b"], 2)
+    assert all(ref.startswith(("refs/heads/main", "refs/grind/work/")) for ref in pushed)
 
 
 def test_a_host_that_refuses_saved_work_costs_no_lease(make_hub):

@@ -62,6 +62,11 @@ def test_version_1_reads_as_it_did(tmp_path, repo):
 def test_work_saved_by_version_1_is_carried_on(tmp_path, repo):
     old = opened(tmp_path, repo)
 
+    saved = old.git("for-each-ref", "--format=%(objectname)", "refs/grind/work")
+    old.grind("list")
+    assert old.git("for-each-ref", "refs/grind/work") == ""  # Or a push of refs/grind/* would publish it.
+    assert old.git("for-each-ref", "--format=%(objectname)", "refs/grind-private/work") == saved != ""
+
     old.run("interrupted", work="test -e half.txt && echo rest > rest.txt")
 
     assert old.git("show", "--format=", "--name-only").split() == ["TASKS.md", "half.txt", "rest.txt"]

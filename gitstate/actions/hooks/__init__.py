@@ -1,9 +1,11 @@
 """Git hooks. They only prompt us to look at git: without them, the next command finds the same."""
 
-from gitstate.actions.hooks.installation import missing_hooks
+from contextlib import suppress
+
+from gitstate.actions.hooks.installation import hooks_folder, missing_hooks, pushes_too_early
 from gitstate.actions.workspace import Workspace
 
-__all__ = ["install", "missing_hooks", "uninstall"]
+__all__ = ["install", "missing_hooks", "uninstall", "update"]
 
 
 def install(workspace: Workspace, *, force: bool = False) -> list[str]:
@@ -12,6 +14,16 @@ def install(workspace: Workspace, *, force: bool = False) -> list[str]:
 
     with workspace.store.locked():
         return installing.install(workspace.repository, force)
+
+
+def update(workspace: Workspace) -> None:
+    """Mends a pre-push hook of ours that runs before the user's own. It installs nothing new."""
+    with suppress(OSError):  # Such a hook pushes nothing, and `status` says how to put it back.
+        if pushes_too_early(hooks_folder(workspace.repository)):
+            from gitstate.actions.hooks import installing
+
+            with workspace.store.locked():
+                installing.update(workspace.repository)
 
 
 def uninstall(workspace: Workspace) -> list[str]:

@@ -11,7 +11,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from gitstate.actions.hooks.installation import HOOKS, SCRIPTS, call_line
+from gitstate.actions.hooks.installation import HOOKS, SCRIPTS, call_line, plain_call_line
 from gitstate.files import read_if_present, write_atomically
 
 _NEW_HOOK = b"#!/bin/sh\n# Made by `git grind hooks install`. What you add below is kept.\n"
@@ -40,12 +40,31 @@ def chain(path: Path) -> None:
     if not os.path.lexists(path):
         write_atomically(path, _NEW_HOOK + line, mode=0o755)
     elif can_take_line(path):
-        text = path.read_bytes()
-        start = shebang.end() if (shebang := _SHELL.match(text)) else 0
-        rewrite(path, text[:start] + line + text[start:])
+        rewrite(path, _with_line(path.read_bytes(), line))
     else:
         _set_aside(path)
         write_atomically(path, _NEW_HOOK + line + _run_original(path), mode=0o755)
+
+
+def renew(hook: Path, place: Path) -> None:
+    """Replaces the line that the first release put in a hook."""
+    old, new = plain_call_line(hook.name), call_line(hook.name)
+    if old != new and old in (text := _own_text(place)):
+        rewrite(place, _with_line(text.replace(old, b""), new))
+
+
+def is_only_ours(hook: Path) -> bool:
+    return _own_text(hook) == _NEW_HOOK + call_line(hook.name)
+
+
+def _own_text(path: Path) -> bytes:
+    return b"" if path.is_symlink() else read_if_present(path) or b""
+
+
+def _with_line(text: bytes, line: bytes) -> bytes:
+    shebang = _SHELL.match(text)
+    start = len(_NEW_HOOK) if text.startswith(_NEW_HOOK) else shebang.end() if shebang else 0
+    return text[:start] + line + text[start:]
 
 
 def places_of(path: Path) -> list[Path]:
@@ -55,10 +74,10 @@ def places_of(path: Path) -> list[Path]:
 
 def unchain(hook: Path, place: Path) -> bool:
     """Whether the file had our line."""
-    text, line = b"" if place.is_symlink() else read_if_present(place) or b"", call_line(hook.name)
-    if line not in text:
+    text = _own_text(place)
+    rest = text.replace(call_line(hook.name), b"").replace(plain_call_line(hook.name), b"")
+    if rest == text:
         return False
-    rest = text.replace(line, b"")
     if rest == _NEW_HOOK + _run_original(hook) and os.path.lexists(aside(hook)):
         aside(hook).replace(place)
     elif rest in (_NEW_HOOK, _NEW_HOOK + _run_original(hook)):

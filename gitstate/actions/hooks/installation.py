@@ -12,6 +12,7 @@ from gitstate.git.repository import Repository
 HOOKS = ("post-commit", "post-merge", "post-rewrite", "pre-push")
 SCRIPTS = "git-grind"
 """The folder, among the hooks, that our scripts are copied to."""
+AROUND_PUSH = "around-push"
 
 
 class Installation(msgspec.Struct):
@@ -50,7 +51,17 @@ def hooks_folder(repository: Repository) -> Path:
 
 
 def call_line(hook: str) -> bytes:
-    """All that we add to a hook. It leaves stdin, the arguments, variables and the exit code as they were."""
+    """All that we add to a hook. It leaves stdin, the arguments and the exit code as they were."""
+    if hook != "pre-push":
+        return plain_call_line(hook)
+    # The script runs this hook again, to learn its verdict before any state is pushed.
+    script = f'"${{0%/*}}/{SCRIPTS}/{AROUND_PUSH}.sh"'
+    call = f'exec /bin/sh {script} "$0" "$@"'
+    return f'[ ! -f {script} ] || [ -n "${{GRIND_IN_PRE_PUSH-}}" ] || {call} # git grind\n'.encode()
+
+
+def plain_call_line(hook: str) -> bytes:
+    """It runs ours first. The first release put it in pre-push too."""
     script = f'"${{0%/*}}/{SCRIPTS}/{hook}.sh"'
     return f'[ ! -f {script} ] || /bin/sh {script} "$@" </dev/null || : # git grind\n'.encode()
 
@@ -60,10 +71,22 @@ def calls_ours(path: Path, hook: str) -> bool:
 
 
 def is_called(folder: Path, hook: str) -> bool:
-    path = folder / hook
-    # Pre-commit moves the hook that it finds to this name, and goes on running it.
-    return calls_ours(path, hook) or (
-        calls_ours(folder / f"{hook}.legacy", hook) and b"pre-commit" in (read_if_present(path) or b"")
+    return calls_ours(folder / hook, hook) or (hook != "pre-push" and is_run_by_pre_commit(folder, hook))
+
+
+def is_run_by_pre_commit(folder: Path, hook: str) -> bool:
+    """Pre-commit moves the hook that it finds to another name, and runs it before its own checks."""
+    is_theirs = b"pre-commit" in (read_if_present(folder / hook) or b"")
+    return is_theirs and calls_ours(folder / f"{hook}.legacy", hook)
+
+
+def pushes_too_early(folder: Path) -> bool:
+    """Whether the pre-push hook calls ours before it has given its own verdict."""
+    if is_called(folder, "pre-push") or not (folder / SCRIPTS).is_dir():
+        return False
+    texts = (read_if_present(folder / name) or b"" for name in ("pre-push", "pre-push.legacy"))
+    return any(plain_call_line("pre-push") in text for text in texts) or is_run_by_pre_commit(
+        folder, "pre-push"
     )
 
 

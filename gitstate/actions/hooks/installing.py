@@ -10,12 +10,14 @@ import msgspec
 
 from gitstate.actions.hooks import chaining
 from gitstate.actions.hooks.installation import (
+    AROUND_PUSH,
     HOOKS,
     SCRIPTS,
     Installation,
     call_line,
     hooks_folder,
     is_called,
+    is_run_by_pre_commit,
     portable,
     read_installation,
     record_path,
@@ -47,6 +49,23 @@ def install(repository: Repository, force: bool) -> list[str]:
     write_atomically(record_path(repository), msgspec.json.encode(record), mode=0o644)
     installed = [f"Hooks installed in {folder}: {', '.join(called)}."] if called else []
     return [*installed, *left_out, *([_WITHOUT] if left_out else [])]
+
+
+def update(repository: Repository) -> None:
+    """Has the pre-push hook give its own verdict first. The project's files are edited only on request."""
+    folder = hooks_folder(repository)
+    hook, project_files = folder / "pre-push", _project_files(repository, folder)
+    _copy_scripts(folder / SCRIPTS)
+    _renew(hook, project_files)
+    is_displaced = is_run_by_pre_commit(folder, hook.name) and not is_called(folder, hook.name)
+    if is_displaced and hook.name not in project_files and chaining.can_take_line(hook):
+        chaining.chain(hook)
+
+
+def _renew(hook: Path, spared: set[str]) -> None:
+    for place in chaining.places_of(hook):
+        if place.name not in spared:
+            chaining.renew(hook, place)
 
 
 def uninstall(repository: Repository) -> list[str]:
@@ -84,6 +103,7 @@ def _install_in(repository: Repository, folder: Path, record: Installation, forc
     _make_folder(repository, folder, record)
     _copy_scripts(folder / SCRIPTS)
     project_files, left_out = _project_files(repository, folder), []
+    _renew(folder / "pre-push", set() if force else project_files)
     for path in (folder / hook for hook in HOOKS if not is_called(folder, hook)):
         in_project = path.name in project_files
         if obstacle := _hook_obstacle(path, in_project, force):
@@ -131,7 +151,7 @@ def _copy_scripts(to: Path) -> None:
     in_wheel = Path(__file__).with_name("scripts")
     source = in_wheel if in_wheel.is_dir() else Path(__file__).parents[3] / "hooks"
     chaining.hide_from_git(to)
-    for name in ("common", *HOOKS):
+    for name in ("common", AROUND_PUSH, *HOOKS):
         write_atomically(to / f"{name}.sh", (source / f"{name}.sh").read_bytes(), mode=0o644)
     if program := shutil.which("git-grind"):
         (to / "program").unlink(missing_ok=True)

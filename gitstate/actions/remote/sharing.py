@@ -3,8 +3,8 @@
 import os
 import random
 import time
-from collections.abc import Callable
 
+from gitstate.actions import hooks
 from gitstate.actions.evidence import restore_notes
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -54,8 +54,9 @@ def share_through(workspace: Workspace, remote: Remote) -> None:
         git.run("config", "grind.remotePrefix", remote.prefix)
 
 
-def sync(workspace: Workspace, remote: Remote, also: Callable[[], list[Push]] = list) -> int:
+def sync(workspace: Workspace, remote: Remote) -> int:
     """Fetches, then pushes what the remote lacks. Returns the number of refs pushed."""
+    hooks.update(workspace)
     workspace.store.refresh()
     _keep_heads(workspace)
     remote.fetch(notes=True)
@@ -65,7 +66,7 @@ def sync(workspace: Workspace, remote: Remote, also: Callable[[], list[Push]] = 
         drop_landed_work(workspace)
         before = remote.all_seen(refs.OWN)
         # In this order, the log that is pushed holds every log that is pruned.
-        pushes = _contained_logs(workspace, remote) + also() + outgoing(workspace, remote)
+        pushes = _contained_logs(workspace, remote) + outgoing(workspace, remote)
         pushes += _lost_logs(workspace, remote) + _lapsed_runs(workspace, remote)
         if tries <= _TRIES_WITH_NOTES:
             pushes += _notes(workspace, remote)
@@ -113,15 +114,15 @@ def drop_landed_work(workspace: Workspace) -> list[str]:
     """As of a task that another clone took over and landed. Returns the tasks' keys."""
     store = workspace.store
     with store.locked():
-        landed = [ref for ref in store.refs if ref.startswith(refs.WORK) and _has_landed(workspace, ref)]
-        keys = [ref.removeprefix(refs.WORK) for ref in landed]
+        landed = [ref for ref in store.refs if ref.startswith(refs.ALL_WORK) and _has_landed(workspace, ref)]
+        keys = list(dict.fromkeys(map(refs.work_key, landed)))
         if updates := [update for key in keys for update in drop_work(store, key)]:
             store.move(updates)
     return keys
 
 
 def _has_landed(workspace: Workspace, work_ref: str) -> bool:
-    task = workspace.store.index.task(work_ref.removeprefix(refs.WORK))
+    task = workspace.store.index.task(refs.work_key(work_ref))
     return bool(task and task.state == "completed" and not task.untrusted)
 
 

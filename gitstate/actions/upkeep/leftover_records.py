@@ -10,16 +10,16 @@ from gitstate.actions.upkeep.leftovers import Leftover, Status, has_landed
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import delete
-from gitstate.git.batch import RefUpdate
 from gitstate.model.task import Task
 from gitstate.store import refs
+from gitstate.store.work import drop_work
 
 _AGEING = {"logs/*": "logs", "slots/*/aside/*": "set aside", "queue-backups/*": "queue backup"}
 
 
 def saved_works(workspace: Workspace) -> Iterator[Leftover]:
-    for ref, id in workspace.repository.refs(refs.WORK).items():
-        if task := workspace.store.index.task(ref.removeprefix(refs.WORK)):
+    for ref in workspace.repository.refs(refs.PRIVATE_WORK):
+        if task := workspace.store.index.task(refs.work_key(ref)):
             status: Status
             if task.is_open or task.frozen:
                 status, detail = "active", f"its task is in {task.state}"
@@ -27,7 +27,7 @@ def saved_works(workspace: Workspace) -> Iterator[Leftover]:
                 status, detail = "clean", "its task has landed"
             else:
                 status, detail = "unmerged", "it never landed here; reopening the task goes on from it"
-            yield Leftover("saved work", ref, status, detail, partial(_drop, workspace, task, id), task)
+            yield Leftover("saved work", ref, status, detail, partial(_drop, workspace, task), task)
 
 
 def finished_entries(workspace: Workspace) -> Iterator[Leftover]:
@@ -63,12 +63,12 @@ def old_files(workspace: Workspace, days: int) -> Iterator[Leftover]:
                 yield Leftover(kind, name, "clean", detail, partial(_delete, path), task, path)
 
 
-def _drop(workspace: Workspace, task: Task, id: str, forced: bool) -> None:
+def _drop(workspace: Workspace, task: Task, forced: bool) -> None:
     store = workspace.store
     with store.locked():
         if store.task(task.key).is_open:
             raise GrindError("its task has just been reopened")
-        store.move([RefUpdate(refs.WORK + task.key, id, "")])
+        store.move(drop_work(store, task.key))
 
 
 def _take_out(workspace: Workspace, path: str, tasks: list[Task], forced: bool) -> None:

@@ -17,6 +17,7 @@ from gitstate.runner.context import Ending, Interrupted, Run
 from gitstate.runner.job import Car, Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.landing.target import Refusal, RemoteTarget
+from gitstate.runner.stages import screening
 from gitstate.runner.stages.reviewing import review_together
 from gitstate.runner.stages.verifying import check, judge
 from gitstate.runner.worktrees.slot import Slot
@@ -112,6 +113,8 @@ def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
     is_there = False
     for job in jobs:
         change = transplant.rebase(slot, job, tip, is_there=is_there)
+        if change and screening.findings(job, change.base, change.commit):
+            change = None  # It may only clash with one ahead. A slot judges it again once those have landed.
         is_there = change is not None and change is not job.change
         if change is None:
             job.must_rebase = True

@@ -18,7 +18,9 @@ _FETCH_EVERY = 15.0
 @contextmanager
 def keeping_watch(run: Run, nudge: Callable[[], None]) -> Iterator[None]:
     done = Stop()
-    routines = [lambda: _listen(run, nudge, done), *([lambda: _beat(run, done)] if run.claims else [])]
+    routines = [lambda: _listen(run, nudge, done)]
+    if run.claims:
+        routines += [lambda: _beat(run, done), lambda: _share_work(run, done)]
     threads = [threading.Thread(target=routine, name="lookout") for routine in routines]
     for thread in threads:
         thread.start()
@@ -26,6 +28,8 @@ def keeping_watch(run: Run, nudge: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         done.set()
+        if run.claims:
+            run.claims.work.wind_up()
         for thread in threads:
             thread.join()
 
@@ -54,3 +58,14 @@ def _beat(run: Run, done: Stop) -> None:
             else:
                 run.claims.fetch()
         fetched_at = time.monotonic()
+
+
+def _share_work(run: Run, done: Stop) -> None:
+    """Apart from the heartbeat, because the user's pre-push hook can be slow."""
+    assert run.claims
+    shared_at = time.monotonic()
+    while not done.wait(_TICK):
+        if run.claims.work.is_urgent or time.monotonic() - shared_at >= run.settings.heartbeat:
+            with suppress(GrindError, OSError, sqlite3.OperationalError):  # The work is safe here meanwhile.
+                run.claims.work.share()
+            shared_at = time.monotonic()

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 
 from gitstate.actions.remote.sharing import log_push, outgoing, sync
 from gitstate.errors import GrindError
-from gitstate.git.batch import RefUpdate
-from gitstate.model.messages import PLAN_TRAILER, TASK_TRAILER
+from gitstate.runner.scheduling.work_sharing import WorkSharing
 from gitstate.store import refs
 from gitstate.store.leases import MISSED_HEARTBEATS
 from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
-from gitstate.store.work import usable_work
 
 if TYPE_CHECKING:
     from gitstate.runner.context import Run
@@ -35,8 +33,9 @@ class SharedClaims:
         self._won: dict[str, str] = {}
         """Our task locks, as the remote has them."""
         self._just_won = ""
-        self._kept_here: set[str] = set()
-        """Tasks whose saved work must not be pushed, or cannot be."""
+        self.work = WorkSharing(
+            run.workspace, remote, lambda: run.target.tip(), lambda text: run.tell("note", text)
+        )
         self._refusals = 0
         self._landing: Sequence[str] = ()
         self._beat_at = time.time()
@@ -67,13 +66,15 @@ class SharedClaims:
                 return False
             self._won[lock], self._just_won = held, key
             self.fetch()
-            self._adopt_work(key)
+            self.work.adopt(key)
+            self._offer(key)
             self._run.target.notice_landing(key)
             return True
 
     def let_go(self, key: str) -> None:
         """The remote's lock goes with the next push, together with the events that it covered."""
-        self._won.pop(refs.TASK_LOCKS + key, None)
+        if self._won.pop(refs.TASK_LOCKS + key, None):
+            self._offer(key, is_put_down=True)
 
     def confirm(self, key: str) -> None:
         """After a gap in the heartbeats, as when the machine slept, the remote is asked before we log."""
@@ -99,7 +100,7 @@ class SharedClaims:
         )
 
     def heartbeat(self) -> None:
-        """One push for the whole runner. It carries the log and, if code may be pushed, the saved work."""
+        """One push for the whole runner. It carries the log."""
         with self._turn:
             if self._silence() >= self._run.settings.heartbeat:  # Otherwise another thread has just done it.
                 self.fetch()
@@ -144,8 +145,12 @@ class SharedClaims:
         return log_push(self._run.workspace, self.remote) + removals
 
     def finish(self) -> None:
+        self._offer_leftovers()
+        self.work.wind_up()
+        with suppress(Unreachable):  # The sync reports it.
+            self.work.share()  # First, so that the work is there when the locks go.
         with self._turn:
-            sync(self._run.workspace, self.remote, lambda: list(self._work().values()))
+            sync(self._run.workspace, self.remote)
 
     @property
     def _pulse(self) -> str:
@@ -185,17 +190,10 @@ class SharedClaims:
 
     def _push(self, pushes: list[Push]) -> None:
         state = [*([] if self._landing else outgoing(self._run.workspace, self.remote)), *pushes]
-        work = self._work()
+        self._offer_leftovers()
         began = time.time()  # We may be suspended before we hear the answer.
-        try:
-            if state or work:
-                self.remote.push([*work.values(), *state])
-        except Rejected as cause:
-            if isinstance(cause, Raced) or not (work and state):
-                raise
-            self.remote.push(state)  # A host that objects to a file must not cost us our leases.
-            self._kept_here.update(work)
-            self._run.tell("note", f"{self.remote.name} refuses saved work, so it stays here: {cause}")
+        if state:
+            self.remote.push(state)
         if self.remote.setting(self._pulse, "").name in (push.name for push in pushes):
             self._beat_at = began
 
@@ -203,41 +201,12 @@ class SharedClaims:
         self._leases.renew(self._pulse)
         return [self.remote.setting(self._pulse, self._leases.held[self._pulse])]
 
-    def _work(self) -> dict[str, Push]:
-        """By task. That of a killed run in this clone is included, since its locks are about to go."""
-        store, pushes = self._run.store, {}
-        if self._run.settings.land not in ("push", "pull-request"):
-            return {}
+    def _offer(self, key: str, *, is_put_down: bool = False) -> None:
+        if self._run.settings.land in ("push", "pull-request"):
+            self.work.offer(key, is_put_down=is_put_down)
+
+    def _offer_leftovers(self) -> None:
+        """The work of a killed run in this clone, since its locks are about to go."""
         for lock, id in self.remote.all_seen(refs.TASK_LOCKS).items():
-            key, lease = lock.removeprefix(refs.TASK_LOCKS), self._leases.read(id)
-            ours, theirs = store.refs.get(refs.WORK + key, ""), self.remote.seen(refs.WORK + key)
-            if (
-                ours not in ("", theirs)
-                and key not in self._kept_here
-                and lease
-                and (self._is_ours(lock, id) or self._leases.is_own_leftover(lease))
-                and not (theirs and store.repository.is_ancestor(ours, theirs))
-            ):
-                if self._is_public(store.task(key).id, ours, theirs):
-                    pushes[key] = self.remote.setting(refs.WORK + key, ours, theirs)
-                else:
-                    self._kept_here.add(key)
-        return pushes
-
-    def _is_public(self, id: str, snapshot: str, pushed: str) -> bool:
-        """Work begun under another landing mode may stand on the user's unpushed commits."""
-        store, tip = self._run.store, self._run.target.tip()
-        bases: set[str] = set()
-        while snapshot != pushed and "work" in ((commit := store.objects.read(snapshot)).payload or {}):
-            bases.update(commit.parents[:1])
-            snapshot = commit.parents[-1] if commit.parents else ""
-        # Slices stand on the task's own earlier commits.
-        repository, own = store.repository, [f"\n{name}: {id}\n" for name in (TASK_TRAILER, PLAN_TRAILER)]
-        beyond = repository.unreached([base for base in bases if not repository.is_ancestor(base, tip)], tip)
-        return all(any(line in repository.message(commit) for line in own) for commit in beyond)
-
-    def _adopt_work(self, key: str) -> None:
-        store, ref = self._run.store, refs.WORK + key
-        ours, theirs = store.repository.resolve(ref), self.remote.seen(ref)
-        if usable_work(store, theirs) and not (ours and store.repository.is_ancestor(theirs, ours)):
-            store.move([RefUpdate(ref, ours, theirs)])
+            if (lease := self._leases.read(id)) and self._leases.is_own_leftover(lease):
+                self._offer(lock.removeprefix(refs.TASK_LOCKS), is_put_down=True)

@@ -3,11 +3,13 @@
 import os
 
 from gitstate.model import events as e
+from gitstate.model.guidance import describe_findings
 from gitstate.model.slices import Checkpoint
 from gitstate.model.values import Verification
 from gitstate.runner.context import Ending, Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
+from gitstate.runner.stages import screening
 from gitstate.runner.stages.capture import Made
 from gitstate.runner.stages.verifying import run_twice
 from gitstate.runner.worktrees.slot import Slot
@@ -33,6 +35,9 @@ def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: 
     """The checkpoint exists only once it is logged, so a crash before that never commits a slice twice."""
     run, part = job.run, job.slice()
     failure = made.refusal and f"{made.refusal[0]} failed:\n{made.refusal[1]}"
+    found = () if failure else screening.findings(job, footing.commit, made.commit)
+    if found:
+        failure = describe_findings(found)
     for command in () if failure else part.verification.commands:
         run.tell("phase", f"verifying {part.id}", slot.number, job.task.id)
         if output := run_twice(slot, job, made.commit, shell(command)).output:
@@ -40,7 +45,7 @@ def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: 
             break
     if failure:
         run.tell("failed", f"the checks of slice {part.id} failed", slot.number, job.task.id)
-        job.record(e.SliceFailed(part.id, failure), work=(footing.commit, made.tree, ""))
+        job.record(e.SliceFailed(part.id, failure, found), work=(footing.commit, made.tree, ""))
         return
     checkpoint = Checkpoint(footing.base, made.commit)
     job.record(e.SliceCompleted(part.id, checkpoint, summary), work=(made.commit, made.tree, made.commit))

@@ -1,0 +1,60 @@
+"""Comparing two trees without starting git. Only the folders that differ are read."""
+
+import os
+import stat
+from typing import NamedTuple
+
+from gitstate.store.store import Store
+
+
+class Entry(NamedTuple):
+    """What a tree has under one name. The default stands for nothing."""
+
+    mode: int = 0
+    id: str = ""
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def is_gitlink(self) -> bool:
+        return stat.S_IFMT(self.mode) == 0o160000
+
+    @property
+    def blob(self) -> str:
+        """The id of a file's content or a link's target, or nothing."""
+        return self.id if stat.S_ISREG(self.mode) or self.is_link else ""
+
+
+class Difference(NamedTuple):
+    """A file or folder that two trees have in different forms, or that one lacks."""
+
+    path: str
+    old: Entry
+    new: Entry
+
+
+def entries(store: Store, tree: str) -> dict[str, Entry]:
+    """By name. `tree` is anything that git takes for one, or empty."""
+    items = store.objects.tree(tree).iteritems(name_order=True) if tree else ()
+    return {os.fsdecode(name): Entry(mode, id.decode()) for name, mode, id in items}
+
+
+def differences(store: Store, old: str, new: str) -> list[Difference]:
+    """Between two commits or trees. With no `old`, everything is new."""
+    found, folders = [], [("", old and f"{old}^{{tree}}", f"{new}^{{tree}}")]
+    while folders:
+        prefix, *trees = folders.pop()
+        before, after = (entries(store, tree) for tree in trees)
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            sides = before.get(name, Entry()), after.get(name, Entry())
+            found.append(Difference(prefix + name, *sides))
+            left, right = (side.id if side.is_folder else "" for side in sides)
+            if left or right:
+                folders.append((f"{prefix}{name}/", left, right))
+    return found
