@@ -21,7 +21,7 @@ def read_if_present(path: Path, most: int = sys.maxsize) -> bytes | None:
         return None
 
 
-def read_plain_file(path: Path, most: int) -> bytes | None:
+def read_plain_file(path: str | Path, most: int) -> bytes | None:
     """The start of a file that a confined process may have replaced. None for a link, a pipe or no file."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:

@@ -8,6 +8,8 @@ from gitstate.git.repository import Repository
 
 
 class ConfigFiles:
+    """The files that git reads its configuration from, as they were when this was made."""
+
     def __init__(self, repository: Repository) -> None:
         origins = split_paths(repository.git.run("config", "--list", "-z", "--show-origin"))[::2]
         home = Path(repository.environ.get("HOME", "/"))

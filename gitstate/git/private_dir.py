@@ -5,18 +5,30 @@ import os
 import re
 import shlex
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gitstate.files import delete, read_plain_file, stamp
+from gitstate.files import delete, read_if_present, read_plain_file, stamp
 from gitstate.git.repository import Repository
 from gitstate.git.slot_config import SlotConfig
 
-_KEPT = "modules"
+_KEPT = "modules/"
 """Submodules' own git directories, which are costly to make again."""
-_FOLDERS = ("objects", "objects/info", "refs", "info", "hooks")
+_FOLDERS = ("", "objects/", "objects/info/", "refs/", "info/", "hooks/")
+_OF_THE_WORKTREE = ("index", "info/sparse-checkout")
+_OF_THE_REPOSITORY = ("shallow", "info/exclude", "info/attributes")
 _MOST_READ = 64 * 2**20
+_LONGEST_POINTER = 8192
+
+
+class Shelved(NamedTuple):
+    """A commit that a session put under a name: its stash, or the tip of a branch."""
+
+    commit: str
+    time: int
+    """When the name was written, as a file's `st_mtime_ns`."""
 
 
 class Traces(NamedTuple):
@@ -26,14 +38,15 @@ class Traces(NamedTuple):
     """Empty if HEAD names no commit, or the directory is wrecked."""
     index_file: Path | None
     """The session's index, if it changed that."""
-    shelved: list[str]
-    """The stash and the tips of the branches that it made."""
+    stash: Shelved | None
+    branches: list[Shelved]
+    """Those that it made or moved, newest first."""
     committed_on: str
     """The commit that it began on, if it left that by nothing but commits and amends, which undo no file."""
 
 
 class PrivateGitDir:
-    """It is made anew before each use, so whatever a process did to it is gone by the next."""
+    """It is put back in order before each use, so whatever a process did to it is gone by the next."""
 
     def __init__(self, repository: Repository, config: SlotConfig, folder: Path, worktree: Path) -> None:
         self.path = folder / "git"
@@ -42,7 +55,7 @@ class PrivateGitDir:
         self._pointer = worktree / ".git"
         self._pointer_text = b"gitdir: " + bytes(self.path) + b"\n"
         self._index_stamp: tuple[int, ...] = ()
-        self._tags: tuple[object, str, dict[str, str]] = None, "", {}
+        self._tags = _Tags(repository)
 
     def variables(self, *, is_setup: bool = False) -> dict[str, str]:
         name = "user-config-for-setup" if is_setup else "user-config"
@@ -50,9 +63,8 @@ class PrivateGitDir:
 
     def rebuild(self, ours: Path, head: str, target: str, base: str, *, is_setup: bool = False) -> None:
         """It gets HEAD, the index of our own git directory `ours`, and the target's names at `base`."""
-        self._clear()
         common = self._repository.common_dir
-        refs = {f"refs/heads/{target}": base, f"refs/remotes/origin/{target}": base} | self._tags_below(base)
+        refs = {f"refs/heads/{target}": base, f"refs/remotes/origin/{target}": base} | self._tags.below(base)
         files = {
             "HEAD": f"{head}\n".encode(),
             "config": self._config.local,
@@ -62,48 +74,40 @@ class PrivateGitDir:
             **({"user-config-for-setup": self._config.user_for_setup} if is_setup else {}),
             **self._hook_launchers(),
         }
-        for name, content in files.items():
-            _create(f"{self.path}/{name}", content, 0o700 if name.startswith("hooks/") else 0o600)
-        copied = {"index": ours, "info/sparse-checkout": ours}
-        for name, source in (
-            copied | dict.fromkeys(("shallow", "info/exclude", "info/attributes"), common)
-        ).items():
-            if os.path.exists(f"{source}/{name}"):
-                shutil.copy2(f"{source}/{name}", f"{self.path}/{name}")  # Git compares the index's own time.
+        self._hold_only(files)
+        for source, names in ((ours, _OF_THE_WORKTREE), (common, _OF_THE_REPOSITORY)):
+            for name in names:
+                _copy_if_present(f"{source}/{name}", f"{self.path}/{name}")
         if (common / "git-crypt").is_dir():
             (self.path / "git-crypt").symlink_to(common / "git-crypt")
         self._index_stamp = stamp(self.path / "index")
         self.attach()
 
-    def is_attached(self) -> bool:
-        return read_plain_file(self._pointer, 8192) == self._pointer_text
-
     def attach(self) -> None:
         """Points the worktree at this directory, whatever has taken the pointer's place."""
-        if not self.is_attached():
+        if read_plain_file(self._pointer, _LONGEST_POINTER) != self._pointer_text:
             delete(self._pointer)
             _create(str(self._pointer), self._pointer_text, 0o644)
 
     def traces(self) -> Traces:
-        refs = self._loose_refs()
-        head = self._read("HEAD").strip() if self.is_attached() else ""
-        if head.startswith("ref: "):
-            packed = dict(
-                line.split(" ", 1)[::-1] for line in self._read("packed-refs").split("\n") if " " in line
-            )
-            head = (packed | refs).get(head.removeprefix("ref: "), "")
+        branches = self._loose_branches()
+        # Any pointer will do, since the user's `git worktree repair` rewrites ours.
+        has_pointer = (read_plain_file(self._pointer, _LONGEST_POINTER) or b"").startswith(b"gitdir: ")
+        head = self._head(branches) if has_pointer else ""
         index = self.path / "index"
         has_staged = stamp(index) != self._index_stamp and index.is_file()
-        moves = re.findall(r"(?m)^(\w+) (\w+) [^\t]*\t(\w+)", self._read("logs/HEAD"))
-        has_only_committed = all(how == "commit" or old == new for old, new, how in moves) and (
-            [old for old, _, _ in moves[1:]] + [head] == [new for _, new, _ in moves]
-        )
         return Traces(
-            head if self._repository.is_id(head) else "",
+            head,
             index if has_staged else None,
-            [id for id in refs.values() if self._repository.is_id(id)],
-            moves[0][0] if moves and has_only_committed else "",
+            self._shelved("refs/stash"),
+            sorted(branches.values(), key=lambda branch: -branch.time),
+            self._committed_on(head),
         )
+
+    def added_exclusions(self) -> bytes:
+        """The session's `info/exclude`, if that is not the user's."""
+        theirs = read_plain_file(f"{self.path}/info/exclude", _MOST_READ) or b""
+        return b"" if theirs == read_if_present(self._repository.common_dir / "info/exclude") else theirs
 
     def holds(self, id: str) -> bool:
         """Whether a process wrote this object here, as against borrowing it. A packed one is not seen."""
@@ -120,15 +124,27 @@ class PrivateGitDir:
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(source, copy)
 
-    def _clear(self) -> None:
-        """The folder itself stays, since a sandbox may have it mounted."""
-        self.path.mkdir(exist_ok=True)
-        self.path.chmod(0o700)
-        for name in os.listdir(self.path):
-            if name != _KEPT:
-                delete(self.path / name)
-        for name in _FOLDERS:
-            os.mkdir(f"{self.path}/{name}")
+    def _hold_only(self, files: dict[str, bytes]) -> None:
+        """Reading a file costs far less than making it, so one that is still right stays.
+
+        So does the directory itself, which a sandbox may have mounted.
+        """
+        missing = dict(files)
+        for folder in _FOLDERS:
+            place = f"{self.path}/{folder}"
+            if not os.path.isdir(place):
+                os.mkdir(place)
+            os.chmod(place, 0o700)
+            for entry in list(os.scandir(place)):
+                name = folder + entry.name
+                if name in files and _is_unchanged(entry, files[name], _mode(name)):
+                    del missing[name]
+                elif not entry.is_dir(follow_symlinks=False):
+                    os.unlink(entry)
+                elif f"{name}/" not in (*_FOLDERS, _KEPT):
+                    delete(Path(entry))
+        for name, content in missing.items():
+            _create(f"{self.path}/{name}", content, _mode(name))
 
     def _hook_launchers(self) -> dict[str, bytes]:
         """Not `core.hooksPath`, which installers of hooks refuse or would write through."""
@@ -140,29 +156,61 @@ class PrivateGitDir:
             if (folder / name).is_file() and os.access(folder / name, os.X_OK)
         }
 
-    def _tags_below(self, base: str) -> dict[str, str]:
-        """Builds take their version from them. Git is asked again only if the answer may differ."""
-        repository, (known, known_base, tags) = self._repository, self._tags
-        places = ("refs/tags", "packed-refs", "reftable/tables.list")
-        now = [stamp(repository.common_dir / name) for name in places]
-        if now != known:
-            known_base = "" if repository.refs("--count=1", "refs/tags") else "no tags"
-        if known_base not in (base, "no tags"):
-            known_base, tags = base, repository.refs(f"--merged={base}", "refs/tags")
-        self._tags = now, known_base, tags
-        return tags if known_base == base else {}
+    def _head(self, branches: dict[str, Shelved]) -> str:
+        head = self._read("HEAD").strip()
+        if head.startswith("ref: "):
+            branch = head.removeprefix("ref: ")
+            if branch in branches:
+                return branches[branch].commit
+            packed = re.search(rf"(?m)^(\w+) {re.escape(branch)}$", self._read("packed-refs"))
+            head = packed[1] if packed else ""
+        return head if self._repository.is_id(head) else ""
 
-    def _loose_refs(self) -> dict[str, str]:
-        """The stash and the branches, newest first."""
-        times = {}
-        branches = (Path(top, name) for top, _, names in os.walk(self.path / "refs/heads") for name in names)
-        for path in (self.path / "refs/stash", *branches):
-            with suppress(OSError):
-                times[str(path.relative_to(self.path))] = path.lstat().st_mtime_ns
-        return {name: self._read(name).strip() for name in sorted(times, key=lambda name: -times[name])}
+    def _committed_on(self, head: str) -> str:
+        """Where HEAD's reflog begins, if nothing but commits and amends lead from there to `head`."""
+        moves = re.findall(r"(?m)^(\w+) (\w+) [^\t]*\t(\w+)", self._read("logs/HEAD"))
+        start = reached = moves[0][0] if moves else ""
+        for old, new, command in moves:
+            if old != reached or (command != "commit" and old != new):
+                return ""
+            reached = new
+        return start if reached == head else ""
+
+    def _loose_branches(self) -> dict[str, Shelved]:
+        paths = (Path(top, name) for top, _, names in os.walk(self.path / "refs/heads") for name in names)
+        names = (str(path.relative_to(self.path)) for path in paths)
+        return {name: shelved for name in names if (shelved := self._shelved(name))}
+
+    def _shelved(self, ref: str) -> Shelved | None:
+        with suppress(OSError):
+            time, commit = os.lstat(f"{self.path}/{ref}").st_mtime_ns, self._read(ref).strip()
+            if self._repository.is_id(commit):
+                return Shelved(commit, time)
+        return None
 
     def _read(self, name: str) -> str:
         return os.fsdecode(read_plain_file(self.path / name, _MOST_READ) or b"")
+
+
+class _Tags:
+    """The user's tags, from which builds take their version. Git is asked only if the answer may differ."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._stamps: list[tuple[int, ...]] = []
+        self._has_any = False
+        self._by_base: dict[str, dict[str, str]] = {}
+
+    def below(self, base: str) -> dict[str, str]:
+        repository = self._repository
+        places = ("refs/tags", "packed-refs", "reftable/tables.list")
+        stamps = [stamp(f"{repository.common_dir}/{name}") for name in places]
+        if stamps != self._stamps:
+            self._stamps, self._by_base = stamps, {}
+            self._has_any = bool(repository.refs("--count=1", "refs/tags"))
+        if self._has_any and base not in self._by_base:
+            self._by_base = {base: repository.refs(f"--merged={base}", "refs/tags")}
+        return self._by_base.get(base, {})
 
 
 def _quoted(path: Path) -> bytes:
@@ -173,6 +221,23 @@ def _quoted(path: Path) -> bytes:
 def borrowing_from(git_dir: Path) -> dict[str, str]:
     """The variable that lets our own git read the objects of a private directory."""
     return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.fsdecode(_quoted(git_dir / "objects"))}
+
+
+def _mode(name: str) -> int:
+    return 0o700 if name.startswith("hooks/") else 0o600
+
+
+def _is_unchanged(entry: os.DirEntry[str], content: bytes, mode: int) -> bool:
+    has_mode = entry.stat(follow_symlinks=False).st_mode == stat.S_IFREG | mode
+    return has_mode and read_plain_file(entry.path, len(content) + 1) == content
+
+
+def _copy_if_present(source: str, copy: str) -> None:
+    """With its time, which git compares with that of the files in an index."""
+    with suppress(FileNotFoundError, NotADirectoryError), open(source, "rb") as file:
+        time = os.fstat(file.fileno()).st_mtime_ns
+        _create(copy, file.read(), 0o600)
+        os.utime(copy, ns=(time, time))
 
 
 def _create(path: str, content: bytes, mode: int) -> None:

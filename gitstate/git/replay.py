@@ -13,6 +13,13 @@ _Entry = tuple[str, str]
 _SUBMODULE = "160000"
 
 
+def on_base(git: Git, start: str, edited: str, base: str) -> str:
+    """The tree of `base` with the edits. With no `start` to compare, a missing file need not be meant."""
+    if not start:
+        return without_deletions(git, edited, base)
+    return edited if start == base else replay(git, start, edited, base)
+
+
 def replay(git: Git, start: str, edited: str, base: str) -> str:
     """The tree of `base` with the edits that lead from `start` to `edited`.
 
@@ -27,6 +34,11 @@ def replay(git: Git, start: str, edited: str, base: str) -> str:
         for path, (ours, theirs) in changes.items()
     }
     return _tree_with(git, base, entries)
+
+
+def overlay(git: Git, start: str, edited: str, base: str) -> str:
+    """The tree of `base` with each file that differs between `start` and `edited` as `edited` has it."""
+    return _tree_with(git, base, {path: new for path, (_, new) in _differences(git, start, edited).items()})
 
 
 def without_deletions(git: Git, edited: str, base: str) -> str:

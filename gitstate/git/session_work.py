@@ -1,13 +1,15 @@
 """What a session did in a worktree, however it used its private git directory."""
 
 import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.git import replay
-from gitstate.git.private_dir import PrivateGitDir, borrowing_from
+from gitstate.git.private_dir import PrivateGitDir, Shelved, borrowing_from
 from gitstate.git.process import GitError, split_paths
 from gitstate.git.repository import Repository
 from gitstate.git.worktree import Worktree
@@ -34,7 +36,8 @@ class SessionWork:
     @property
     def is_plain(self) -> bool:
         """Whether the files as they lie are the work, with nothing more to be asked."""
-        return self._traces.head == self._base and not (self._traces.shelved or any(self.staging))
+        traces = self._traces
+        return traces.head == self._base and not (traces.stash or traces.branches or any(self.staging))
 
     @cached_property
     def staging(self) -> Staging:
@@ -47,37 +50,53 @@ class SessionWork:
                 return Staging(sorted(present & after), sorted(present & before))
         return Staging([], [])
 
-    def tree(self, files: str, last_saved: Callable[[], str]) -> str:
+    def excluded(self) -> list[str]:
+        """New files that only the session's own `info/exclude` keeps out of git."""
+        if not (patterns := self._private.added_exclusions()):
+            return []
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(patterns)
+            listing = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={file.name}")
+            return [path for path in split_paths(self._git.run(*listing)) if path not in self.staging.forced]
+
+    def tree(self, files: str, last_saved: Callable[[], str], *, is_cut_short: bool) -> str:
         """The base with the session's edits. `files` is the tree of the worktree as it lies.
 
         `last_saved` gives the work to fall back on, should the session have wrecked its repository.
         """
-        has_only_committed = self._traces.committed_on == self._base
-        start = self._base if has_only_committed else self._start_of(self._traces.head)
-        tree = self._on_base(start, files, last_saved)
-        # It may have stashed its work, or left it on another branch.
-        for commit in (
-            self._traces.shelved if tree == self._repository.resolve(f"{self._base}^{{tree}}") else ()
-        ):
-            shelved = self._import(commit)
-            if shelved and (found := self._on_base(self._start_of(commit), shelved, last_saved)) != tree:
-                return found
-        return tree
+        traces, untouched = self._traces, self._repository.resolve(f"{self._base}^{{tree}}")
+        start = self._base if traces.committed_on == self._base else self._start_of(traces.head)
+        tree = replay.on_base(self._git, start, files, self._base if start else last_saved())
+        # `git stash` leaves new files behind. A session that went on to edit and to finish has given it up.
+        if traces.stash and (is_cut_short or not self._has_edited_since(traces.stash, tree)):
+            stashed = self._shelved_tree(traces.stash)
+            tree = replay.overlay(self._git, self._base, tree, stashed) if stashed else tree
+        if tree != untouched:
+            return tree
+        on_branches = map(self._shelved_tree, traces.branches)
+        return next((found for found in on_branches if found not in ("", untouched)), tree)
 
-    def adopt_commit(self, worktree: Worktree) -> str:
-        """Stages in our own index what hooks changed in the commit at its HEAD. Returns the message."""
+    def adopt_commit(self) -> str:
+        """Makes our own index what hooks made of the commit at its HEAD. Returns the message."""
         head = self._traces.head
-        listing = self._borrowing.run("diff-index", "--cached", "-z", "--name-status", "--no-renames", head)
-        fields = split_paths(listing)
-        changes = dict(zip(fields[1::2], fields[::2], strict=True))
-        dropped = [path for path, kind in changes.items() if kind == "A"]
-        worktree.stage(changes.keys() - dropped, dropped)
+        if self._borrowing.attempt("diff-index", "--cached", "--quiet", head, "--") is None:
+            # As a merge, so that the index keeps what it knows of the files that are the same.
+            self._git.run("read-tree", "-m", "-i", self._import(f"{head}^{{tree}}"))
         return self._borrowing.run("cat-file", "commit", head).partition(b"\n\n")[2].decode(errors="replace")
 
-    def _on_base(self, start: str, files: str, last_saved: Callable[[], str]) -> str:
-        if not start:  # Its history is wrecked or unrelated, so a file that is missing need not be meant.
-            return replay.without_deletions(self._git, files, last_saved())
-        return files if start == self._base else replay.replay(self._git, start, files, self._base)
+    def _has_edited_since(self, stash: Shelved, tree: str) -> bool:
+        paths = (self._git.folder / name for name in self._repository.changed_paths(self._base, tree))
+        return any(not os.path.lexists(path) or path.lstat().st_mtime_ns > stash.time for path in paths)
+
+    def _shelved_tree(self, shelved: Shelved) -> str:
+        """The base with the edits in one of the session's commits. Empty if that is damaged."""
+        with suppress(GitError):
+            tree = self._import(f"{shelved.commit}^{{tree}}")
+            # A stash keeps untracked files in a third parent.
+            if self._borrowing.attempt("rev-parse", "--verify", f"{shelved.commit}^3"):
+                tree = replay.without_deletions(self._git, self._import(f"{shelved.commit}^3^{{tree}}"), tree)
+            return replay.on_base(self._git, self._start_of(shelved.commit), tree, self._base)
+        return ""
 
     def _start_of(self, head: str) -> str:
         """The newest commit under `head` that the session did not make itself, if there is one."""
@@ -89,15 +108,11 @@ class SessionWork:
         )
         return next(borrowed, "") or self._borrowing.attempt("merge-base", head, self._base) or ""
 
-    def _import(self, commit: str) -> str:
-        """Copies the tree of one of the session's commits, and names it. Empty if it is damaged."""
-        with suppress(GitError):
-            tree = self._borrowing.text("rev-parse", f"{commit}^{{tree}}")
-            # A stash keeps untracked files in a third parent.
-            extra = self._borrowing.attempt("rev-parse", "--verify", f"{commit}^3^{{tree}}")
-            wanted = "".join(f"{name}\n" for name in (tree, extra, f"^{self._base}^{{tree}}") if name)
-            pack = self._borrowing.run("pack-objects", "--revs", "--stdout", "--quiet", input=wanted.encode())
-            self._git.run("unpack-objects", "--strict", "-q", input=pack)
-            self._private.hand_over_lfs_objects()
-            return replay.without_deletions(self._git, extra, tree) if extra else tree
-        return ""
+    def _import(self, name: str) -> str:
+        """Copies one of the session's trees to the user's objects, and returns its id."""
+        tree = self._borrowing.text("rev-parse", name)
+        wanted = f"{tree}\n^{self._base}^{{tree}}\n".encode()
+        pack = self._borrowing.run("pack-objects", "--revs", "--stdout", "--quiet", input=wanted)
+        self._git.run("unpack-objects", "--strict", "-q", input=pack)
+        self._private.hand_over_lfs_objects()
+        return tree

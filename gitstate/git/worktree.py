@@ -31,6 +31,12 @@ class Status(NamedTuple):
     ignored: list[str]
     """A folder that is ignored whole is listed once, with a final slash."""
 
+    def ignoring(self, paths: Iterable[str]) -> "Status":
+        """As if git ignored those of the untracked files too."""
+        hidden = set(paths).intersection(self.untracked)
+        untracked = [path for path in self.untracked if path not in hidden]
+        return self._replace(untracked=untracked, ignored=[*self.ignored, *sorted(hidden)])
+
 
 class Worktree:
     """One working copy, through one git directory."""

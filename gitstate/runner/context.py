@@ -14,7 +14,6 @@ from gitstate.actions.remote.sharing import open_remote
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import Outcome
 from gitstate.errors import GrindError
-from gitstate.git.config_files import ConfigFiles
 from gitstate.model.task import Task
 from gitstate.runner.config import RunConfig
 from gitstate.runner.landing.target import LocalTarget, RemoteTarget
@@ -111,7 +110,6 @@ class Run:
         )
         self.stalls = StallDetector(settings)
         self.steering = Steering(self)
-        self.config_files = ConfigFiles(self.repository)
         self.claims = SharedClaims(self, open_remote(workspace)) if settings.remote else None
         self.target = self._choose_target()
         self._ended = Stop()

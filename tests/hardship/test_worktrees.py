@@ -40,6 +40,20 @@ def test_a_submodule_commit_that_only_the_slot_has_does_not_land(repo, library):
     library.git("cat-file", "-e", repo.git("rev-parse", "main:lib"))
 
 
+@pytest.mark.parametrize("then", ["true", "git commit -qm Add"])
+def test_a_submodule_that_a_session_adds_lands_and_serves_the_next_task(repo, library, then):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    add = f"git submodule add -q {library.path.as_uri()} extra; {then}"
+
+    repo.run(
+        "--verify-command=test -e extra/README.md",
+        work=f"[ $GRIND_TASK = b ] || {{ {add}; }}; {WRITE_A_FILE}",
+    )
+
+    assert (repo.landed(), len(repo.sessions())) == (["a", "b"], 2)
+    assert repo.git("rev-parse", "main:extra") == library.git("rev-parse", "HEAD")
+
+
 def test_a_submodule_can_be_moved_to_a_published_commit_and_stays_there_through_a_fix(repo, library):
     newer = library.commit({"new": "x\n"})
     work = "if [ $GRIND_ROLE = fix ]; then touch fixed; else git submodule update -q --remote; fi"
@@ -113,6 +127,7 @@ def test_git_lfs_files_are_checked_whole_and_land_as_pointers(repo, monkeypatch,
         {".gitattributes": repo.read(".gitattributes"), "old.bin": "old\n", "TASKS.md": queue("a", "b")}
     )
     work = 'cat old.bin > "$GRIND_TASK.bin"; echo new >> "$GRIND_TASK.bin"'
+    work += "; git add .; [ $GRIND_TASK = a ] || git stash -q"
 
     repo.run("-j2", "--verify-command=grep -x new ?.bin && ! grep oid *.bin", work=work)
 

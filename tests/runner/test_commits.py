@@ -32,16 +32,35 @@ def test_a_proposal_becomes_the_message_under_the_users_identity(repo):
     )
 
 
-def test_the_users_signing_applies(repo):
-    repo.commit({"TASKS.md": queue("a")})
+@pytest.mark.parametrize("mode", ["isolated", "current"])
+def test_the_users_signing_applies_to_the_commit_as_their_hooks_made_it(repo, mode):
+    repo.commit({"TASKS.md": queue("a"), "local": "old\n"})
+    hook(
+        repo,
+        "pre-commit",
+        """
+        git reset -q HEAD -- local debug
+        echo made > generated; git add generated
+        git update-index --cacheinfo "100755,$(echo DONE | git hash-object -w --stdin),a.txt"
+        """,
+    )
+    hook(repo, "commit-msg", 'grep -q Seen "$1" || echo "Seen: yes" >> "$1"')
     key = repo.scratch / "key"
     repo.call("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key)
     for name, value in {"gpg.format": "ssh", "user.signingKey": key, "commit.gpgSign": "true"}.items():
         repo.git("config", name, value)
 
-    repo.run()
+    repo.run(
+        f"--execution-mode={mode}",
+        work=f"{WRITE_A_FILE}; echo new | tee local debug",
+        review=f"echo '{json.dumps({'verdict': 'approve', 'commit': PROPOSAL})}'",  # So it is amended.
+    )
 
-    assert (repo.landed(), "SSH SIGNATURE" in repo.git("cat-file", "commit", "main")) == (["a"], True)
+    commit = repo.git("cat-file", "commit", "main")
+    assert (repo.landed(), "SSH SIGNATURE" in commit) == (["a"], True)
+    assert "feat(io): add a file" in commit and commit.endswith("Grind-Task: a\nSeen: yes")
+    assert repo.git("show", "--format=", "--name-only").split() == ["TASKS.md", "a.txt", "generated"]
+    assert (repo.read("a.txt"), repo.git("ls-files", "-s", "a.txt")[:6]) == ("DONE\n", "100755")
 
 
 def test_a_failing_pre_commit_hook_is_a_verification_failure(repo):

@@ -1,5 +1,6 @@
 """Nothing is lost, charged or landed twice when a run is stopped."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from tests.support.repo import WRITE_A_FILE, queue, wait_until
 
-HANG = 'echo $$ > "$SCRATCH/pid.draft"; mv "$SCRATCH/pid.draft" "$SCRATCH/pid"; exec sleep 300'
+HANG = 'touch "$SCRATCH/hanging"; exec sleep 300'
 
 
 @pytest.fixture
@@ -20,9 +21,9 @@ def hanging_run(repo):
     def start(*flags):
         runner = repo.start("run", *flags)
         processes.append(runner)
-        wait_until(lambda: (repo.scratch / "pid").exists() or runner.poll() is not None)
+        wait_until(lambda: (repo.scratch / "hanging").exists() or runner.poll() is not None)
         assert runner.poll() is None, (repo.scratch / "output").read_text()
-        processes.append(psutil.Process(int((repo.scratch / "pid").read_text())))
+        processes.append(wait_until(lambda: sleeper(runner)))
         return processes[-2:]
 
     yield start
@@ -34,6 +35,15 @@ def hanging_run(repo):
             process.kill()
 
 
+def sleeper(runner):
+    """A sandbox may number processes in its own way, so the script cannot say which it is."""
+    for process in psutil.Process(runner.pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if process.name() == "sleep":
+                return process
+    return None
+
+
 def is_alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -42,11 +52,18 @@ def is_alive(process):
 
 
 @pytest.mark.parametrize(
-    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+    ("number", "code", "sandbox"),
+    [
+        (signal.SIGINT, 130, "auto"),
+        (signal.SIGTERM, 143, "auto"),
+        (signal.SIGKILL, -9, "auto"),
+        (signal.SIGKILL, -9, "off"),
+    ],
 )
-def test_the_next_run_continues_from_the_edits_of_a_stopped_session(repo, hanging_run, number, code):
+def test_the_next_run_continues_from_the_edits_of_a_stopped_session(repo, hanging_run, number, code, sandbox):
     repo.commit({"TASKS.md": queue("a")})
-    runner, agent = hanging_run("--no-review", *repo.agent(f"echo half > half.txt; {HANG}"))
+    flags = "--no-review", f"--sandbox={sandbox}"
+    runner, agent = hanging_run(*flags, *repo.agent(f"echo half > half.txt; {HANG}"))
 
     runner.send_signal(number)
 
@@ -63,7 +80,7 @@ def test_the_next_run_continues_from_the_edits_of_a_stopped_session(repo, hangin
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_work_stopped_during_verification_is_not_done_again(repo, hanging_run, number):
     repo.commit({"TASKS.md": queue("a")})
-    verify = f"--verify-command=SCRATCH='{repo.scratch}'; test -e \"$SCRATCH/pid\" || {{ {HANG}; }}"
+    verify = f"--verify-command=SCRATCH='{repo.scratch}'; test -e \"$SCRATCH/hanging\" || {{ {HANG}; }}"
     runner, _ = hanging_run("--no-review", verify, *repo.agent())
 
     runner.send_signal(number)
@@ -73,6 +90,37 @@ def test_work_stopped_during_verification_is_not_done_again(repo, hanging_run, n
     repo.run(verify)
     assert (repo.landed(), repo.sessions()) == (["a"], ["a implement"])
     assert repo.json("get", "a")["task"]["failures"] == {}
+
+
+@pytest.mark.parametrize(
+    ("flag", "wander"),
+    [
+        ("-j1", "echo edit >> README.md; echo new > new; git stash -q; touch trial"),
+        (
+            "-j1",
+            "git switch -qc side; echo edit >> README.md; echo new > new; git add .; git commit -qm x; "
+            "git switch -q main",
+        ),
+        ("-j1", "git reset -q --hard HEAD~; echo edit >> README.md; echo new > new"),
+        ("--execution-mode=current", "git reset -q --hard HEAD~; echo edit >> README.md; echo new > new"),
+    ],
+    ids=["stashed", "on a branch", "older", "older, in the checkout"],
+)
+def test_a_killed_sessions_work_is_found_wherever_it_put_it(repo, hanging_run, flag, wander):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.commit({"newer": "mine\n"})
+    runner, _ = hanging_run("--no-review", flag, *repo.agent(f"{wander}; {HANG}"))
+    runner.kill()
+    runner.wait()
+
+    repo.run(flag)
+
+    assert repo.landed() == ["a"]
+    assert [repo.read(name) for name in ("README.md", "new", "newer")] == [
+        "A project.\nedit\n",
+        "new\n",
+        "mine\n",
+    ]
 
 
 def test_a_restart_does_not_reset_the_count_of_attempts(repo, hanging_run):
@@ -103,7 +151,7 @@ def test_a_task_abandoned_during_its_session_does_not_land(repo):
     repo.commit({"TASKS.md": queue("a", "b")})
     abandon = '[ "$GRIND_TASK" = b ] || git -C "$CHECKOUT" grind abandoned a --reason=unwanted'
 
-    repo.run(work=f"{WRITE_A_FILE}; {abandon}")
+    repo.run("--sandbox=off", work=f"{WRITE_A_FILE}; {abandon}")
 
     assert (repo.state("a"), repo.landed()) == ("abandoned", ["b"])
     assert not (repo.path / "a.txt").exists()

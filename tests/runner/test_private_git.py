@@ -1,8 +1,11 @@
 """Whatever a session does with git stays in its slot, with the sandbox off too, and only its edits land."""
 
+import json
+import shutil
+
 import pytest
 
-from tests.support.repo import WRITE_A_FILE, queue
+from tests.support.repo import WRITE_A_FILE, in_slots, queue, wait_until
 
 OFF = "--sandbox=off"
 COMMIT = "git add -A; git commit -qm x"
@@ -89,6 +92,11 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
         "borrowed": f"git checkout -q {private}; {WRITE_A_FILE}; {COMMIT}",
         "joined": f"git merge -q --no-edit {private}; {WRITE_A_FILE}",
         "stashed": f"{WRITE_A_FILE}; git stash -qu",
+        "unpopped": f"echo more >> README.md; {WRITE_A_FILE}; git stash -q",
+        "discarded": f"echo wrong >> README.md; git stash -q; {WRITE_A_FILE}; "
+        "touch -t 209901010000 discarded.txt",
+        "excluded": f"{WRITE_A_FILE}; touch notes; "
+        f"echo notes >> $(git rev-parse --git-path info/exclude); {COMMIT}",
         "left": f"git switch -qc side; {WRITE_A_FILE}; {COMMIT}; git switch -q main",
         "nested": "git init -q app; echo code > app/main; git -C app add .; git -C app commit -qm x",
         "forced": "echo kept > wanted.log; git add -f wanted.log; echo junk > other.log",
@@ -99,8 +107,9 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
 
     repo.run(work=by_task(scripts))
 
-    own_file = ("unrelated", "borrowed", "joined", "stashed", "left")
+    own_file = ("unrelated", "borrowed", "joined", "stashed", "discarded", "excluded", "left")
     assert {id: changes(repo, id) for id in scripts} == {id: ["A", f"{id}.txt"] for id in own_file} | {
+        "unpopped": ["M", "README.md", "A", "unpopped.txt"],
         "older": ["M", "shared"],
         "soft": ["M", "shared"],
         "amend": ["D", "doomed"],
@@ -129,6 +138,46 @@ def test_a_wrecked_slot_is_rebuilt_and_the_run_goes_on(repo, flag):
 
     assert {id: changes(repo, id) for id in scripts} == {id: ["A", f"{id}.txt"] for id in scripts}
     assert len(repo.sessions()) == len(scripts)
+
+
+def test_the_users_upkeep_during_a_session_changes_nothing_that_lands(repo):
+    users = 'git -C "$CHECKOUT"'
+    scripts = {
+        "repair": f"git rm -q repair; git commit -qm x; {users} worktree repair",
+        "after": f"{users} worktree repair; git rm -q after; git commit -qm x",
+        "gc": f"git rm -q gc; git commit -qm x; {users} gc -q --prune=now; {users} worktree prune",
+        "cleanup": f"git rm -q cleanup; {users} grind cleanup --force",
+    }
+    repo.commit({"TASKS.md": queue(*scripts)} | dict.fromkeys(scripts, "x\n"))
+
+    repo.run(OFF, "--verify-command=git status", work=by_task(scripts))
+
+    assert {id: changes(repo, id) for id in scripts} == {id: ["D", id] for id in scripts}
+    assert (len(repo.sessions()), "x" in repo.git("log", "--format=%s").split()) == (len(scripts), False)
+    repo.git("fsck")
+
+
+def test_a_slot_of_the_first_release_is_carried_on_with_its_unsaved_edits(repo, home):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    with repo.start("run", *repo.agent('touch "$SCRATCH/began"; sleep 600')) as run:
+        wait_until((repo.scratch / "began").exists)
+        run.kill()
+    # Its slots were plain linked worktrees, where a session's commits and branches were the user's.
+    (slot,) = in_slots(home, "0")
+    shutil.rmtree(slot / "git")
+    repo.git("worktree", "repair")
+    memory = json.loads((slot / "memory.json").read_text())
+    del memory["is_lent"]
+    (slot / "memory.json").write_text(json.dumps(memory))
+    repo.call("sh", "-c", f"git switch -qc side; touch committed; {COMMIT}; touch unsaved", cwd=slot / "work")
+    side = repo.git("rev-parse", "side")
+
+    repo.run(work=f"{WRITE_A_FILE}; git branch -D side; git branch other; true")
+
+    assert changes(repo, "a") == ["A", "a.txt", "A", "committed", "A", "unsaved"]
+    assert changes(repo, "b") == ["A", "b.txt"]
+    assert repo.git("branch", "--format=%(refname:short)").split() == ["main", "side"]
+    assert repo.git("rev-parse", "side") == side
 
 
 def test_our_own_git_runs_nothing_that_a_session_wrote(repo):

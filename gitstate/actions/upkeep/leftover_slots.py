@@ -42,7 +42,8 @@ def _remove(workspace: Workspace, folder: Path, forced: bool) -> None:
         # Moved away first, so that a run makes a half-deleted worktree anew.
         worktree.rename(folder / f"removed-{os.urandom(4).hex()}")
         for path in list(folder.iterdir()):
-            if path.name != "aside":
+            is_unlanded = path.name.startswith("unsaved-") and not forced
+            if path.name != "aside" and not is_unlanded:
                 delete(path)
         with workspace.store.locked():  # Not `prune`, which would forget the user's absent worktrees too.
             workspace.repository.git.attempt("worktree", "remove", "--force", str(worktree))

@@ -18,7 +18,7 @@ from gitstate.runner.oversight.limits import low_disk, task_overspent
 from gitstate.runner.providers import outages
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.allowance import allowance_for
-from gitstate.runner.stages.conduct import check_conduct
+from gitstate.runner.stages.tampering import check_tampering
 from gitstate.runner.worktrees.slot import Slot
 
 _PHASES = {
@@ -193,5 +193,5 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None
     # What was spent is logged at once, and a lost lease is found out.
     if outcome.usage != Usage() or job.is_lost():
         job.record()
-    check_conduct(slot, job, tip)
+    check_tampering(slot, job, tip)
     return outcome

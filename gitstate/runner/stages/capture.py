@@ -29,10 +29,10 @@ class Made(NamedTuple):
     """What refused it, and what that said."""
 
 
-def take_back(slot: Slot, job: Job, before: ignored.Inventory) -> Status:
+def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: bool) -> Status:
     """Turns what the session did into uncommitted changes, and sets aside what would not land."""
     with slot.saving:
-        status = slot.take_back()
+        status = slot.take_back(is_cut_short=is_cut_short)
     worktree = slot.worktree
     now = ignored.inventory(slot, status)
     new = [name for name, facts in now.items() if before.get(name) != facts]

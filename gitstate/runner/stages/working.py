@@ -34,7 +34,7 @@ def work(slot: Slot, job: Job, role: str) -> None:
     with keeping_safe(slot, job.task, footing.commit):
         outcome = hold_session(slot, job, role, prompt, before_waiting=lambda: save_in_progress(slot))
         answer = read_work_answer(outcome.answer, prompt)
-        status = take_back(slot, job, before)
+        status = take_back(slot, job, before, is_cut_short=bool(outcome.failure))
         marked = [
             path for path in conflicts if _CONFLICT_MARKER.search(read_if_present(slot.path / path) or b"")
         ]
@@ -162,7 +162,9 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
 
 
 def _nothing_done(slot: Slot, job: Job, *, keeps_work: bool) -> None:
-    reason = "the session changed nothing" + " but files that git ignores" * bool(job.set_aside)
+    reason = "the session changed nothing"
+    if job.set_aside:
+        reason += " but files that git ignores"
     if job.task.is_sweep:
         job.run.tell("note", "the sweep found nothing to add", slot.number)
         job.record(e.Deleted())

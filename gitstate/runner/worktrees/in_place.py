@@ -9,8 +9,8 @@ from pathlib import Path
 from gitstate.actions.checkout import tick_off
 from gitstate.actions.workspace import Workspace
 from gitstate.files import read_if_present, stamp, write_atomically
+from gitstate.git.config_files import ConfigFiles
 from gitstate.git.process import NO_HOOKS
-from gitstate.git.replay import replay, without_deletions
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
 from gitstate.runner.config import LOAN, read_config
@@ -31,6 +31,7 @@ class InPlaceSlot(Slot):
         repository = run.repository
         assert repository.checkout
         super().__init__(run, number, run.workspace.folder / "in-place", repository.checkout)
+        self.config_files = ConfigFiles(repository)
         self._index_stamp: tuple[int, ...] = ()
         self.left_with = ""
         """A tree to leave in the checkout, uncommitted."""
@@ -62,7 +63,7 @@ class InPlaceSlot(Slot):
         super().lend()
         self._index_stamp = stamp(self.lent_git_dir / "index")
 
-    def take_back(self) -> Status:
+    def take_back(self, *, is_cut_short: bool) -> Status:
         worktree, base = self.worktree, self.memory.base
         worktree.quit_operations()
         if stamp(self.lent_git_dir / "index") != self._index_stamp:
@@ -70,15 +71,7 @@ class InPlaceSlot(Slot):
         status = self.unnest(worktree.status())
         if status.head == base and not status.branch:
             return status
-        files, start = self.snapshot(), self.run.repository.merge_base(status.head, base)
-        worktree.move_head(base)
-        if start != base:
-            edited = (
-                replay(worktree.git, start, files, base)
-                if start
-                else without_deletions(worktree.git, files, base)
-            )
-            worktree.move_files(files, edited)
+        self.undo_commits()
         return worktree.status()
 
     def take_commit(self, parent: str) -> str:
@@ -164,9 +157,8 @@ def reclaim_checkout(workspace: Workspace) -> list[str]:
     ) as lent:
         slot = InPlaceSlot(Run(lent, read_config(lent)), 0, is_left_over=True)
         said = ["a run was killed while it worked in this checkout; your branch is back"]
-        said += ["every edit made since its last session began is saved as its task's work"] * bool(
-            slot.memory.task
-        )
+        if slot.memory.task:
+            said.append("every edit made since its last session began is saved as its task's work")
         slot.run.listeners.append(lambda update: said.append(update.text))
         reap(slot.owner)
         log_spending(slot)

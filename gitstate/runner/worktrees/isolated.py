@@ -93,26 +93,31 @@ class IsolatedSlot(Slot):
         if not self.memory.is_lent:
             return super().snapshot()
         work = self._session_work()
-        return work.tree(self._files(work, self.worktree.status()), self._last_saved)
+        return work.tree(self._files(work, self.worktree.status()), self._last_saved, is_cut_short=True)
 
-    def take_back(self) -> Status:
+    def take_back(self, *, is_cut_short: bool) -> Status:
         if not self.mend():
             delete(self.path)
             self.path.mkdir()
             self.mend()
         work, submodules = self._session_work(), self._submodules()
         status = self.unnest(self.worktree.status(), submodules.paths())
-        if not work.is_plain:
+        is_plain, excluded = work.is_plain, work.excluded()
+        if status.head != self.memory.base:  # After `git worktree repair`, it had our git directory.
+            self.undo_commits()
+            is_plain = False
+        elif not is_plain:
             files = self._files(work, status)
-            self.worktree.move_files(files, work.tree(files, self._last_saved))
+            self.worktree.move_files(files, work.tree(files, self._last_saved, is_cut_short=is_cut_short))
         self.remember(is_lent=False)
         if self.worktree.has_submodules():
             self.lend()
             submodules.uncommit(self.worktree)
-        return status if work.is_plain and not self.worktree.has_submodules() else self.worktree.status()
+            is_plain = False
+        return (status if is_plain else self.worktree.status()).ignoring(excluded)
 
     def take_commit(self, parent: str) -> str:
-        return self._session_work().adopt_commit(self.worktree)
+        return SessionWork(self.run.repository, self.worktree, self._private, parent).adopt_commit()
 
     def files_in_submodules(self) -> list[str]:
         return list(self._submodules().touched_files())
@@ -122,6 +127,7 @@ class IsolatedSlot(Slot):
 
     def _files(self, work: SessionWork, status: Status) -> str:
         """The tree of the files as they lie."""
+        status = status.ignoring(work.excluded())
         status = status._replace(untracked=[*status.untracked, *work.staging.forced])
         paths, left_out = stageable(self.worktree, status, self.private)
         return self.worktree.tree_with(paths, [*left_out, *work.staging.untracked])

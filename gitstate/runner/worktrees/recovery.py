@@ -127,7 +127,7 @@ def tidy(slot: Slot) -> None:
     """After a session that did not end in order. If its edits cannot be saved now, the next run tries."""
     if slot.memory.task and slot.is_disposable and slot.mend():
         if slot.memory.is_lent:
-            slot.take_back()
+            slot.take_back(is_cut_short=True)
         save_in_progress(slot)
         _forget_session(slot)
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from gitstate import toolchains
 from gitstate.actions.staging import stageable
 from gitstate.files import delete
+from gitstate.git import replay
 from gitstate.git.process import Running, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
@@ -80,7 +81,7 @@ class Slot(ABC):
     def head(self) -> str: ...
 
     @abstractmethod
-    def take_back(self) -> Status:
+    def take_back(self, *, is_cut_short: bool) -> Status:
         """Turns whatever a session did, with git or without, into uncommitted changes on its base."""
 
     @abstractmethod
@@ -217,12 +218,26 @@ class Slot(ABC):
             started.process.communicate()
 
     def snapshot(self) -> str:
-        """The tree of the work as it is now. No index is touched."""
-        status, base = self.worktree.status(), self.memory.base
+        """The tree of the base with the work as it is now. No index is touched."""
+        return self._trees()[1]
+
+    def undo_commits(self) -> None:
+        """For a session that moved the runner's own HEAD: puts that back, with the edits uncommitted."""
+        files, work = self._trees()
+        self.worktree.move_head(self.memory.base)
+        if work != files:
+            self.worktree.move_files(files, work)
+
+    def _trees(self) -> tuple[str, str]:
+        """The files as they lie, and their edits on the base. They differ if HEAD has left the base."""
+        status, base, git = self.worktree.status(), self.memory.base, self.worktree.git
+        start = base
         if base and status.head != base:  # What was committed is sifted for credentials like the rest.
             listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A")
-            status.added.extend(split_paths(self.worktree.git.run(*listing, base, status.head)))
-        return self.worktree.tree_with(*stageable(self.worktree, status, self.private))
+            status.added.extend(split_paths(git.run(*listing, base, status.head)))
+            start = self.run.repository.merge_base(status.head, base)
+        files = self.worktree.tree_with(*stageable(self.worktree, status, self.private))
+        return files, files if start == base else replay.on_base(git, start, files, base)
 
     def files_in_submodules(self) -> list[str]:
         return []
