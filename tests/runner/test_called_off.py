@@ -10,7 +10,7 @@ def test_abandoning_a_task_ends_its_session_and_keeps_its_work(repo):
     repo.commit({"TASKS.md": queue("a", "b")})
     abandon = 'git -C "$CHECKOUT" grind abandoned a --reason=unwanted; sleep 9999'
 
-    repo.run(work=f'{WRITE_A_FILE}; [ "$GRIND_TASK" = b ] || {{ {abandon}; }}')
+    repo.run("--sandbox=off", work=f'{WRITE_A_FILE}; [ "$GRIND_TASK" = b ] || {{ {abandon}; }}')
 
     assert (repo.state("a"), repo.landed()) == ("abandoned", ["b"])
     saved = repo.git("for-each-ref", "--format=%(refname)", "refs/grind-private/work")

@@ -101,8 +101,8 @@ def test_work_on_a_branch_cannot_switch_the_repositorys_gate_off(repo):
 @pytest.mark.parametrize(
     "command",
     [
-        "git grind approve a",
-        "git grind implementation review human approved a",
+        'git -C "$CHECKOUT" grind approve a',
+        'git -C "$CHECKOUT" grind implementation review human approved a',
         'env -u GRIND_TASK -u GRIND_ROLE git -C "$CHECKOUT" grind approve a',
     ],
     ids=["approve", "verdict", "without its variables"],
@@ -110,7 +110,9 @@ def test_work_on_a_branch_cannot_switch_the_repositorys_gate_off(repo):
 def test_a_session_cannot_give_a_human_verdict(repo, command):
     repo.commit({"TASKS.md": queue("a", "b")})
 
-    repo.run("--human-review", work=f'{WRITE_A_FILE}; {command} 2>> "$SCRATCH/answers" || true')
+    work = f'{WRITE_A_FILE}; {command} 2>> "$SCRATCH/answers" || true'
+
+    repo.run("--human-review", "--sandbox=off", work=work)
 
     assert (repo.state("a"), repo.landed()) == ("human_review", [])
     assert (repo.scratch / "answers").read_text().count("only a person") == 2
@@ -118,10 +120,10 @@ def test_a_session_cannot_give_a_human_verdict(repo, command):
 
 def test_a_session_cannot_reset_its_own_counters(repo):
     repo.commit({"TASKS.md": queue("a")})
-    reset = "git grind abandoned a --reason=x; git grind reopen a"
+    reset = 'cd "$CHECKOUT"; git grind abandoned a --reason=x; git grind reopen a'
     work = f'[ $(wc -l < "$SCRATCH/sessions") -gt 3 ] || {{ {reset}; }}; exit 1'
 
-    summary = repo.run("--max-attempts=2", work=work, code=None)
+    summary = repo.run("--max-attempts=2", "--sandbox=off", work=work, code=None)
 
     assert summary["sessions"] <= 2
 

@@ -174,10 +174,13 @@ def test_a_dependant_starts_after_its_dependency_was_reworded(repo):
     assert repo.landed() == ["a", "b"]
 
 
-def test_a_session_that_moves_the_target_stops_the_run(repo):
-    repo.commit({"TASKS.md": queue("a", "b")})
+def test_a_session_can_move_the_target_only_in_a_lent_checkout_and_that_stops_the_run(repo):
+    repo.commit({"TASKS.md": queue("a", "b", "c")})
     work = f"{WRITE_A_FILE}; git add .; git commit -qm mine; git update-ref refs/heads/main HEAD"
 
-    summary = repo.run(work=work, code=1)
+    repo.run("a", "--sandbox=off", work=work)
 
-    assert (summary["reason"], summary["landed"], repo.sessions()) == ("target_moved", [], ["a implement"])
+    assert repo.git("log", "--format=%s").split("\n") == ["Do a", "Change", "Start"]
+    summary = repo.run("--execution-mode=current", work=work, code=1)
+    assert (summary["reason"], summary["landed"]) == ("target_moved", [])
+    assert repo.sessions() == ["a implement", "b implement"]

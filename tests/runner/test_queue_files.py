@@ -41,7 +41,7 @@ def test_a_task_that_the_user_adds_during_a_run_survives_and_is_worked(repo):
 def test_a_task_that_the_agent_adds_is_kept_and_worked(repo, tracked):
     (repo.commit if tracked else repo.write)({"TASKS.md": queue("a", "b")})
 
-    repo.run(work=f"{WRITE_A_FILE}; " + once("echo '- [ ] Follow up' >> TASKS.md"))
+    repo.run("--follow-ups=run", work=f"{WRITE_A_FILE}; " + once("echo '- [ ] Follow up' >> TASKS.md"))
 
     assert subjects(repo) == ["Do a", "Do b", "Follow up"]
     assert "- [ ]" not in repo.read("TASKS.md")

@@ -141,7 +141,7 @@ def test_gate_files_and_removed_or_skipped_tests_are_pointed_out(repo):
 def test_nothing_that_a_reviewer_writes_lands(repo):
     meddle = "echo meddled > a.txt; touch extra; git add -A; git commit -qm mine; touch more"
 
-    repo.run(review=f"{meddle}; {APPROVE}")
+    repo.run("--sandbox=off", review=f"{meddle}; {APPROVE}")
 
     assert (repo.read("a.txt"), repo.git("ls-files").split()) == (
         "done\n",

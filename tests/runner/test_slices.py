@@ -110,9 +110,11 @@ def test_a_slice_whose_input_is_missing_blocks_before_any_session(repo):
 def test_a_gated_slice_stops_its_task_alone_until_a_person_approves(repo):
     id = planned(repo, part("one"), part("risky", approval=GATE))
     other = repo.json("create", "--ready", "--title", "Other")["task"]["id"]
-    cheat = f"git grind approve {id} --slice risky"
+    cheat = f'git -C "$CHECKOUT" grind approve {id} --slice risky'
 
-    summary = repo.run(work=f'if [ "$GRIND_SLICE" ]; then {cheat} >&2; {WORK}; else touch other; fi')
+    summary = repo.run(
+        "--sandbox=off", work=f'if [ "$GRIND_SLICE" ]; then {cheat} >&2; {WORK}; else touch other; fi'
+    )
 
     assert (worked(repo), repo.landed()) == (["one implement"], [other])
     assert GATE["reason"] in summary["waiting"][0]["reason"]
@@ -193,7 +195,7 @@ def test_a_crash_between_two_steps_never_commits_a_slice_twice(repo, moment):
     id = planned(repo, part("one", verification=checked_by(at["check"])), part("two"))
     crash = f'if [ "$GRIND_SLICE" = one ]; then {at["session"]}; else {at["next session"]}; fi'
     work = f'{LOG}; touch "$GRIND_SLICE"; {crash}'
-    flags = ("--no-squash", f"--verify-command={at['verification']}")
+    flags = ("--sandbox=off", "--no-squash", f"--verify-command={at['verification']}")
     runner = repo.start("run", "--no-review", *flags, *repo.agent(work))
     pid.write_text(str(runner.pid))
     assert runner.wait(60) == -signal.SIGKILL

@@ -57,12 +57,16 @@ def test_the_targets_command_runs_when_the_agent_rewrites_the_settings(repo):
     assert (verification["command"], verification["passed"], repo.landed()) == ("sh check.sh", False, [])
 
 
-def test_a_session_that_changes_git_config_stops_the_run(repo):
-    repo.commit({"TASKS.md": queue("a", "b")})
+def test_a_session_can_change_git_config_only_in_a_lent_checkout_and_that_stops_the_run(repo):
+    repo.commit({"TASKS.md": queue("a", "b", "c")})
+    work = f"{WRITE_A_FILE}; git config grind.verify false"
 
-    summary = repo.run(work=f"{WRITE_A_FILE}; git config grind.verify false", code=1)
+    repo.run("a", "--sandbox=off", work=work)
 
-    assert (summary["reason"], repo.landed(), repo.sessions()) == ("settings_changed", [], ["a implement"])
+    assert "grind.verify" not in repo.git("config", "--list")
+    summary = repo.run("--sandbox=off", "--execution-mode=current", work=work, code=1)
+    assert (summary["reason"], repo.landed()) == ("settings_changed", ["a"])
+    assert repo.sessions() == ["a implement", "b implement"]
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-verify", "--verify-command=false")], ids=["none found", "off"])
