@@ -1,7 +1,5 @@
 """Finding out who pays for a CLI's sessions. What cannot be told counts as billed by the token."""
 
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -13,7 +11,6 @@ from gitstate.agents.events import text
 _PROVIDER_KEYS = "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"
 # Anthropic is absent because it bills by the token when another program uses its login.
 _SUBSCRIPTIONS = "openai", "openai-codex", "github-copilot"
-_STATUS_SECONDS = 20
 
 
 def first_set(env: Mapping[str, object], *names: str) -> str:
@@ -53,20 +50,3 @@ def read_settings(path: Path, decode: Callable[[bytes], object] = msgspec.json.d
 def first_setting(files: Iterable[Path], *keys: str) -> str:
     """From the first of these JSON files that has it."""
     return next(filter(None, (text(read_settings(file), *keys) for file in files)), "")
-
-
-def ask_status(env: Mapping[str, str], *argv: str) -> subprocess.CompletedProcess[bytes]:
-    """Runs a CLI's status command in an empty folder, where it finds no project's hooks to run."""
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            return subprocess.run(
-                argv,
-                cwd=folder,
-                env={**env, "PWD": folder},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_STATUS_SECONDS,
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            return subprocess.CompletedProcess(argv, 1, b"", b"")

@@ -10,15 +10,18 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
 from gitstate.sandbox.policy import UNCONFINED, Access, Confinement
 
 ANSWER_LIMIT = 1 << 18
 DETAIL_LIMIT = 2000
-_MODEL_KEYS = re.compile(
-    r"(ANTHROPIC|OPENAI|AZURE_OPENAI|CODEX|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|OPENROUTER|MISTRAL|GROQ|XAI"
-    r"|DEEPSEEK|CEREBRAS|TOGETHER|FIREWORKS|DASHSCOPE|MOONSHOT)_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN"
+MODEL_KEYS = (
+    r"(ANTHROPIC|OPENAI|AZURE|AZURE_OPENAI|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|OPENROUTER|MISTRAL|GROQ|XAI|ZAI"
+    r"|DEEPSEEK|CEREBRAS|TOGETHER|FIREWORKS|DASHSCOPE|MOONSHOT|KIMI|MINIMAX|ZHIPU|OPENCODE|AI_GATEWAY)_API_KEY"
+    r"|ANTHROPIC_(AUTH|OAUTH)_TOKEN"
 )
+"""A pattern for the variables that hold the keys of well-known model providers."""
 
 
 class Failure(StrEnum):
@@ -164,13 +167,20 @@ class Backend(ABC):
     @abstractmethod
     def reader(self) -> Reader: ...
 
-    def access(self, env: Mapping[str, str]) -> Access:
-        """What its sessions need in the sandbox: a login's files, and the variables that hold keys."""
-        return Access(variables=_MODEL_KEYS)
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        """What its sessions need in the sandbox: a login's files, and the variables that hold keys.
+
+        Only the user's own settings count. A project's must not be able to ask for a credential.
+        """
+        return Access(variables=re.compile(f"{MODEL_KEYS}|CODEX_API_KEY|CLAUDE_CODE_OAUTH_TOKEN"))
 
     @abstractmethod
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
-        """It may run the CLI, so keep the answer. `project` is a folder with the project's settings."""
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
+        """`project` is a folder with the project's settings."""
+
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        """Empty unless the CLI is known to have no login. No model is asked, so a bad key still passes."""
+        return ""
 
 
 class Cli(Backend):

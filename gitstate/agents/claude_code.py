@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from gitstate.agents import needs
 from gitstate.agents.accounts import (
-    ask_status,
     first_set,
     key_overriding_login,
     read_settings,
@@ -14,11 +14,21 @@ from gitstate.agents.accounts import (
 )
 from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, model_flag
 from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, text
+from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
+from gitstate.sandbox.policy import Access
 
 # Its own default of ten takes three minutes to report an expired login.
 _DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "4"}
-_CLOUDS = "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"
+_AWS = "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"
+_GOOGLE = "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD"
+_FOUNDRY = "CLAUDE_CODE_USE_FOUNDRY"
+_CLOUDS = *_AWS, *_GOOGLE, _FOUNDRY
+_KEYS = "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "apiKeyHelper"
+_VARIABLES = r"ANTHROPIC_((AWS_|FOUNDRY_)?(API_KEY|AUTH_TOKEN)|IDENTITY_TOKEN(_FILE)?)|CLAUDE_CODE_.*"
+_SETTINGS = """
+    settings.json settings.local.json CLAUDE.md rules hooks plugins skills commands agents output-styles local
+"""
 _TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 
 _CAUSES = {
@@ -53,14 +63,38 @@ class ClaudeCode(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        folder, configured = _folder(env), _configured(env)
+        # It goes on without saving to this file, which it would replace, and which names its MCP servers.
+        state = user_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        plugins = folder.glob("plugins/cache/*/*/*/.mcp.json")
+        texts = (
+            *needs.texts_in(field(read_settings(state), "mcpServers")),
+            *needs.texts_in(read_settings(folder / "settings.json"), "apiKeyHelper"),
+            *map(needs.text_of, plugins),
+        )
+        accesses = [
+            needs.own_folder(folder, _SETTINGS),
+            needs.installation(env, self.executable),
+            needs.variables(_VARIABLES, needs.references(texts)),
+            Access(readable=(state,)),
+        ]
+        if first_set(configured, *_AWS):
+            accesses.append(needs.aws(configured))
+        if first_set(configured, *_GOOGLE):
+            accesses.append(needs.google_cloud(configured))
+        if _FOUNDRY in configured and "ANTHROPIC_FOUNDRY_API_KEY" not in configured:
+            accesses.append(needs.azure(configured))
+        return needs.together(*accesses)
+
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
         # Its status command overlooks a key in a project's settings, and takes any bearer token for a login.
-        configured = _configured(env, project)
+        configured = _configured(probe.env, project)
         if cloud := first_set(configured, *_CLOUDS):
             return Account(f"the cloud account chosen by {cloud}")
-        if key := first_set(configured, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "apiKeyHelper"):
+        if key := first_set(configured, *_KEYS):
             return key_overriding_login(key)
-        status = parse_event(ask_status(env, self.executable, "auth", "status", "--json").stdout)
+        status = self._status(probe)
         if key := text(status, "apiKeySource"):
             return key_overriding_login(key)
         match status:
@@ -70,18 +104,32 @@ class ClaudeCode(Cli):
                 return Account(f"the subscription of {_TOKEN}", is_subscription=True)
         return unknown_login("Claude Code")
 
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        is_logged_out = field(self._status(probe), "loggedIn") is False
+        if is_logged_out and not first_set(_configured(probe.env, project), *_CLOUDS, *_KEYS):
+            return "it is not logged in; run: claude auth login"
+        return ""
 
-def _configured(env: Mapping[str, str], project: Path) -> dict[str, object]:
+    def _status(self, probe: Probe) -> Event | None:
+        return parse_event(probe.ask(self.executable, "auth", "status", "--json").stdout)
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _configured(env: Mapping[str, str], project: Path | None = None) -> dict[str, str]:
     """The variables that a session has, with those that settings files add, and any `apiKeyHelper`."""
-    found: dict[str, object] = dict(env)
-    user = user_folder(env, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
-    for file in user, project / ".claude/settings.json", project / ".claude/settings.local.json":
+    found, files = dict(env), [_folder(env) / "settings.json"]
+    if project:
+        files += project / ".claude/settings.json", project / ".claude/settings.local.json"
+    for file in *files, Path("/etc/claude-code/managed-settings.json"):
         settings = read_settings(file)
         if isinstance(variables := field(settings, "env"), dict):
-            found |= variables
+            found |= {name: str(value) for name, value in variables.items()}
         if helper := text(settings, "apiKeyHelper"):
             found["apiKeyHelper"] = helper
-    return {name: value for name, value in found.items() if value not in ("", "0", "false")}
+    return {name: value for name, value in found.items() if value.lower() not in ("", "0", "false")}
 
 
 def _permissions(request: Request) -> list[str]:

@@ -1,15 +1,17 @@
 """OpenAI's Codex CLI."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
 
+from gitstate.agents import needs
 from gitstate.agents.accounts import (
-    ask_status,
+    first_set,
     key_overriding_login,
     read_settings,
     unknown_login,
@@ -17,11 +19,17 @@ from gitstate.agents.accounts import (
 )
 from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
-from gitstate.agents.events import Event, EventReader, count, text
+from gitstate.agents.events import Event, EventReader, count, field, text
+from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
+from gitstate.sandbox.bubblewrap import Bubblewrap
+from gitstate.sandbox.policy import UNCONFINED, Access, is_within
 
 # Set with -c, which unlike --disable accepts a feature that the installed version does not know.
 _SETTINGS = "-c", 'approval_policy="never"', "-c", "features.unbounded_connection_retries=false"
+_USER_SETTINGS = "config.toml hooks.json AGENTS.md AGENTS.override.md rules prompts skills plugins packages"
+_NAMING_VARIABLES = "env_key", "env_http_headers", "bearer_token_env_var", "env_vars"
+_KEYS = "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"
 _TOOLS = "command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search"
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
@@ -31,30 +39,110 @@ class Codex(Cli):
     install = "npm install -g @openai/codex"
     reports_causes = reports_tokens = True
 
+    def __init__(self, executable: str) -> None:
+        super().__init__(executable)
+        self._can_nest: bool | None = None
+
     def launch(self, request: Request) -> Launch:
-        writable = "danger-full-access" if request.skip_permissions else "workspace-write"
-        sandbox = "read-only" if request.read_only else writable
-        flags = "--json", "--skip-git-repo-check", "--sandbox", sandbox, *_SETTINGS, *model_flag(request)
-        return Launch([self.executable, "exec", *flags, "-"], request.env)
+        flags = "--json", "--skip-git-repo-check", *self._sandbox(request), *_SETTINGS, *model_flag(request)
+        return Launch([self.executable, "exec", *flags, *_caches_for_servers(request), "-"], request.env)
 
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        config = _config(_folder(env))
+        return needs.together(
+            needs.own_folder(_folder(env), _USER_SETTINGS),
+            needs.installation(env, self.executable),
+            needs.variables("|".join(_KEYS), needs.texts_in(config, *_NAMING_VARIABLES)),
+            needs.aws(env) if _provider(config) == "amazon-bedrock" else Access(),
+        )
+
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
         # Its status command reports the stored login, even where one of these two overrides that.
-        if env.get("CODEX_API_KEY"):
+        if probe.env.get("CODEX_API_KEY"):
             return key_overriding_login("CODEX_API_KEY")
-        for folder in project / ".codex", user_folder(env, "CODEX_HOME", ".codex"):
-            config = read_settings(folder / "config.toml", msgspec.toml.decode)
-            profile = text(config, "profiles", text(config, "profile"), "model_provider")
-            if (provider := profile or text(config, "model_provider")) not in ("", "openai"):
-                return Account(f"Codex's provider {provider}, taken to be billed by the token")
-        status = ask_status(env, self.executable, "login", "status")
-        if status.returncode:
+        if provider := _other_provider(probe.env, project):
+            return Account(f"Codex's provider {provider}, taken to be billed by the token")
+        status = probe.ask(self.executable, "login", "status")
+        if status.code:
             return unknown_login("Codex")
-        if b"Logged in using ChatGPT" in status.stdout + status.stderr:
+        if "Logged in using ChatGPT" in status.output:
             return Account("Codex's ChatGPT subscription login", is_subscription=True)
         return Account("the key that Codex has stored, billed by the token")
+
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        if provider := _other_provider(probe.env, project):
+            key = text(_config(_folder(probe.env)), "model_providers", provider, "env_key")
+            return (
+                f"its provider {provider} needs {key}, which is not set"
+                if key and key not in probe.env
+                else ""
+            )
+        if first_set(probe.env, *_KEYS):
+            return ""
+        is_logged_out = "Not logged in" in probe.ask(self.executable, "login", "status").output
+        return "it is not logged in; run: codex login" if is_logged_out else ""
+
+    def _sandbox(self, request: Request) -> list[str]:
+        """Where its own sandbox cannot start, every command fails and Codex still exits with 0."""
+        is_confined = request.confinement is not UNCONFINED
+        is_lifted = request.skip_permissions and not request.read_only
+        if is_lifted or (is_confined and not self._nests(request)):
+            return ["--sandbox", "danger-full-access"]
+        if request.read_only:
+            return ["--sandbox", "read-only"]
+        flags = ["--sandbox", "workspace-write"]
+        if is_confined:  # Our policy leaves the network open, and tests need loopback.
+            flags += "-c", "sandbox_workspace_write.network_access=true"
+        pointer = needs.text_of(request.cwd / ".git").removesuffix("\n").partition("gitdir: ")[2]
+        folders = request.confinement.policy.writable or ([request.cwd / pointer] if pointer else [])
+        for folder in folders:
+            if folder.is_dir() and folder != _folder(request.env).resolve():
+                flags += "--add-dir", str(folder)
+        return flags
+
+    def _nests(self, request: Request) -> bool:
+        """It can only inside bubblewrap and for an ordinary user, and not on every system then."""
+        if self._can_nest is None:
+            probe = Probe(request.env, request.cwd, request.confinement)
+            self._can_nest = (
+                request.confinement.mechanism.name == Bubblewrap.name
+                and os.geteuid() != 0
+                and probe.ask(self.executable, "sandbox", "--", "/bin/sh", "-c", "exit 0").code == 0
+            )
+        return self._can_nest
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "CODEX_HOME", ".codex")
+
+
+def _config(folder: Path) -> object:
+    return read_settings(folder / "config.toml", msgspec.toml.decode)
+
+
+def _provider(config: object) -> str:
+    return text(config, "profiles", text(config, "profile"), "model_provider") or text(
+        config, "model_provider"
+    )
+
+
+def _other_provider(env: Mapping[str, str], project: Path) -> str:
+    providers = (_provider(_config(folder)) for folder in (project / ".codex", _folder(env)))
+    return next((provider for provider in providers if provider not in ("", "openai")), "")
+
+
+def _caches_for_servers(request: Request) -> Iterator[str]:
+    """It gives an MCP server few variables, so `npx` and `uvx` would not find their writable caches."""
+    writable = request.confinement.policy.writable
+    names = [name for name, value in request.env.items() if is_within(Path(value), writable)]
+    servers = field(_config(_folder(request.env)), "mcp_servers")
+    for name, server in servers.items() if names and isinstance(servers, dict) else ():
+        if text(server, "command") and "." not in name:
+            passed = dict.fromkeys((*needs.texts_in(field(server, "env_vars")), *names))
+            yield from ("-c", f"mcp_servers.{name}.env_vars={msgspec.json.encode(list(passed)).decode()}")
 
 
 class _Reader(EventReader):

@@ -1,9 +1,10 @@
 """Any program as an agent: the prompt on stdin, the answer on stdout."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from gitstate.agents.backend import ANSWER_LIMIT, Account, Backend, Failure, Launch, Reader, Request
+from gitstate.agents.probe import Probe
 from gitstate.sandbox.process import CANNOT_START, shell
 
 
@@ -19,7 +20,7 @@ class Command(Backend):
     def reader(self) -> Reader:
         return TextReader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
         return Account("the account that it uses")
 
 

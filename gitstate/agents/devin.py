@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from gitstate.agents import needs
+from gitstate.agents.accounts import first_set, user_folder
 from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, model_flag
 from gitstate.agents.command import TextReader
+from gitstate.agents.probe import Probe
+from gitstate.sandbox.policy import Access
 
 
 class Devin(Cli):
@@ -20,5 +24,23 @@ class Devin(Cli):
     def reader(self) -> Reader:
         return TextReader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        config = user_folder(env, "XDG_CONFIG_HOME", ".config") / "devin"
+        settings = (needs.text_of(config / name) for name in ("config.json", "mcp_config.json"))
+        return needs.together(
+            needs.own_folder(config, "config.json mcp_config.json AGENTS.md skills agents"),
+            needs.own_folder(user_folder(env, "XDG_DATA_HOME", ".local/share") / "devin", "cli/_versions"),
+            needs.installation(env, self.executable),
+            needs.variables(
+                "(DEVIN|WINDSURF)_.*", needs.references(text.replace("${env:", "${") for text in settings)
+            ),
+        )
+
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        if first_set(probe.env, "DEVIN_API_KEY", "WINDSURF_API_KEY"):
+            return ""
+        is_logged_out = "not logged in" in probe.ask(self.executable, "auth", "status").output.lower()
+        return "it is not logged in; run: devin auth login" if is_logged_out else ""
+
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
         return Account("Devin's own login")

@@ -4,12 +4,31 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from gitstate.agents import needs
 from gitstate.agents.accounts import first_set, first_setting, unknown_login, user_folder
-from gitstate.agents.backend import ANSWER_LIMIT, Account, Cli, Failure, Launch, Reader, Request, model_flag
+from gitstate.agents.backend import (
+    ANSWER_LIMIT,
+    DETAIL_LIMIT,
+    Account,
+    Cli,
+    Failure,
+    Launch,
+    Reader,
+    Request,
+    model_flag,
+)
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, text
+from gitstate.agents.probe import Probe
+from gitstate.model.text import flat
 from gitstate.model.usage import Usage
+from gitstate.sandbox.policy import Access
 
+_SETTINGS = (
+    "settings.json trustedFolders.json .env GEMINI.md extensions commands skills agents policies hooks"
+)
+_VARIABLES = "GEMINI_.*|GOOGLE_(API_KEY|CLOUD_ACCESS_TOKEN)"
+_METHOD = "security", "auth", "selectedType"
 _NOT_LOGGED_IN = 41
 # It exits with the provider's HTTP status, of which an exit code keeps the low byte.
 _STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
@@ -35,19 +54,42 @@ class Gemini(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
-        files = (
-            Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"),
-            project / ".gemini/settings.json",
-            user_folder(env, "GEMINI_CLI_HOME", "") / ".gemini/settings.json",
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        folder = _folder(env)
+        files = folder / "settings.json", *folder.glob("extensions/*/gemini-extension.json")
+        method = _method(env)
+        is_cloud = method == "vertex-ai" or (not method and env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true")
+        return needs.together(
+            needs.own_folder(folder, _SETTINGS),
+            needs.installation(env, self.executable),
+            needs.variables(_VARIABLES, needs.references(map(needs.text_of, files))),
+            needs.google_cloud(env) if is_cloud else Access(),
         )
-        # It has no status command. The method in its settings comes before any variable.
-        method = first_setting(files, "security", "auth", "selectedType")
-        if method == "oauth-personal" or (not method and env.get("GOOGLE_GENAI_USE_GCA") == "true"):
+
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
+        # The method in its settings comes before any variable.
+        method = _method(probe.env, project / ".gemini/settings.json")
+        if method == "oauth-personal" or (not method and probe.env.get("GOOGLE_GENAI_USE_GCA") == "true"):
             return Account("Gemini's Google login", is_subscription=True)
-        if key := first_set(env, "GEMINI_API_KEY", "GOOGLE_API_KEY"):
+        if key := first_set(probe.env, "GEMINI_API_KEY", "GOOGLE_API_KEY"):
             return Account(f"{key}, billed by the token")
         return unknown_login("Gemini")
+
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        """It has no status command, but it logs in before it finds that it has no prompt."""
+        if first_setting([project / ".gemini/settings.json"], *_METHOD):
+            return ""  # The probe does not see the project's settings.
+        reply = probe.ask(self.executable, "--skip-trust")
+        return flat(reply.output[-DETAIL_LIMIT:]) if reply.code == _NOT_LOGGED_IN else ""
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _method(env: Mapping[str, str], *of_project: Path) -> str:
+    system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json")
+    return first_setting((system, *of_project, _folder(env) / "settings.json"), *_METHOD)
 
 
 class _Reader(EventReader):

@@ -7,13 +7,24 @@ from pathlib import Path
 
 import msgspec
 
-from gitstate.agents.accounts import account_by_provider, first_setting, read_settings, user_folder
+from gitstate.agents import needs
+from gitstate.agents.accounts import account_by_provider, read_settings, user_folder
 from gitstate.agents.backend import ANSWER_LIMIT, Account, Cli, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
-from gitstate.agents.events import Event, EventReader, count, field, number, text
+from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, text
+from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
+from gitstate.sandbox.policy import Access
 
 _RULES = "OPENCODE_PERMISSION"
+_CONFIG_NAMES = "opencode.jsonc", "opencode.json"
+_SETTINGS = """
+    opencode.json opencode.jsonc config.json AGENTS.md plugin plugins tool tools skill skills
+    agent agents command commands
+"""
+_REFERENCE = re.compile(r"\{env:(\w+)\}")
+# Comments and trailing commas. Strings match first, and are put back.
+_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 class OpenCode(Cli):
@@ -35,17 +46,53 @@ class OpenCode(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
-        if not (model or env.get("OPENCODE_CONFIG") or env.get("OPENCODE_CONFIG_CONTENT")):
-            folders = (
-                project / ".opencode",
-                project,
-                user_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode",
-            )
-            names = "opencode.jsonc", "opencode.json"
-            model = first_setting((folder / name for folder in folders for name in names), "model")
-        logins = read_settings(user_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
-        return account_by_provider(env, "OpenCode", model.partition("/")[0], logins)
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        config = _config_folder(env)
+        texts = (*map(needs.text_of, _config_files(env)), env.get("OPENCODE_CONFIG_CONTENT", ""))
+        return needs.together(
+            needs.own_folder(_data_folder(env)),
+            needs.own_folder(user_folder(env, "XDG_STATE_HOME", ".local/state") / "opencode"),
+            needs.own_folder(config, _SETTINGS),  # It installs its plugins' packages there.
+            needs.installation(env, self.executable),
+            needs.variables("OPENCODE_.*", (name for text in texts for name in _REFERENCE.findall(text))),
+            needs.any_provider(env, _provider(env, model)),
+        )
+
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
+        logins = read_settings(_data_folder(probe.env) / "auth.json")
+        return account_by_provider(probe.env, "OpenCode", _provider(probe.env, model, project), logins)
+
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        """It lists only the providers that it can log in to. The probe does not see a project's own."""
+        provider = _provider(probe.env, model)
+        if not provider or any(file.exists() for file in _project_files(project)):
+            return ""
+        is_logged_out = "Provider not found" in probe.ask(self.executable, "models", provider).output
+        return f"it has no login for {provider}; run: opencode auth login" if is_logged_out else ""
+
+
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def _data_folder(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def _config_files(env: Mapping[str, str]) -> list[Path]:
+    named = [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
+    return [*named, *(_config_folder(env) / name for name in _CONFIG_NAMES)]
+
+
+def _project_files(project: Path) -> list[Path]:
+    return [folder / name for folder in (project / ".opencode", project) for name in _CONFIG_NAMES]
+
+
+def _provider(env: Mapping[str, str], model: str, project: Path | None = None) -> str:
+    files = (*(_project_files(project) if project else ()), *_config_files(env))
+    texts = (env.get("OPENCODE_CONFIG_CONTENT", ""), *map(needs.text_of, files))
+    chosen = (text(parse_event(_NOT_JSON.sub(r"\1", settings).encode()), "model") for settings in texts)
+    return (model or next(filter(None, chosen), "")).partition("/")[0]
 
 
 def _permissions(request: Request) -> dict[str, object]:

@@ -4,14 +4,20 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from gitstate.agents import needs
 from gitstate.agents.accounts import account_by_provider, first_setting, read_settings, user_folder
 from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, number, text
+from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
+from gitstate.sandbox.policy import Access
 
 # The provider SDKs inside it sleep for as long as the provider asks, and say so only when logging.
 _LOG_RETRIES = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
+_SETTINGS = """
+    settings.json models.json mcp.json AGENTS.md SYSTEM.md APPEND_SYSTEM.md extensions skills prompts
+"""
 
 
 class Pi(Cli):
@@ -29,12 +35,43 @@ class Pi(Cli):
     def reader(self) -> Reader:
         return _Reader()
 
-    def account(self, env: Mapping[str, str], project: Path, model: str) -> Account:
-        folder = user_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent")
-        files = project / ".pi/settings.json", folder / "settings.json"
-        # A model's bare name may match any provider's.
-        provider = model.rpartition("/")[0] if model else first_setting(files, "defaultProvider")
-        return account_by_provider(env, "pi", provider, read_settings(folder / "auth.json"))
+    def access(self, env: Mapping[str, str], model: str) -> Access:
+        folder = _folder(env)
+        settings = [read_settings(folder / name) for name in ("models.json", "auth.json", "mcp.json")]
+        # A key is given as itself, or as the name of a variable, with or without a dollar sign.
+        keys = list(needs.texts_in(settings, "apiKey", "key", "headers", "env"))
+        names = (name for name in (*keys, *needs.references(keys)) if name in env)
+        sessions = env.get("PI_CODING_AGENT_SESSION_DIR")
+        return needs.together(
+            needs.own_folder(folder, _SETTINGS),
+            needs.own_folder(Path(sessions)) if sessions else Access(),
+            needs.installation(env, self.executable),
+            needs.variables("PI_.*", names),
+            needs.any_provider(env, _provider(model, folder)),
+        )
+
+    def account(self, probe: Probe, project: Path, model: str) -> Account:
+        folder = _folder(probe.env)
+        provider = _provider(model, project / ".pi", folder)
+        return account_by_provider(probe.env, "pi", provider, read_settings(folder / "auth.json"))
+
+    def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
+        """It lists only the models that it has a login for. The probe does not see a project's extensions."""
+        if (project / ".pi").exists():
+            return ""
+        is_logged_out = "No models available" in probe.ask(self.executable, "--list-models").output
+        return "it has no login for any provider; run pi, and there /login" if is_logged_out else ""
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent")
+
+
+def _provider(model: str, *folders: Path) -> str:
+    """A model's bare name may match any provider's."""
+    if model:
+        return model.partition("/")[0] if "/" in model else ""
+    return first_setting((folder / "settings.json" for folder in folders), "defaultProvider")
 
 
 class _Reader(EventReader):

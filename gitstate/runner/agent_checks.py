@@ -8,13 +8,29 @@ from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
 from gitstate.runner.providers.agents import Agent
+from gitstate.sandbox.policy import Access
+
+_PROBE_SECONDS = 120
 
 
 def check_backend(run: Run) -> str:
+    """Fails if some role has no agent that is logged in."""
+    roster, steered = run.roster, run.steering.model()
+    for choices in roster.choices_by_role(steered):
+        if all(map(roster.why_logged_out, choices)):
+            raise GrindError(roster.why_logged_out(choices[0]))
     return "; ".join(
-        f"{agent.name}, paid by {run.roster.account(agent).description}"
-        for agent in run.roster.in_use(run.steering.model())
+        f"{agent.name}, paid by {roster.account(agent).description}" for agent in roster.in_use(steered)
     )
+
+
+def logged_out_agents(run: Run) -> list[str]:
+    """Warnings about those that the run can do without."""
+    try:
+        check_backend(run)
+    except GrindError:  # That check reports it.
+        return []
+    return list(filter(None, map(run.roster.why_logged_out, run.roster.in_use(run.steering.model()))))
 
 
 def check_model(run: Run) -> str:
@@ -23,21 +39,39 @@ def check_model(run: Run) -> str:
     for agent in run.roster.in_use(run.steering.model()):
         if not isinstance(agent.backend, Cli):
             answers.append("an agent command is not probed")
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            run.repository.git_in(Path(folder)).run("init", "--quiet")
-            request = Request(
-                "review",
-                "Answer with the one word: ok",
-                Path(folder),
-                run.repository.environ,
-                Path(folder, "log"),
-                120,
-                agent.model,
-                True,
-            )
-            outcome = run_session(agent.backend, request, run.stop)
-        if outcome.failure:
-            raise GrindError(agent.describe_failure(outcome))
-        answers.append(f"{Agent(agent.backend, outcome.model).name} answered in {outcome.seconds:.1f} s")
+        elif run.roster.why_logged_out(agent):
+            answers.append(f"{agent.name} is not probed, since it is logged out")
+        else:
+            answers.append(_ask_model(run, agent))
     return "; ".join(answers)
+
+
+def report_changed_settings(run: Run, agent: Agent) -> None:
+    """Not every sandbox can protect them, and the user's own chats change them too, so the run goes on."""
+    if changed := run.roster.logins.changed_settings(*agent):
+        names, cli = ", ".join(map(str, changed)), agent.backend.name
+        run.tell("note", f"{names} changed during this run; unless that was you, look before you use {cli}")
+
+
+def _ask_model(run: Run, agent: Agent) -> str:
+    sandbox, access = run.config.sandbox, run.roster.logins.access(*agent)
+    with tempfile.TemporaryDirectory(dir=run.workspace.folder, prefix="probe-") as name:
+        work, temp = Path(name, "work"), Path(name, "tmp")
+        for folder in work, temp:
+            folder.mkdir()
+        run.repository.git_in(work).run("init", "--quiet")
+        request = Request(
+            "review",
+            "Answer with the one word: ok",
+            work,
+            sandbox.environment(run.repository.environ, access, temp),
+            Path(name, "log"),
+            _PROBE_SECONDS,
+            agent.model,
+            read_only=True,
+            confinement=sandbox.confinement(Access(writable=(temp, work / ".git"), readable=(work,)), access),
+        )
+        outcome = run_session(agent.backend, request, run.stop)
+    if outcome.failure:
+        raise GrindError(run.roster.describe_failure(agent, outcome))
+    return f"{Agent(agent.backend, outcome.model).name} answered in {outcome.seconds:.1f} s"

@@ -103,7 +103,7 @@ class Run:
         self.passes: set[str] = set()
         self.checks = Turns()
         self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
-        self.roster = Roster(workspace)
+        self.roster = Roster(workspace, config.sandbox)
         self.meter = Meter(settings)
         self.daily_budget = DailyBudget(
             workspace.folder, applies=settings.budget is None and settings.token_budget is None

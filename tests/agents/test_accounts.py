@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from gitstate.agents.probe import Probe
 from gitstate.agents.session import CLIS, find_backend
 from tests.support.clients import CLIENTS, KEY
 from tests.support.model_server import ModelServer
@@ -76,7 +77,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_only_a_known_subscription_is_not_billed_by_the_token(name, home):
+def test_only_a_known_subscription_is_not_billed_by_the_token(name, home, tmp_path):
     with ModelServer([]) as server:
         base, backend = dict(os.environ), CLIS[name](name)
         if name in ("claude-code", "codex"):  # The others have no command to ask.
@@ -88,7 +89,7 @@ def test_only_a_known_subscription_is_not_billed_by_the_token(name, home):
                 (home / path).parent.mkdir(parents=True, exist_ok=True)
                 (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
 
-            account = backend.account(base | variables, home / "project", "")
+            account = backend.account(Probe(base | variables, tmp_path), home / "project", "")
 
             assert account.is_subscription == is_subscription, (files, variables, account)
             assert words in account.description

@@ -3,12 +3,16 @@
 import os
 import threading
 import time
+from itertools import chain
 from typing import NamedTuple
 
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import Account, Backend, Failure, Outcome
 from gitstate.agents.session import find_backend
 from gitstate.model.values import Source
+from gitstate.runner.confinement import RunSandbox
+from gitstate.runner.providers.logins import Logins, login_key
+from gitstate.sandbox.process import CANNOT_START
 
 _ROLE_SETTINGS = {"review": "review", "plan": "plan", "fix": "fix", "resolve": "fix"}
 _OF_ONE_MODEL = (Failure.model, Failure.overload, Failure.rate_limit, Failure.usage_limit)
@@ -22,9 +26,6 @@ class Agent(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.backend.name} ({self.model})" if self.model else self.backend.name
-
-    def describe_failure(self, outcome: Outcome) -> str:
-        return f"{self.name} cannot work ({str(outcome.failure).replace('_', ' ')}): {outcome.detail}"
 
 
 class Trouble(NamedTuple):
@@ -40,8 +41,10 @@ class Trouble(NamedTuple):
 
 
 class Roster:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, sandbox: RunSandbox) -> None:
+        self.logins = Logins(workspace, sandbox)
         self._workspace = workspace
+        self._project = workspace.repository.checkout or workspace.repository.common_dir
         self._backends: dict[str, Backend] = {}
         self._benched: dict[tuple[str, str | None], Trouble] = {}
         self._accounts: dict[tuple[str, str], Account] = {}
@@ -64,26 +67,40 @@ class Roster:
 
     def account(self, agent: Agent) -> Account:
         """Who pays. The CLI is asked once a run."""
-        backend, repository = agent.backend, self._workspace.repository
-        model = agent.model if backend.model_decides_account else ""
         with self._asking:
-            if (backend.name, model) not in self._accounts:
-                project = repository.checkout or repository.common_dir
-                self._accounts[backend.name, model] = backend.account(repository.environ, project, model)
-            return self._accounts[backend.name, model]
+            if (key := login_key(*agent)) not in self._accounts:
+                self._accounts[key] = agent.backend.account(
+                    self.logins.probe(*agent), self._project, agent.model
+                )
+            return self._accounts[key]
+
+    def why_logged_out(self, agent: Agent) -> str:
+        """Empty unless it is known to have no login inside the sandbox."""
+        with self._asking:
+            cause = agent.backend.why_logged_out(self.logins.probe(*agent), self._project, agent.model)
+        return cause and f"{agent.name} cannot work (login): {cause}{self.logins.advice(*agent)}"
+
+    def describe_failure(self, agent: Agent, outcome: Outcome) -> str:
+        # Some CLIs give up on a missing key before their first request, as if they could not start.
+        may_lack_key = outcome.failure == Failure.unavailable and outcome.exit_code not in CANNOT_START
+        advice = self.logins.advice(*agent) if outcome.failure == Failure.login or may_lack_key else ""
+        return (
+            f"{agent.name} cannot work ({str(outcome.failure).replace('_', ' ')}): {outcome.detail}{advice}"
+        )
 
     def is_metered(self, agent: Agent) -> bool:
         """Whether its sessions count against the default budget."""
         return agent.backend.reports_tokens and not self.account(agent).is_subscription
 
-    def in_use(self, steered_model: str) -> list[Agent]:
-        """Those of every role, with the fallbacks."""
+    def choices_by_role(self, steered_model: str) -> list[list[Agent]]:
         roles = ["implement", "fix", "plan"]
         if self._workspace.settings.review:
             roles.append("review")
-        return list(
-            dict.fromkeys(agent for role in roles for agent in self.choices(role, None, steered_model))
-        )
+        return [self.choices(role, None, steered_model) for role in roles]
+
+    def in_use(self, steered_model: str) -> list[Agent]:
+        """Those of every role, with the fallbacks."""
+        return list(dict.fromkeys(chain.from_iterable(self.choices_by_role(steered_model))))
 
     def bench(self, agent: Agent, trouble: Trouble) -> None:
         """For every slot, so that none has to find out for itself."""

@@ -34,7 +34,7 @@ def diagnose(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
 def note_failure(run: Run, agent: Agent, outcome: Outcome) -> None:
     failure, now = outcome.failure, time.time()
     assert failure
-    trouble = Trouble(failure, agent.describe_failure(outcome), math.inf)
+    trouble = Trouble(failure, run.roster.describe_failure(agent, outcome), math.inf)
     if outcome.resets_at and outcome.resets_at > now:
         trouble = trouble._replace(until=outcome.resets_at + 1)
     elif failure not in _LASTING:

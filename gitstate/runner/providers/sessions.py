@@ -12,6 +12,7 @@ from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.model.events import Deferred, SessionEnded
 from gitstate.model.usage import Usage
+from gitstate.runner.agent_checks import report_changed_settings
 from gitstate.runner.context import Ending, Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.oversight.limits import low_disk, task_overspent
@@ -60,7 +61,7 @@ def hold_session(
         if allowance is None:
             continue
         limit = session_limit(job)
-        access = agent.backend.access(slot.environ)
+        access = run.roster.logins.access(*agent)
         access = replace(access, readable=(*access.readable, *readable))
         environ, confinement = slot.confined(access, read_only=read_only)
         request = Request(
@@ -183,6 +184,7 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None
     outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace, job.is_called_off)
     if entry:
         run.daily_budget.charge(entry, outcome.usage, is_over=True)
+    report_changed_settings(run, agent)
     outcome = outages.diagnose(run, agent, outcome)
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
     run.meter.add(slot.number, outcome.usage)
