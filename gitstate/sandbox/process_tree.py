@@ -27,7 +27,8 @@ class Family:
         self._is_marked, self._session, self._candidates = is_marked, session, candidates
         self._members: set[psutil.Process] = set()
         us = psutil.Process()
-        self._spared = {us.pid, *(parent.pid for parent in us.parents())}
+        # Our parents may carry an owner's mark, but never that of a session that we started.
+        self._spared = {us.pid, *(() if session else (parent.pid for parent in us.parents()))}
         # What we started ourselves is younger than we are.
         self._earliest = us.create_time() - 1 if session else 0.0
 

@@ -22,7 +22,8 @@ def end_family(leader: int, marker: str, started: float) -> None:
     def candidates() -> Collection[int] | None:
         return _born_since(leader) if time.monotonic() - started < _RECENT_SECONDS else None
 
-    if candidates() != []:
+    born = candidates()
+    if born is None or leader in born or not all(map(_is_bubblewrap, born)):
         from gitstate.sandbox.process_tree import Family
 
         Family(lambda environ: marker in environ, leader, candidates).end()
@@ -52,6 +53,13 @@ def _born_since(first: int) -> list[int] | None:
                     alive.append(pid)
         unseen = newest + 1
     return alive
+
+
+def _is_bubblewrap(pid: int) -> bool:
+    """Its init process outlives the program by a moment, and ends by itself."""
+    with suppress(OSError), open(f"/proc/{pid}/comm", "rb", buffering=0) as file:
+        return file.read(32) == b"bwrap\n"
+    return False
 
 
 def _newest_pid() -> int:

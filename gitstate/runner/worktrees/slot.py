@@ -164,7 +164,8 @@ class Slot(ABC):
             self.reset(commit)
 
     def set_up(self, task: Task) -> bool:
-        return self.dependencies.set_up(task)
+        """True if that took a command. A commit that was just made here had its setup first."""
+        return not self._clean_at and self.dependencies.set_up(task)
 
     def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
         """Runs the project's own code, confined and with a time limit.
