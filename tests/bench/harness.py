@@ -118,5 +118,7 @@ class Table:
         )
         is_missed = target is not None and ratio > target
         self.missed += is_missed
-        goal = (f"{target:g}x {of}" if target is not None else of) + "  MISSED" * is_missed
+        goal = f"{target:g}x {of}" if target is not None else of
+        if is_missed:
+            goal += "  MISSED"
         print(f"{what:58}{shown:>12}{'' if ratio is None else f'{ratio:.2f}x':>9}  {goal}", flush=True)

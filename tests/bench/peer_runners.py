@@ -113,7 +113,7 @@ def _ours(tasks, workers, pause):
     repo = new_repo({"TASKS.md": entries(tasks)})
     _agent(repo, OUR_AGENT, pause, "agent")
     flags = ("-j", str(workers), "--no-review", "--agent-command", "agent", "--verify-command", ":")
-    return _run(repo, tasks, ["git-grind", "run", *flags])
+    return _run(repo, tasks, ["git-grind", "run", *flags, f"--allow-write={repo.scratch}"])
 
 
 def _agent(repo, script, pause, name="claude"):

@@ -1,17 +1,25 @@
 """What the runner adds to its agents' own time."""
 
 import json
+import os
 import statistics
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-from tests.bench.harness import AGENT, WORK, bare_commit, entries, grind, new_repo, once, shell_start
+from gitstate.errors import GrindError
+from gitstate.sandbox import mechanisms
+from tests.bench.harness import AGENT, WORK, bare_commit, entries, grind, medians, new_repo, once, shell_start
 from tests.support import history
 
 TASKS = 100
 INSTANT = ("--agent-command", AGENT, "--verify-command", ":")
+SANDBOXES = {"bubblewrap": 15, "landlock": 15, "off": 6}
+"""Each one's target, in bare commits. The last is what the rows after it are compared with."""
+OFF = "--sandbox=off"
 
 
 def per_task(repo, tasks=TASKS, *flags, sessions=1):
@@ -22,26 +30,41 @@ def per_task(repo, tasks=TASKS, *flags, sessions=1):
     return seconds / tasks - (sessions + 1) * shell_start()
 
 
+def small_case(sandbox):
+    return per_task(new_repo({"TASKS.md": entries(TASKS)}), TASKS, "--no-review", f"--sandbox={sandbox}")
+
+
+def works(sandbox):
+    with suppress(GrindError):
+        return mechanisms.choose(sandbox, os.environ["PATH"], Path.home())
+    return None
+
+
 def overhead(table):
     bare = bare_commit()
     table.row("A bare commit", bare)
-    small = statistics.median(
-        per_task(new_repo({"TASKS.md": entries(TASKS)}), TASKS, "--no-review") for _ in range(3)
-    )
-    table.row("Overhead per landed task", small, small / bare, 6, "a bare commit")
+    for sandbox, target in SANDBOXES.items():
+        what = f"Overhead per landed task, sandbox {sandbox}"
+        if not works(sandbox):
+            table.row(what, "unavailable")
+            continue
+        seconds, ratio = medians([(small_case(sandbox), bare_commit()) for _ in range(3)])
+        table.row(what, seconds, ratio, target, "a bare commit")
+        if sandbox == "off":
+            small = seconds
     repo = new_repo({"TASKS.md": entries(TASKS)})
-    reviewed = per_task(repo, sessions=2)
+    reviewed = per_task(repo, TASKS, OFF, sessions=2)
     table.row("  with review", reviewed, reviewed / bare, of="a bare commit")
     sessions = (
         sum(item["task"]["sessions"] for item in repo.json("list", "--all", "--limit", "0")["tasks"]) / TASKS
     )
     table.row("  sessions per task, review included", f"{sessions:g}", sessions, 2, "")
-    queued = per_task(new_repo({"TASKS.md": entries(1000)}), TASKS, "--no-review")
+    queued = per_task(new_repo({"TASKS.md": entries(1000)}), TASKS, OFF, "--no-review")
     table.row("  with 1,000 entries queued", queued, queued / small, 1.5, "the small case")
     repo = new_repo({"TASKS.md": entries(TASKS).replace("## P1", "## P0")})
     history.fill(repo.path)
     seconds = (
-        grind(repo, "run", *INSTANT, "--no-review", *(f"t{n}" for n in range(TASKS))) / TASKS
+        grind(repo, "run", *INSTANT, OFF, "--no-review", *(f"t{n}" for n in range(TASKS))) / TASKS
         - 2 * shell_start()
     )
     table.row("  with 100,000 events of history", seconds, seconds / small, 1.5, "the small case")
@@ -66,7 +89,7 @@ def large_repository(table):
 
 
 def slices(table):
-    def per_slice(number):
+    def per_slice(number, sandbox="off"):
         repo = new_repo({"TASKS.md": entries(1)})
         parts = [
             {
@@ -80,14 +103,17 @@ def slices(table):
         repo.grind("plan", "t0", "--file", "-", input=json.dumps({"summary": "Many files", "slices": parts}))
         # One file is rewritten, so that the size of the worktree is the same in both cases.
         agent = 'echo "$GRIND_SLICE" > progress.txt'
-        seconds = grind(repo, "run", "--agent-command", agent, "--no-review", "--verify-command", ":")
+        flags = "--no-review", "--verify-command", ":", f"--sandbox={sandbox}"
+        seconds = grind(repo, "run", "--agent-command", agent, *flags)
         assert repo.landed() == ["t0"]
         return seconds / number - 2 * shell_start()
 
     bare, few, many = bare_commit(), per_slice(20), per_slice(1000)
-    table.row("Overhead per slice, of 20", few, few / bare, 6, "a bare commit")
-    table.row("Overhead per slice, of 1,000", many, many / bare, 6, "a bare commit")
+    table.row("Overhead per slice, of 20, sandbox off", few, few / bare, 6, "a bare commit")
+    table.row("Overhead per slice, of 1,000, sandbox off", many, many / bare, 6, "a bare commit")
     table.row("  against that of 20", many, many / few, 1.5, "")
+    confined = per_slice(20, "auto")
+    table.row("Overhead per slice, of 20, in the sandbox", confined, confined / bare, 15, "a bare commit")
 
 
 def parallel(table):

@@ -24,18 +24,16 @@ def clones(table):
     hook = remote.path / "hooks/post-receive"
     hook.write_text("#!/bin/sh\necho >> pushes\n")
     hook.chmod(0o755)
-    agent = f"echo $GRIND_TASK >> {remote.scratch}/started; sleep 2; {WORK}"
+    started = remote.scratch / "started"
+    started.touch()
+    agent = f"echo $GRIND_TASK >> {started}; sleep 2; {WORK}"
+    flags = "--land=push", "--no-review", "--verify-command=:", f"--allow-write={started}"
     start = time.perf_counter()
-    runs = [
-        clone.start("run", "--land", "push", "--no-review", "--verify-command", ":", "--agent-command", agent)
-        for clone in team
-    ]
+    runs = [clone.start("run", *flags, "--agent-command", agent) for clone in team]
     assert [run.wait() for run in runs] == [0] * 8
     seconds = time.perf_counter() - start
     assert (
-        sorted((remote.scratch / "started").read_text().split())
-        == sorted(remote.landed())
-        == sorted(f"t{n}" for n in range(64))
+        sorted(started.read_text().split()) == sorted(remote.landed()) == sorted(f"t{n}" for n in range(64))
     )
     table.row("8 clones, 64 tasks of 2 s", seconds, seconds / 16, 1.5, "the ideal time")
     pushes = (len(remote.read("pushes")) - len(team)) / 64
