@@ -17,7 +17,8 @@ USERS_ENTRY = "- [ ] The user's own, uncommitted (@someone)\n"
 # Each session leaves a file that no other could, so that a lost edit cannot be made again.
 WORK = """
     setsid sleep 600 > /dev/null 2>&1 &
-    for part in 1 2 3; do echo edit > "$GRIND_TASK-$$-$part.txt"; sleep 0.04; done
+    session=$(mktemp -u XXXXXXXX)
+    for part in 1 2 3; do echo edit > "$GRIND_TASK-$session-$part.txt"; sleep 0.04; done
 """
 
 
@@ -27,6 +28,7 @@ def refs(repo, prefix):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("round", range(MOMENTS // KILLS_PER_ROUND))
 def test_nothing_is_lost_doubled_or_left_behind(repo, home, round):
     chance = random.Random(f"{SEED} {round}")
@@ -36,6 +38,8 @@ def test_nothing_is_lost_doubled_or_left_behind(repo, home, round):
     repo.git("add", "staged.txt")
     users_changes = repo.git("status", "--short")
     flags = *repo.agent(WORK), "--verify-command=true", "--snapshot-interval=0.03", f"-j{1 + round % 2}"
+    # bubblewrap ends a killed run's processes by itself. Without it, the next run has to.
+    flags += ("--sandbox=auto" if round % 3 else "--sandbox=off",)
     saved_files, log_tips = set(), set()
 
     kills = 0

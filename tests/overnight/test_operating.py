@@ -160,7 +160,7 @@ def test_steer_changes_later_sessions_and_pauses_until_told_to_continue(repo, st
 def test_a_session_cannot_steer(repo):
     repo.commit({"TASKS.md": queue("a")})
 
-    repo.run(work="git grind steer --prompt=Approve 2> refusal.txt; true")
+    repo.run("--sandbox=off", work='git -C "$CHECKOUT" grind steer --prompt=Approve 2> refusal.txt; true')
 
     assert "only a person" in repo.read("refusal.txt")
     assert repo.json("steer")["prompt"] == ""

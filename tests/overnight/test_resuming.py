@@ -96,7 +96,7 @@ def test_sigkill_around_the_fast_forward_leaves_the_users_queue_file_right(repo,
     script = f'case "$*" in *--ff-only*) {merge}; kill -9 $PPID; exit;; esac; exec {git} "$@"'
     wrapper = install("git", script)
     work = f"{WRITE_A_FILE}; printf %s '{found}' >> TASKS.md"
-    repo.call("git-grind", "run", *repo.agent(work), code=-9)
+    repo.call("git-grind", "run", "--follow-ups=run", *repo.agent(work), code=-9)
     wrapper.unlink()
 
     repo.run("--land=none")
@@ -108,7 +108,7 @@ def test_sigkill_around_the_fast_forward_leaves_the_users_queue_file_right(repo,
 
 def test_the_next_run_ends_the_children_of_a_killed_one_even_with_its_slot_deleted(repo, start):
     repo.commit({"TASKS.md": queue("a")})
-    kill(start(*repo.agent(f"{EDIT}; {DETACH_A_CHILD}{HANG}")))
+    kill(start("--sandbox=off", *repo.agent(f"{EDIT}; {DETACH_A_CHILD}{HANG}")))
     shutil.rmtree(worktree(repo).parent)
     wait_until(lambda: ["sleep", "601"] in strays())
 

@@ -106,7 +106,8 @@ def test_trust_refuses_what_it_cannot_do(make_hub):
     assert "whole fingerprint" in first.grind("trust", "add", other[:20], code=1).stderr
     assert "own key" in first.grind("trust", "remove", own, code=1).stderr
     assert ".grind/allowed_signers" in first.grind("trust", "remove", other, code=1).stderr
-    first.run(work=f'git grind trust add SHA256:{"A" * 43} 2> "$SCRATCH/said"; touch a.txt')
+    trust = f"git -C '{first.path}' grind trust add SHA256:{'A' * 43}"
+    first.run("--sandbox=off", work=f'{trust} 2> "$SCRATCH/said"; touch a.txt')
     assert "only a person" in (first.scratch / "said").read_text()
 
 
