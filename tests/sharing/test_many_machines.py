@@ -43,6 +43,7 @@ def late_claims(pushes):
     return late
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["git", "http"])
 def test_eight_clones_start_and_land_each_task_once(make_hub, protocol):
     hub = make_hub(TASKS)
@@ -64,6 +65,7 @@ def test_eight_clones_start_and_land_each_task_once(make_hub, protocol):
     assert_drained(hub)
 
 
+@pytest.mark.slow
 def test_the_queue_drains_through_kills_suspension_skewed_clocks_and_outages(make_hub):
     hub = make_hub(TASKS)
     hub.serve("git")
