@@ -1,6 +1,7 @@
 """Every setting: its name, type, default and help. The flag, variable and git key follow from the name."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
@@ -97,7 +98,10 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 
 def paths(value: str) -> tuple[str, ...]:
-    return tuple(filter(None, value.split(":")))
+    found = tuple(filter(None, value.split(":")))
+    if not all(os.path.isabs(os.path.expanduser(path)) for path in found):
+        raise ValueError("paths that start with / or ~/, separated by colons")
+    return found
 
 
 def names(value: str) -> tuple[str, ...]:
@@ -168,6 +172,12 @@ class Settings:
     allow_read = Setting(paths, "", "A hidden path that the sandbox lets processes read.", local=True)
     allow_env = Setting(
         names, "", "A withheld variable to pass on; setup:NAME passes it to setup alone.", local=True
+    )
+    allow_docker = Setting(
+        switch, "false", "Let processes use Docker, through which they can leave the sandbox.", local=True
+    )
+    go_without = Setting(
+        names, "", "A withheld variable, or docker, that the tests may pass without.", local=True
     )
     follow_ups = Setting(
         one_of("propose", "run"), "propose", "Entries that a session adds wait for a person, or are worked."

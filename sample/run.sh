@@ -25,6 +25,12 @@ git config grind.model scripted
 git add .
 git commit --quiet --message "Start a text library"
 
+# The sample's agent is our own script, so it is safe to run on a machine where no sandbox works.
+if git grind run --dry-run "$@" 2>&1 | grep -q 'sandbox none works here'; then
+    echo "No sandbox works here, so the sample runs without one. A real run would refuse; see: git grind doctor"
+    git config grind.sandbox off
+fi
+
 show() {
     printf '\n$ %s\n' "$*"
     "$@"

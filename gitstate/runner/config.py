@@ -109,7 +109,7 @@ def read_config(workspace: Workspace, recorded_check: str = "") -> RunConfig:
         tip,
         settings.land != "pull-request",
         specification_gates(settings),
-        RunSandbox(workspace),
+        RunSandbox(workspace, project),
         SlotConfig(repository),
     )
 

@@ -2,44 +2,39 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from gitstate import toolchains
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
-from gitstate.files import read_if_present
-from gitstate.git.process import split_paths
-from gitstate.model.redaction import is_credential_file
+from gitstate.runner.sandboxing import advice
+from gitstate.runner.sandboxing.needs import DOCKER, Need, Suite
+from gitstate.runner.sandboxing.places import TEMP_VARIABLES, Places
+from gitstate.runner.sandboxing.registry_tokens import RegistryTokens, View
 from gitstate.sandbox import credentials, mechanisms
-from gitstate.sandbox.policy import (
-    SHARED_TEMP,
-    UNCONFINED,
-    Access,
-    Confinement,
-    Mechanism,
-    Policy,
-    is_within,
-    real_paths,
-)
+from gitstate.sandbox.policy import UNCONFINED, Access, Confinement, Mechanism, Policy, is_within, real_paths
+from gitstate.toolchains.user_folders import UserFolders
 
-_PATH = re.compile(r"/[^\s'\"`:;|&<>()=]+")
-_SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
-_DATABASE_SOCKETS = (".s.PGSQL.*", "mysql.sock")
-_LOGIN_IN_CONFIG = re.compile(rb"(?i)://[^\s/@]*(:[^\s/@]+|[^\s/@:]{20})@|extraheader")
+_NOT_CREDENTIALS = ("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET")
 
 
 class RunSandbox:
     """Only the user's own settings widen it, and they are read when the run starts."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, project: toolchains.Project) -> None:
+        """`project` is the target as the run finds it."""
         self._workspace = workspace
+        self._project = project
         self._settings = workspace.settings
         self._environ = workspace.repository.environ
+        self._user = UserFolders(self._environ)
         self.is_on = self._settings.sandbox != "off"
-        self.cache = workspace.folder / "cache"
-        """Tools keep their downloads here. The user's caches are not shared, since tools link to them."""
+        guarded = (name for name in self._environ if self.is_on and credentials.is_guarded(name))
+        self._guarded = sorted(name for name in guarded if not name.startswith(_NOT_CREDENTIALS))
+        self._places = Places(workspace, self._guarded)
+        self._needs: dict[tuple[str, str], list[Need]] = {}
 
     @cached_property
     def mechanism(self) -> Mechanism:
@@ -47,27 +42,63 @@ class RunSandbox:
         path = self._environ.get("PATH", os.defpath)
         return mechanisms.choose(self._settings.sandbox, path, self._workspace.folder)
 
+    @cached_property
+    def grants_docker(self) -> bool:
+        """Whether processes are let through to a container engine, by its setting or by its socket's path."""
+        if not self.is_on or self._settings.allow_docker:
+            return True
+        return any(path in self._places.allowed for path in real_paths(self._places.docker.sockets_in_use))
+
+    @property
+    def caveats(self) -> str:
+        """What the user's settings have taken from its protection, to follow the mechanism's name."""
+        if not self.is_on:
+            return ""
+        texts = ["; Docker is allowed, and is a way out"] if self.grants_docker else []
+        if self._settings.execution_mode == "current":
+            texts.append("; it cannot protect this checkout: its ignored files, .env, branches and stash")
+        return "".join(texts)
+
     def describe(self) -> str:
         """For the banner."""
         if not self.is_on:
             return "off, so agents and checks run with all your rights"
         try:
-            return self.mechanism.name
+            name = self.mechanism.name
         except GrindError:
             return "none works here; see: git grind doctor"
+        return name + self.caveats
+
+    def check_settings(self) -> None:
+        """Raises `UsageError` for a path that cannot be allowed."""
+        if self.is_on:
+            _ = self._places.allowed
+
+    def needs(self, commit: str, verify_command: str) -> list[Need]:
+        """What the user has, the project shows a need of, and no setting has granted or given up."""
+        key = commit, verify_command
+        if key not in self._needs:
+            self._needs[key] = list(self._find_needs(commit, verify_command)) if self.is_on else []
+        return self._needs[key]
 
     def advice(self, output: str) -> str:
         """What to add when the target itself fails its setup or its check with this output."""
         if not self.is_on:
             return ""
-        return (
-            "\nIf it works in your own shell, the sandbox may be why. "
-            "Widen that with --allow-write PATH, --allow-read PATH or --allow-env NAME, or use --sandbox off."
-        )
+        withheld = [*filter(credentials.is_credential, self.withheld()), *self._withheld_docker]
+        for_setup = self.withheld(is_setup=True)
+        named = [
+            Need(name, "", is_for_setup=name in for_setup and self._tokens.is_token(name))
+            for name in withheld
+            if advice.names(output, name)
+        ]
+        view = self._tokens.for_others
+        return "\n" + advice.advise(output, self._places, [*view.hidden, *view.stand_ins], named, self._user)
 
     def withheld(self, *, is_setup: bool = False, kept: re.Pattern[str] | None = None) -> list[str]:
         """The names of the user's variables that a process does not get."""
         allowed = {name.removeprefix("setup:") if is_setup else name for name in self._settings.allow_env}
+        allowed.update(self._docker_variables)
         return [name for name in self._guarded if name not in allowed and not (kept and kept.fullmatch(name))]
 
     def environment(self, environ: Mapping[str, str], access: Access, temp: Path) -> dict[str, str]:
@@ -75,159 +106,98 @@ class RunSandbox:
         if not self.is_on:
             return dict(environ)
         withheld = self.withheld(is_setup=access.is_setup, kept=access.variables)
-        temporary = str(self._temp[0] if self._has_whole_temp else temp)
+        has_whole_temp = self.mechanism.has_mounts or self._places.is_temp_free
+        temporary = str(self._places.temp[0] if has_whole_temp else temp)
         return (
             {name: value for name, value in environ.items() if name not in withheld}
-            | {name: temporary for name in ("TMPDIR", "TMP", "TEMP") if name == "TMPDIR" or name in environ}
-            | self._cache_variables
+            | {name: "" for name in withheld if name in self._tokens.required_variables}
+            | {name: temporary for name in TEMP_VARIABLES if name == "TMPDIR" or name in environ}
+            | self._cache_variables_for(access)
+            | self._registry_view(access.is_setup).environ
+            | self._docker_variables
             | dict(access.environ)
         )
 
     def confinement(self, *accesses: Access) -> Confinement:
         if not self.is_on:
             return UNCONFINED
-        writable = (*self._writable, *real_paths(path for access in accesses for path in access.writable))
-        readable = (*self._readable, *real_paths(path for access in accesses for path in access.readable))
+        places, view = self._places, self._registry_view(any(access.is_setup for access in accesses))
+        writable = (*places.writable, *real_paths(path for access in accesses for path in access.writable))
+        asked_for = real_paths(path for access in accesses for path in access.readable)
+        readable = (*places.readable, *view.readable, *asked_for)
         in_checkouts = (
             path
-            for checkout, files in self._credential_files.items()
+            for checkout in places.checkouts
             if not is_within(checkout, writable)  # As under --execution-mode current.
-            for path in (*files, *_credential_files_at_top(checkout))
+            for path in places.credential_files(checkout)
         )
-        hidden = (path for path in (*self._stores, *in_checkouts) if path not in (*writable, *readable))
+        shown = {*writable, *readable}
+        secrets = dict.fromkeys((*places.stores, *view.hidden, *in_checkouts))
+        hidden = tuple(path for path in secrets if path not in shown)
         read_only = real_paths(path for access in accesses for path in access.read_only)
-        policy = Policy(writable, tuple(dict.fromkeys(hidden)), readable, self._protected, read_only)
+        policy = Policy(writable, hidden, readable, places.protected, read_only, view.stand_ins)
         return Confinement(self.mechanism, policy)
 
-    @cached_property
-    def _guarded(self) -> list[str]:
-        if not self.is_on:
-            return []
-        return sorted(
+    def _find_needs(self, commit: str, verify_command: str) -> Iterator[Need]:
+        suite = Suite(self._workspace.repository, commit, self._project, verify_command)
+        given_up = self._settings.go_without
+        if self._withheld_docker and DOCKER not in given_up and (need := suite.need_of_docker()):
+            yield need
+        names = [
             name
-            for name in self._environ
-            if credentials.is_guarded(name)
-            and not name.startswith(("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET"))
+            for name in self.withheld()
+            if credentials.is_credential(name) and self._environ[name] and name not in given_up
+        ]
+        of_tests = {need.name: need for need in suite.needs_of(names)}
+        yield from of_tests.values()
+        for name in self.withheld(is_setup=True):
+            if name in names and name not in of_tests and self._tokens.is_token(name):
+                yield Need(name, "a package manager reads it to log in to a registry", is_for_setup=True)
+
+    @property
+    def _withheld_docker(self) -> list[str]:
+        is_reached = self.grants_docker or (
+            "DOCKER_HOST" in self._settings.allow_env and not self._places.docker.sockets_in_use
         )
+        return [DOCKER] if self._places.docker.is_present and not is_reached else []
+
+    @cached_property
+    def _docker_variables(self) -> dict[str, str]:
+        return self._places.docker.variables if self.grants_docker else {}
+
+    def _registry_view(self, is_setup: bool) -> View:
+        return self._tokens.for_setup if is_setup else self._tokens.for_others
+
+    @cached_property
+    def _tokens(self) -> RegistryTokens:
+        return RegistryTokens(
+            self._environ,
+            self._project,
+            self._workspace.folder / "registries",
+            self._places.allowed,
+            self._settings.allow_env,
+            self.mechanism.has_mounts,
+        )
+
+    def _cache_variables_for(self, access: Access) -> dict[str, str]:
+        """An agent's CLI that is given a folder of the user's has to find it in its usual place."""
+        given = (*access.writable, *access.readable)
+        folders = {"XDG_DATA_HOME": self._user.data, "XDG_STATE_HOME": self._user.state}
+        kept = [
+            name
+            for name, folder in folders.items()
+            if any(is_within(path, [folder]) and not is_within(path, self._places.state) for path in given)
+        ]
+        return {name: value for name, value in self._cache_variables.items() if name not in kept}
 
     @cached_property
     def _cache_variables(self) -> dict[str, str]:
-        self.cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        return toolchains.cache_variables(self._environ, self.cache)
-
-    @cached_property
-    def _checkouts(self) -> tuple[Path, ...]:
-        """All of the user's working copies of this repository. The slots' own are not among them."""
-        repository = self._workspace.repository
-        listing = repository.git.text("worktree", "list", "--porcelain").split("\n")
-        listed = (line.removeprefix("worktree ") for line in listing if line.startswith("worktree "))
-        found = real_paths((*listed, *filter(None, [repository.checkout])))
-        return tuple(path for path in found if (path / ".git").exists() and not is_within(path, self._state))
-
-    @cached_property
-    def _state(self) -> tuple[Path, ...]:
-        """Our keys, tokens and transcripts."""
-        key_file = os.path.expanduser(self._settings.key_file)
-        return real_paths((self._workspace.store.state_folder, key_file))
-
-    @cached_property
-    def _protected(self) -> tuple[Path, ...]:
-        own = real_paths((self._environ.get("HOME", ""), self._workspace.repository.common_dir))
-        return (*own, *self._checkouts, *self._state)
-
-    @cached_property
-    def _stores(self) -> tuple[Path, ...]:
-        config = self._workspace.repository.common_dir / "config"
-        logins = [config] if _LOGIN_IN_CONFIG.search(read_if_present(config) or b"") else []
-        return (*real_paths((*credentials.stores(self._environ), *logins)), *self._state)
-
-    @cached_property
-    def _credential_files(self) -> dict[Path, tuple[Path, ...]]:
-        """Those that git does not track, outside the folders that it ignores whole."""
-        found = {}
-        for checkout in self._checkouts:
-            git = self._workspace.repository.git_in(checkout)
-            listing = ("ls-files", "-z", "--others", "--exclude-standard")
-            runs = [git.start(*listing), git.start(*listing, "--ignored", "--directory")]
-            names = (name for running in runs for name in split_paths(running.output()))
-            found[checkout] = _files(checkout / name for name in names if is_credential_file(name, b""))
-        return found
-
-    @cached_property
-    def _writable(self) -> tuple[Path, ...]:
-        self.cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        return real_paths((self.cache, *map(_made, self._settings.allow_write)))
-
-    @cached_property
-    def _readable(self) -> tuple[Path, ...]:
-        """What the user allows, and what a run plainly needs from a hidden folder or from /tmp."""
-        settings, environ = self._settings, self._environ
-        commands = " ".join((settings.agent_command, settings.setup, settings.verify_command))
-        scripts = (path for path in real_paths(_PATH.findall(commands)) if _is_script(path))
-        named = (
-            part
-            for name, value in environ.items()
-            if name not in ("TMPDIR", "TMP", "TEMP", "OLDPWD", *self._guarded)
-            for part in value.split(os.pathsep)
-            if os.path.isabs(part)
+        workspace, read = self._workspace, self._project.read
+        checkout = workspace.repository.checkout if self._settings.execution_mode == "current" else None
+        uses_pnpm = any(read(name) is not None for name in ("pnpm-lock.yaml", "pnpm-workspace.yaml"))
+        return toolchains.prepare_caches(
+            self._environ,
+            self._places.cache,
+            checkout or workspace.folder,
+            uses_pnpm=uses_pnpm or b"pnpm" in (read("package.json") or b""),
         )
-        return (
-            *real_paths(map(os.path.expanduser, settings.allow_read)),
-            *self._entries_of_temp((*self._protected, *scripts, *real_paths(named))),
-            *(path for temp in self._temp for name in _DATABASE_SOCKETS for path in temp.glob(name)),
-            *self._hidden_programs(),
-        )
-
-    def _hidden_programs(self) -> Iterator[Path]:
-        """Folders on PATH that lie in a hidden one, or are reached by a link that does, as fnm's are."""
-        entries = map(Path, filter(os.path.isabs, self._environ.get("PATH", "").split(os.pathsep)))
-        for entry in entries:
-            link = next((path for path in (entry, *entry.parents) if path.is_symlink()), entry / "-")
-            for path in real_paths((entry, link.parent)):
-                if is_within(path, self._stores) and path not in self._stores:
-                    yield path
-
-    @cached_property
-    def _temp(self) -> tuple[Path, ...]:
-        return real_paths(SHARED_TEMP)
-
-    @cached_property
-    def _has_whole_temp(self) -> bool:
-        kept = (*self._protected, *(path for path in self._stores if not path.is_socket()))
-        return self.mechanism.has_private_temp or not any(is_within(path, self._temp) for path in kept)
-
-    def _entries_of_temp(self, paths: Sequence[Path]) -> list[Path]:
-        """The entries of /tmp that these paths lie in."""
-        entries = (
-            temp / path.relative_to(temp).parts[0]
-            for temp in self._temp
-            for path in paths
-            if temp in path.parents
-        )
-        return [entry for entry in dict.fromkeys(entries) if entry not in self._stores]
-
-
-def _credential_files_at_top(checkout: Path) -> tuple[Path, ...]:
-    """Looked for at each start, since the user may write one while the run goes on."""
-    names = (name for name in os.listdir(checkout) if name.startswith(".")) if checkout.is_dir() else ()
-    return _files(checkout / name for name in names if is_credential_file(name, b""))
-
-
-def _files(paths: Iterator[Path]) -> tuple[Path, ...]:
-    return real_paths(path for path in paths if path.is_file())
-
-
-def _is_script(path: Path) -> bool:
-    return path.is_file() and (path.suffix in _SCRIPTS or os.access(path, os.X_OK))
-
-
-def _made(name: str) -> Path:
-    """Only what exists can be allowed. A missing path is made: a file if it has a suffix, else a folder."""
-    path = Path(name).expanduser().absolute()
-    try:
-        if not path.exists():
-            (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
-            path.touch()
-    except OSError as error:
-        raise GrindError(f"--allow-write names {path}, which cannot be made: {error.strerror}") from None
-    return path

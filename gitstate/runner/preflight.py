@@ -11,11 +11,13 @@ from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agent_checks import check_backend, check_model, logged_out_agents
-from gitstate.runner.context import Run
+from gitstate.runner.context import Interrupted, Run
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.outages import is_offline
+from gitstate.runner.sandboxing.needs import describe_needs
+from gitstate.runner.setup_trial import prove_setup
 from gitstate.runner.worktrees.slots import slot_holders
 from gitstate.store.remote import Unreachable
 from gitstate.views.run_notices import PAUSED
@@ -36,13 +38,14 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "signing": _signing,
         "disk": _disk,
         "sandbox": _sandbox,
+        "needs": _needs,
         "remote": _remote,
     }
     tests |= {} if run.config.is_merge else {"backend": check_backend}
     tests |= {"budget": spending_limits} if thorough else {}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
-    tests |= {"model": check_model, "queue": _queue} if thorough else {}
+    tests |= {"setup": _setup, "model": check_model, "queue": _queue} if thorough else {}
     for name, test in tests.items():
         try:
             yield Check(name, "ok", test(run))
@@ -61,6 +64,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         warnings = {
             "settings": [*run.config.warnings, *unverified, *unenforced_budget(run)],
             "backend": logged_out_agents(run),
+            "sandbox": sandbox_hints(run),
             "queue": notices(workspace, thorough=True),
             "steering": [PAUSED] * run.steering.is_paused,
             "hooks": missing_hooks(workspace),
@@ -73,6 +77,12 @@ def require_passing(run: Run) -> None:
     for check in checks(run, thorough=False):
         if check.result == "fail":
             raise GrindError(check.detail)
+
+
+def sandbox_hints(run: Run) -> list[str]:
+    """What the project may need and the sandbox withholds, with the command that grants it."""
+    needs = run.config.sandbox.needs(run.config.start, run.config.verify_command)
+    return [describe_needs(needs)] if needs and not any(need.is_certain for need in needs) else []
 
 
 def unenforced_budget(run: Run) -> list[str]:
@@ -163,7 +173,23 @@ def _network(run: Run) -> str:
 
 
 def _sandbox(run: Run) -> str:
-    return run.config.sandbox.mechanism.name
+    sandbox = run.config.sandbox
+    sandbox.check_settings()
+    return sandbox.mechanism.name + sandbox.caveats
+
+
+def _needs(run: Run) -> str:
+    needs = run.config.sandbox.needs(run.config.start, run.config.verify_command)
+    if any(need.is_certain for need in needs):
+        raise GrindError(describe_needs(needs))
+    return "the tests show no need of anything that the sandbox withholds"
+
+
+def _setup(run: Run) -> str:
+    try:
+        return prove_setup(run)
+    except Interrupted:
+        raise GrindError("the setup command was stopped before it ended") from None
 
 
 def _slots(run: Run) -> str:

@@ -21,7 +21,7 @@ class Bubblewrap:
     """The sandbox of choice on Linux. It needs user namespaces, which many containers refuse."""
 
     name = "bubblewrap"
-    has_private_temp = True
+    has_mounts = True
 
     def __init__(self, executable: str) -> None:
         self._executable = executable
@@ -51,6 +51,7 @@ class Bubblewrap:
             | {path: "read" for path in (*policy.protected, *policy.readable) if is_within(path, covered)}
             | dict.fromkeys(policy.read_only, "read")
             | {path: "hide" for path in hidden if path not in policy.readable}
+            | dict.fromkeys(policy.stand_ins, "replace")
             | dict.fromkeys(policy.writable, "write")
         )
         mounted: dict[Path, str] = {}
@@ -58,11 +59,14 @@ class Bubblewrap:
             outer = next((mounted[parent] for parent in path.parents if parent in mounted), "read")
             if kind == "read" and outer == "write" and path not in policy.read_only:
                 continue
-            if kind == outer or (kind, outer) == ("hide", "temp"):  # Each mount takes time.
+            is_out_of_view = kind in ("hide", "replace") and outer in ("hide", "temp")
+            if kind == outer or is_out_of_view:  # Each mount takes time.
                 continue
             mounted[path] = kind
             if kind in ("read", "write"):
                 yield from ("--ro-bind-try" if kind == "read" else "--bind-try", str(path), str(path))
+            elif kind == "replace":
+                yield from ("--ro-bind", str(policy.stand_ins[path]), str(path))
             elif path.is_dir():
                 yield from ("--tmpfs", str(path))
             else:

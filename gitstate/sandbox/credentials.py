@@ -10,7 +10,7 @@ from gitstate.model.redaction import _SECRET_NAME
 _IN_HOME = """
     .ssh .gnupg .password-store .netrc .git-credentials .git-credential-cache .pgpass .my.cnf .pypirc
     .aws .azure .kube .docker .oci .boto .s3cfg .vault-token .terraform.d/credentials.tfrc.json .pulumi
-    .fly .wrangler .1password .cargo/credentials .cargo/credentials.toml .gem/credentials
+    .fly .wrangler .1password .gem/credentials
     .bash_history .zsh_history .mozilla .thunderbird .pki .var/app snap/firefox snap/chromium
     .claude .claude.json .codex .gemini .pi .qwen .copilot .cursor .continue .aider.conf.yml
     Library/Cookies Library/Safari Library/Containers/com.apple.Safari
@@ -25,7 +25,7 @@ _IN_CACHE = "git/credential huggingface/token huggingface/stored_tokens"
 _IN_APPLICATION_SUPPORT = ("Google/Chrome", "Chromium", "Firefox", "BraveSoftware", "Microsoft Edge")
 # Whoever reaches a container engine's socket, or the system's message bus, can act outside the sandbox.
 _ON_THE_SYSTEM = """
-    /var/run/docker.sock /run/podman /run/containerd /run/dbus /run/secrets /var/run/secrets /run/credentials
+    /run/podman /run/containerd /run/dbus /run/secrets /var/run/secrets /run/credentials
 """
 _NAMED_BY = """
     SSH_AUTH_SOCK GNUPGHOME XDG_RUNTIME_DIR GH_CONFIG_DIR CLOUDSDK_CONFIG DOCKER_CONFIG AZURE_CONFIG_DIR
@@ -35,8 +35,9 @@ _NAMED_BY = """
 _GUARDED = re.compile(
     r"SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GPG_AGENT_INFO|(VSCODE_)?GIT_(ASKPASS.*|IPC_HANDLE)|DBUS_.*|TMUX.*"
     r"|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|OP_SESSION_.*|BW_SESSION"
-    r"|TG_NOTIFY_(COMMAND|URL)|.*_(AUTH|AUTHTOKEN|_auth|_authToken|_authtoken|JWT)"
+    r"|TG_NOTIFY_(COMMAND|URL)"
 )
+_AUTHORIZATION = re.compile(r".*_(AUTH|AUTHTOKEN|AUTH_IDENT|_auth|_authToken|_authtoken|JWT)")
 
 
 def stores(environ: Mapping[str, str]) -> list[Path]:
@@ -59,6 +60,11 @@ def stores(environ: Mapping[str, str]) -> list[Path]:
     ]
 
 
+def is_credential(variable: str) -> bool:
+    """Whether it is named like one."""
+    return bool(_SECRET_NAME.search(variable) or _AUTHORIZATION.fullmatch(variable))
+
+
 def is_guarded(variable: str) -> bool:
     """Whether it is named like a credential, or leads to an agent or daemon that has the user's rights."""
-    return bool(_SECRET_NAME.search(variable) or _GUARDED.fullmatch(variable))
+    return is_credential(variable) or bool(_GUARDED.fullmatch(variable))

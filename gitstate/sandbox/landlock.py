@@ -39,7 +39,7 @@ class Landlock:
     """The sandbox where bubblewrap is refused. It can only allow, so it allows all around a hidden path."""
 
     name = "Landlock"
-    has_private_temp = False
+    has_mounts = False
 
     def __init__(self, version: int) -> None:
         self._rights = (1 << (17 if version >= 9 else 16 if version >= 5 else 15)) - 1

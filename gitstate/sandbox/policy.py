@@ -26,6 +26,8 @@ class Policy:
     """The user's own folders, which stay read-only even if they lie in a /tmp that is shared."""
     read_only: tuple[Path, ...] = ()
     """Places inside a writable folder that are kept from being written, by the mechanisms that can."""
+    stand_ins: Mapping[Path, Path] = field(default_factory=dict)
+    """Files, each with another that is shown in its place. Only a mechanism that `has_mounts` can."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Mechanism(Protocol):
     """One way for the operating system to enforce a policy."""
 
     name: str
-    has_private_temp: bool
+    has_mounts: bool
+    """Whether a program gets a view of its own: a private /tmp, and one file in another's place."""
 
     def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """Starts a program as `subprocess.Popen` does, confined."""
@@ -59,7 +62,7 @@ class Unconfined:
     """The mechanism of `--sandbox off`, and of our own programs."""
 
     name = "off"
-    has_private_temp = False
+    has_mounts = False
 
     def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         return subprocess.Popen(argv, **options)

@@ -19,7 +19,7 @@ class Seatbelt:
     """Allows by default, and denies writes and hidden paths. It cannot run inside another such sandbox."""
 
     name = "Seatbelt (untested)"
-    has_private_temp = False
+    has_mounts = False
 
     def spawn(self, policy: Policy, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         return subprocess.Popen([PROGRAM, *arguments(policy), "--", *argv], **options)

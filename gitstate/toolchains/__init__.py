@@ -1,6 +1,6 @@
 """What a project's files imply: how to set it up, how to verify it, and in what environment."""
 
-from gitstate.toolchains.caches import cache_variables
+from gitstate.toolchains.caches import prepare_caches
 from gitstate.toolchains.commit_style import enforces_conventional_commits
 from gitstate.toolchains.detection import detect_setup, detect_verification, setup_fingerprint
 from gitstate.toolchains.environment import slot_environment
@@ -11,12 +11,12 @@ from gitstate.toolchains.verification_files import defines_verification
 __all__ = [
     "Folder",
     "Project",
-    "cache_variables",
     "defines_verification",
     "detect_setup",
     "detect_verification",
     "enforces_conventional_commits",
     "is_generated",
+    "prepare_caches",
     "setup_fingerprint",
     "slot_environment",
 ]

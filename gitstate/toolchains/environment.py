@@ -65,6 +65,9 @@ def slot_environment(environ: Mapping[str, str], worktree: Path, checkouts: Sequ
     path = [str(worktree / ".venv/bin"), str(worktree / TOOLS / "bin")]
     for entry in entries:
         path.append(str(launchers) if Path(entry).parent in prefixes else _moved(entry, roots, worktree))
+    # mise trusts a configuration by its path, and the worktree's is new to it.
+    trusted = (environ.get("MISE_TRUSTED_CONFIG_PATHS"), str(worktree))
+    slot["MISE_TRUSTED_CONFIG_PATHS"] = os.pathsep.join(filter(None, trusted))
     return slot | _FIXED | {"PATH": os.pathsep.join(dict.fromkeys(path)), "PWD": str(worktree)}
 
 

@@ -28,6 +28,14 @@ def command(project: Project, target: str) -> str:
     return f"make -B {target}" if shadowed else f"make {target}"
 
 
+def recipe(project: Project, target: str) -> str:
+    """The commands of a target, after one that makes its prerequisites."""
+    text = makefile(project)
+    rules = (rule for rule in _RULE.finditer(text) if target in rule[1].split())
+    bodies = ((rule[2], re.split(r"\n(?=[^\t\n#])", text[rule.end(2) :], maxsplit=1)[0]) for rule in rules)
+    return "\n".join(f"make {prerequisites}\n{commands}" for prerequisites, commands in bodies)
+
+
 def makefile(project: Project) -> str:
     """The text of the makefile, and of the files that it includes by name."""
     text = next((read_text(project, name) for name in MAKEFILES if name in project.names()), "")

@@ -11,17 +11,18 @@ from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on
 from gitstate.actions import steering
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Steered
+from gitstate.model.text import safe
 from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
-from gitstate.runner.preflight import checks
+from gitstate.runner.preflight import Check, checks
 
 _ALWAYS_SHOWN = "backend", "sandbox", "budget"
+_DOCTORS_SETTINGS = """land target budget token_budget sandbox allow_write allow_read allow_env allow_docker
+    go_without"""
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
-@click.command(
-    cls=Command, params=setting_options((*AGENT_SETTINGS, "land", "target", "budget", "token_budget"))
-)
+@click.command(cls=Command, params=setting_options((*AGENT_SETTINGS, *_DOCTORS_SETTINGS.split())))
 @click.option("-v", "--verbose", is_flag=True, help="Show the checks that pass too.")
 def doctor(verbose: bool, **values: Any) -> int:
     """Make the checks that a run starts with, and try the model."""
@@ -37,13 +38,17 @@ def examine(run: Run, verbose: bool) -> int:
 
     def text(document: Document) -> str:
         shown = (check for check in results if verbose or check.result != "ok" or check.name in _ALWAYS_SHOWN)
-        lines = (
-            f"{paint(f'{x.result:4}', _COLOURS[x.result])}  {x.name + ':':9} {line(x.detail)}" for x in shown
-        )
+        lines = map(_shown, shown)
         return "\n".join((*lines, "Ready to run." if is_fine else "Not ready to run."))
 
     show({"ok": is_fine, "checks": [check._asdict() for check in results]}, text)
     return 0 if is_fine else 1
+
+
+def _shown(check: Check) -> str:
+    """Whole, since it may end in a command to copy."""
+    detail = safe(check.detail).replace("\n", "\n" + " " * 16)
+    return f"{paint(f'{check.result:4}', _COLOURS[check.result])}  {check.name + ':':9} {detail}"
 
 
 @click.command(cls=Command)

@@ -16,6 +16,7 @@ from git_grind import rendering
 from git_grind.commands.operating import examine
 from git_grind.opening import T, in_workspace, on_board
 from git_grind.output import Command, Document, line, show, warn
+from git_grind.progress import showing
 from git_grind.running import as_flags, banner, setting_options, work
 from gitstate.actions.lookup import find
 from gitstate.actions.tasks import unblock_task
@@ -28,8 +29,9 @@ from gitstate.runner.config import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.preview import preview
 from gitstate.runner.oversight.status_file import report_refusal
-from gitstate.runner.preflight import require_passing
+from gitstate.runner.preflight import require_passing, sandbox_hints
 from gitstate.runner.resuming import resumable
+from gitstate.runner.setup_trial import require_setup
 from gitstate.runner.worktrees.in_place import reclaim_checkout
 from gitstate.settings import SETTINGS
 
@@ -116,8 +118,10 @@ def run(
         if dry_run:
             show(preview(context, named), _preview)
             return 0
+        for hint in sandbox_hints(context):
+            warn(hint)
         if detach:
-            return _detach(context)
+            return _detach(context, named)
         if rework_restart:
             named = [order_rework(workspace, task, restart=True) if task.block else task for task in named]
         if unblock:
@@ -154,8 +158,10 @@ def _saved(workspace: Workspace, key: str) -> Task:
     return workspace.store.index.task(key) or find(workspace, key).task
 
 
-def _detach(context: Run) -> int:
-    require_passing(context)
+def _detach(context: Run, named: list[Task]) -> int:
+    with showing(context):
+        require_passing(context)
+        require_setup(context, named)
     path = context.workspace.folder / "logs" / "runs" / f"detached-{os.getpid()}.log"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     words = (f"--asked-at={context.started}" if word == "--detach" else word for word in sys.argv[1:])

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Sequence
 
-from gitstate import toolchains
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
-from gitstate.runner.config import Committed
 from gitstate.runner.context import Run
 from gitstate.runner.landing.target import LocalTarget
 from gitstate.runner.oversight.deadline import local_time
+from gitstate.runner.sandboxing.needs import describe_needs
 from gitstate.runner.scheduling.eligibility import Eligibility
 from gitstate.runner.scheduling.sweeping import Sweeper
+from gitstate.runner.setup_trial import setup_command
 
 _LANDING = {
     "local": "",
@@ -25,9 +25,7 @@ _LANDING = {
 
 def banner(run: Run) -> dict[str, str]:
     settings, config = run.settings, run.config
-    setup = settings.setup or toolchains.detect_setup(
-        Committed(run.repository, config.start), run.repository.environ.get("PATH", "")
-    )
+    setup = setup_command(run)
     unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
     facts = {
         "target": config.target
@@ -65,6 +63,8 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
     reasons = (
         (task, hold or run.tally.passed_over.get(task.key)) for task, hold in cards if task.key not in keys
     )
+    needs = run.config.sandbox.needs(run.config.start, run.config.verify_command)
+    withheld = [describe_needs(needs)] if needs else []
     return {
         "settings": banner(run),
         "ready": [{"id": task.id, "title": task.definition.title} for task in ready],
@@ -73,7 +73,7 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
             for task, why in reasons
             if why
         ],
-        "notices": [*lane, *run.config.warnings, *notices(run.workspace, thorough=True)],
+        "notices": [*lane, *run.config.warnings, *withheld, *notices(run.workspace, thorough=True)],
     }
 
 

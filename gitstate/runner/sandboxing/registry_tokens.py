@@ -1,0 +1,124 @@
+"""Registry tokens serve setup. Every other process gets the user's registry settings without them."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from gitstate.files import read_if_present, write_atomically
+from gitstate.sandbox.policy import is_within, real_paths
+from gitstate.toolchains import Project, registries
+from gitstate.toolchains.manifests import read_text
+from gitstate.toolchains.user_folders import UserFolders
+
+
+@dataclass
+class View:
+    """The registry settings as one kind of process gets them."""
+
+    hidden: list[Path] = field(default_factory=list)
+    readable: list[Path] = field(default_factory=list)
+    stand_ins: dict[Path, Path] = field(default_factory=dict)
+    environ: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class RegistryTokens:
+    """Those of one user and project. Copies of settings go in `folder`, which processes cannot write."""
+
+    environ: Mapping[str, str]
+    project: Project
+    folder: Path
+    allowed_paths: Sequence[Path]
+    allowed_variables: Sequence[str]
+    has_mounts: bool
+
+    @cached_property
+    def for_setup(self) -> View:
+        """A `.netrc` also has logins to forges and the like, so setup gets its entries for registries."""
+        view = View()
+        if self._netrc:
+            self._give_netrc(view, registries.logins_for(self._settings, _text(self._netrc)))
+        return view
+
+    @cached_property
+    def for_others(self) -> View:
+        files = real_paths(registries.token_files(self.environ))
+        view = View(hidden=[path for path in files if not is_within(path, self.allowed_paths)])
+        for file, text in self._user_settings.items():
+            path, cleaned = file.path.resolve(), registries.without_tokens(text)
+            if cleaned == text or is_within(path, self.allowed_paths):
+                continue
+            if self.has_mounts:
+                view.stand_ins[path] = self._copy(cleaned)
+            elif file.variable and not (path.name == ".npmrc" and self._uses_yarn):
+                view.hidden.append(path)
+                view.readable.append(copy := self._copy(cleaned))
+                spellings = (name for name in self.environ if name.lower() == file.variable.lower())
+                view.environ |= dict.fromkeys((file.variable, *spellings), str(copy))
+        for name, value in registries.addresses(self.environ).items():
+            if name not in self.allowed_variables:
+                view.environ[name] = registries.without_tokens(value)
+        if self._netrc:
+            self._give_netrc(view, "")
+        return view
+
+    @cached_property
+    def required_variables(self) -> set[str]:
+        """Yarn and pnpm cannot read their settings while a variable in them is unset. Empty will do."""
+        own = (read_text(self.project, name) for name in registries.NODE_SETTINGS)
+        users = (text for file, text in self._user_settings.items() if "rc" in file.path.name)
+        return registries.named_variables("\n".join((*own, *users)))
+
+    def is_token(self, variable: str) -> bool:
+        """Whether a package manager of this project would read it."""
+        return variable in self._named or registries.is_read_by_convention(variable, self.project)
+
+    @cached_property
+    def _named(self) -> set[str]:
+        is_node = self.project.read("package.json") is not None
+        users = (text for file, text in self._user_settings.items() if is_node or "rc" not in file.path.name)
+        return registries.named_variables("\n".join((registries.project_settings(self.project), *users)))
+
+    @cached_property
+    def _user_settings(self) -> dict[registries.SettingsFile, str]:
+        return {file: _text(file.path) for file in registries.user_settings(self.environ)}
+
+    @property
+    def _settings(self) -> str:
+        addresses = registries.addresses(self.environ).values()
+        return "\n".join(
+            (registries.project_settings(self.project), *self._user_settings.values(), *addresses)
+        )
+
+    @property
+    def _uses_yarn(self) -> bool:
+        """Yarn 1 reads `~/.npmrc` whatever the variables say, and fails if it cannot."""
+        return self.project.read("yarn.lock") is not None or "yarn" in read_text(self.project, "package.json")
+
+    @cached_property
+    def _netrc(self) -> Path | None:
+        """The user's, if it is hidden."""
+        found = real_paths([UserFolders(self.environ).named("NETRC", ".netrc")])
+        return next((path for path in found if path not in self.allowed_paths), None)
+
+    def _give_netrc(self, view: View, text: str) -> None:
+        view.readable.append(copy := self._copy(text))
+        view.environ["NETRC"] = str(copy)
+
+    def _copy(self, text: str) -> Path:
+        """Named by its content, so that runs side by side cannot change each other's."""
+        content = os.fsencode(text)
+        path = self.folder / hashlib.sha256(content).hexdigest()[:16] / "settings"
+        if not path.exists():
+            write_atomically(path, content, keep_existing=True)
+        return path.resolve()
+
+
+def _text(path: Path) -> str:
+    with suppress(PermissionError):
+        return os.fsdecode(read_if_present(path) or b"")
+    return ""
