@@ -10,7 +10,7 @@ from gitstate import toolchains
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.runner.sandboxing import advice
-from gitstate.runner.sandboxing.needs import DOCKER, Need, Suite
+from gitstate.runner.sandboxing.needs import DOCKER, Need, Suite, describe_needs
 from gitstate.runner.sandboxing.places import TEMP_VARIABLES, Places
 from gitstate.runner.sandboxing.registry_tokens import RegistryTokens, View
 from gitstate.sandbox import credentials, mechanisms
@@ -74,6 +74,9 @@ class RunSandbox:
         if self.is_on:
             _ = self._places.allowed
 
+    def describe_needs(self, needs: list[Need]) -> str:
+        return advice.with_overrides(describe_needs(needs), self._settings)
+
     def needs(self, commit: str, verify_command: str) -> list[Need]:
         """What the user has, the project shows a need of, and no setting has granted or given up."""
         key = commit, verify_command
@@ -93,7 +96,8 @@ class RunSandbox:
             if advice.names(output, name)
         ]
         view = self._tokens.for_others
-        return "\n" + advice.advise(output, self._places, [*view.hidden, *view.stand_ins], named, self._user)
+        text = advice.advise(output, self._places, [*view.hidden, *view.stand_ins], named, self._user)
+        return "\n" + advice.with_overrides(text, self._settings)
 
     def withheld(self, *, is_setup: bool = False, kept: re.Pattern[str] | None = None) -> list[str]:
         """The names of the user's variables that a process does not get."""

@@ -16,7 +16,6 @@ from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.outages import is_offline
-from gitstate.runner.sandboxing.needs import describe_needs
 from gitstate.runner.setup_trial import prove_setup
 from gitstate.runner.worktrees.slots import slot_holders
 from gitstate.store.remote import Unreachable
@@ -82,7 +81,11 @@ def require_passing(run: Run) -> None:
 def sandbox_hints(run: Run) -> list[str]:
     """What the project may need and the sandbox withholds, with the command that grants it."""
     needs = run.config.sandbox.needs(run.config.start, run.config.verify_command)
-    return [describe_needs(needs)] if needs and not any(need.is_certain for need in needs) else []
+    return (
+        [run.config.sandbox.describe_needs(needs)]
+        if needs and not any(need.is_certain for need in needs)
+        else []
+    )
 
 
 def unenforced_budget(run: Run) -> list[str]:
@@ -181,7 +184,7 @@ def _sandbox(run: Run) -> str:
 def _needs(run: Run) -> str:
     needs = run.config.sandbox.needs(run.config.start, run.config.verify_command)
     if any(need.is_certain for need in needs):
-        raise GrindError(describe_needs(needs))
+        raise GrindError(run.config.sandbox.describe_needs(needs))
     return "the tests show no need of anything that the sandbox withholds"
 
 

@@ -1,6 +1,7 @@
 """Rust, with Cargo."""
 
 from gitstate.toolchains.manifests import read_toml, strings
+from gitstate.toolchains.programs import either
 from gitstate.toolchains.project import Project, has_any, matching
 
 
@@ -13,7 +14,10 @@ def verification(project: Project) -> list[str]:
 def setup(project: Project, path: str) -> list[str]:
     if not has_any(project, "Cargo.toml"):
         return []
-    return ["cargo fetch"] if has_any(project, "Cargo.lock") else ["cargo fetch", "rm -f Cargo.lock"]
+    if has_any(project, "Cargo.lock"):
+        return ["cargo fetch"]
+    # One that git ignores stays: without it the checks would ask the registry again, and they have no token.
+    return ["cargo fetch", either("git check-ignore -q Cargo.lock 2>/dev/null", "rm -f Cargo.lock")]
 
 
 def setup_files(project: Project) -> list[str]:

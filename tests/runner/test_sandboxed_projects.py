@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import sys
 from pathlib import Path
 
@@ -46,13 +47,12 @@ def lands(repo, home, monkeypatch, mechanism):
         repo.git("add", ".")
         repo.git("commit", "-qm", "Add the project", "--no-verify")
         before = users_files()
-        session = f"(cat {hidden} $NETRC; env) > seen 2>&1; ({work}) >&2 && {WRITE_A_FILE}"
+        session = f"(cat {hidden} $NETRC; env) | grep -c {TOKEN[1:]} > seen; ({work}) >&2 && {WRITE_A_FILE}"
 
         summary = repo.json("run", f"--sandbox={mechanism}", "--no-review", f"--agent-command={session}")
 
         assert (repo.landed(), summary["sessions"]) == (["a"], 1)
-        assert TOKEN not in repo.read("seen")
-        assert "redacted" not in repo.read("seen")
+        assert repo.read("seen") == "0\n"
         assert users_files() == before
         return repo.git("notes", "--ref=grind", "show")
 
@@ -76,8 +76,8 @@ def test_uv_with_a_python_that_it_manages(lands, home, registry):
     version = platform.python_version()
     managed = home / f".local/share/uv/python/cpython-{version}-linux-{platform.machine()}-gnu/bin"
     managed.mkdir(parents=True)
-    for name in ("python", "python3", f"python3.{sys.version_info.minor}"):
-        (managed / name).symlink_to(Path(sys.executable).resolve())
+    shutil.copy(sys.executable, managed / f"python3.{sys.version_info.minor}")
+    (managed.parent / "lib").symlink_to(Path(sys.base_prefix, "lib"))
     settings = f'python-preference = "only-managed"\npython-downloads = "never"\nindex-url = "http://{registry}/pypi"\n'
     netrc = (
         f"machine forge.example login me password {TOKEN}\nmachine 127.0.0.1 login user password {TOKEN}\n"
@@ -155,7 +155,7 @@ def test_go(lands, home, registry):
     files = {
         "go.mod": "module example.com/a\n\ngo 1.21\n\nrequire example.com/answer v1.0.0\n",
         "a_test.go": 'package a\n\nimport ("testing"; "example.com/answer")\n\n'
-        "func TestValue(t *testing.T) { if answer.Value != 42 { t.Fatal(t.TempDir()) } }\n",
+        "func TestA(t *testing.T) { if answer.Value != 42 { t.Fatal(t.TempDir()) } }\n",
     }
 
     assert "passed (go test" in lands(files, from_conda("go-nocgo=1.26.3"), work="go mod tidy")

@@ -44,7 +44,8 @@ def test_only_what_the_tests_plainly_use_stops_a_run(repo, engine, monkeypatch):
         "Makefile": "test: build\n\t# docker run x\n\techo docker run\nbuild:\nup:\n\tdocker compose up\n",
         "go.mod": "require github.com/testcontainers/testcontainers-go v1 // indirect\n",
         "release.py": 'os.environ["GITHUB_TOKEN"]',
-        "tests/test_a.py": 'monkeypatch.setenv("GITHUB_TOKEN", "x"); os.environ["GITHUB_TOKEN"]; getenv("NO_KEY")',
+        "tests/test_a.py": 'monkeypatch.setenv("GITHUB_TOKEN", "x"); os.environ["GITHUB_TOKEN"]',
+        "tests/test_b.py": 'getenv("UNSET_KEY")',
         "examples/pom.xml": "org.testcontainers",
         "src/main.rs": 'env::var("PAY_KEY")',
     }
@@ -90,13 +91,16 @@ def test_the_printed_command_grants_docker_and_the_variables(repo, engine, monke
         assert client.recv(5) == b"hello"
 
 
-def test_a_run_detaches_only_once_setup_has_worked_and_installs_once(repo, home):
+def test_a_run_detaches_only_once_setup_has_worked_and_installs_once(repo, home, monkeypatch):
     (home / ".tool").mkdir()
     setup = f"echo x > ~/.tool/state && echo ran >> '{repo.scratch}/setups'"
     repo.git("config", "grind.setup", setup)
     detach = "run", "--detach", "--no-review", *repo.agent()
     repo.commit({"TASKS.md": queue("a")})
 
+    assert "TG_ALLOW_WRITE overrides git config" in repo.grind(*detach, code=1).stderr
+    repo.git("config", "grind.allowWrite", str(repo.scratch))
+    monkeypatch.delenv("TG_ALLOW_WRITE")
     said = repo.grind(*detach, code=1).stderr
     command = said.partition("The sandbox may be why. To allow what the output names: ")[2].strip()
     assert command == f"git config --add grind.allowWrite {home}/.tool"
@@ -111,9 +115,10 @@ def test_a_run_detaches_only_once_setup_has_worked_and_installs_once(repo, home)
 def test_advice_names_the_narrowest_setting_and_none_that_undoes_the_sandbox(repo, home, monkeypatch):
     write(home, {".aws/credentials": VALUE, ".npmrc": f"//a/:_authToken={VALUE}\n"})
     monkeypatch.setenv("PAY_KEY", VALUE)
+    monkeypatch.delenv("TG_ALLOW_WRITE")
     cases = {
         f"EROFS: read-only file system, mkdir '{home}/.config/my tool/a'": f"Write '{home}/.config/my tool'",
-        f"failed to create `{home}/.m/a`\n\nCaused by:\n  Permission denied (os error 13)": f"Write {home}/.m",
+        f"cannot make `{home}/.m/a`\n\nCaused by:\n  Permission denied (os error 13)": f"Write {home}/.m",
         f"/bin/cat: {home}/.aws/credentials: Permission denied": f"Read {home}/.aws/credentials",
         "KeyError: 'PAY_KEY'": "Env PAY_KEY",
         "npm error code E401": f"Read {home}/.npmrc",

@@ -10,7 +10,6 @@ from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.landing.target import LocalTarget
 from gitstate.runner.oversight.deadline import local_time
-from gitstate.runner.sandboxing.needs import describe_needs
 from gitstate.runner.scheduling.eligibility import Eligibility
 from gitstate.runner.scheduling.sweeping import Sweeper
 from gitstate.runner.setup_trial import setup_command
@@ -64,7 +63,7 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
         (task, hold or run.tally.passed_over.get(task.key)) for task, hold in cards if task.key not in keys
     )
     needs = run.config.sandbox.needs(run.config.start, run.config.verify_command)
-    withheld = [describe_needs(needs)] if needs else []
+    withheld = [run.config.sandbox.describe_needs(needs)] if needs else []
     return {
         "settings": banner(run),
         "ready": [{"id": task.id, "title": task.definition.title} for task in ready],

@@ -10,6 +10,7 @@ from pathlib import Path
 from gitstate.runner.sandboxing.needs import DOCKER, Need
 from gitstate.runner.sandboxing.places import Places
 from gitstate.sandbox.policy import is_within
+from gitstate.settings import SETTINGS, Settings
 from gitstate.toolchains.user_folders import UserFolders
 
 _REFUSAL = re.compile(
@@ -37,6 +38,13 @@ def advise(
             "Widen that with --allow-write PATH, --allow-read PATH or --allow-env NAME, or use --sandbox off."
         )
     return f"The sandbox may be why. To allow what the output names: {' && '.join(dict.fromkeys(grants))}"
+
+
+def with_overrides(text: str, settings: Settings) -> str:
+    """A `git config` command in the text does nothing while a flag or variable gives the same setting."""
+    sources = (settings.lookup(setting)[1] for setting in SETTINGS.values() if f" {setting.key} " in text)
+    overriding = (source for source in sources if source.startswith(("--", "TG_", "DVB_")))
+    return "\n".join((text, *(f"{source} overrides git config, so add it there." for source in overriding)))
 
 
 def names(output: str, withheld: str) -> bool:
