@@ -184,14 +184,9 @@ class RunSandbox:
         )
 
     def _cache_variables_for(self, access: Access) -> dict[str, str]:
-        """An agent's CLI that is given a folder of the user's has to find it in its usual place."""
-        given = (*access.writable, *access.readable)
+        """An agent's CLI that may write to a folder of the user's has to find it in its usual place."""
         folders = {"XDG_DATA_HOME": self._user.data, "XDG_STATE_HOME": self._user.state}
-        kept = [
-            name
-            for name, folder in folders.items()
-            if any(is_within(path, [folder]) and not is_within(path, self._places.state) for path in given)
-        ]
+        kept = [name for name, top in folders.items() if any(is_within(x, [top]) for x in access.writable)]
         return {name: value for name, value in self._cache_variables.items() if name not in kept}
 
     @cached_property

@@ -176,7 +176,7 @@ def test_lfs_with_pre_commit_and_a_diff_against_the_base(lands, repo, monkeypatc
         ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n",
         ".pre-commit-config.yaml": {"repos": [{"repo": "local", "hooks": [hook]}]},
         "old.bin": "old\n",
-        "Makefile": "test:\n\tgrep -x old old.bin\n\tgit diff --name-only origin/main...HEAD | grep new.bin\n",
+        "Makefile": "test:\n\tgrep -x old old.bin\n\tgit diff --name-only origin/main... | grep new.bin\n",
     }
 
     assert "passed (make test" in lands(files, work="echo new > new.bin")

@@ -77,8 +77,10 @@ def _grant(path: Path, places: Places, hidden: Sequence[Path], user: UserFolders
     )
     if is_within(path, secrets) and not is_within(path, places.allowed):
         return _adding("allowRead", path) if os.path.exists(path) else ""
+    if is_within(path, (*places.checkouts, places.git_dir)):
+        return ""
     shared = (user.config, user.data, user.state, user.cache, user.native_cache, user.home)
-    for folder in (*places.checkouts, *(Path(os.path.realpath(folder)) for folder in shared)):
+    for folder in (Path(os.path.realpath(folder)) for folder in shared):
         if folder in path.parents:  # A tool needs its whole folder, and no other tool's.
             own = folder / path.relative_to(folder).parts[0]
             path = path if any(is_within(other, [own]) for other in (*shared, *places.protected)) else own

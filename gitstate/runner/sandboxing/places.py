@@ -31,6 +31,7 @@ class Places:
         self._environ = workspace.repository.environ
         self._guarded_variables = guarded_variables
         self._at_top: dict[Path, tuple[object, tuple[Path, ...]]] = {}
+        self.git_dir = workspace.repository.common_dir.resolve()
         self.docker = Docker(self._environ)
 
     @cached_property
@@ -80,13 +81,12 @@ class Places:
 
     @cached_property
     def protected(self) -> tuple[Path, ...]:
-        own = real_paths((self._environ.get("HOME", ""), self._workspace.repository.common_dir))
-        return (*own, *self.checkouts, *self.state)
+        return (*real_paths([self._environ.get("HOME", "")]), self.git_dir, *self.checkouts, *self.state)
 
     @cached_property
     def stores(self) -> tuple[Path, ...]:
         """Of credentials, ours among them."""
-        config = self._workspace.repository.common_dir / "config"
+        config = self.git_dir / "config"
         logins = [config] if _LOGIN_IN_CONFIG.search(read_if_present(config) or b"") else []
         return (*real_paths((*credentials.stores(self._environ), *self.docker.sockets, *logins)), *self.state)
 
