@@ -160,6 +160,7 @@ def follow(repo, block):
     return repo.call("sh", "-exc", block).stdout
 
 
+@pytest.mark.slow
 def test_the_readme_leads_to_a_landed_task(project, tmp_path, home, monkeypatch):
     install, first_task, with_make = blocks(ROOT / "README.md", "sh")
     clone = Repo(tmp_path / "clone")

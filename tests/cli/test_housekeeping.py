@@ -49,6 +49,9 @@ def test_a_slot_in_use_or_left_by_a_killed_run_is_kept(repo):
     assert "slot dirty" in names(repo.json("cleanup")["kept"])
     repo.run(work="cp half.txt whole.txt")
     assert repo.read("whole.txt") == "half\n"
+    unsaved = Path(repo.json("config")["folder"], "slots/0/unsaved-1")  # Edits that could not be saved.
+    unsaved.mkdir()
+    assert "slot clean" in names(repo.json("cleanup")["removed"]) and unsaved.exists()
 
 
 def test_unlanded_work_of_a_finished_task_goes_only_by_force(repo):

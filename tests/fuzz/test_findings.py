@@ -23,7 +23,7 @@ def test_a_queue_file_with_no_place_for_an_added_task_does_not_stop_the_run(repo
     repo.commit({"TASKS.md": queue("a")})
     work = f"""{WRITE_A_FILE}; echo '- [ ] Found (@you)' >> TASKS.md; echo '```' > "$CHECKOUT/TASKS.md" """
 
-    repo.run(work=work)
+    repo.run("--follow-ups=run", work=work)
 
     assert repo.state("a") == "completed"
     assert "Found" in repo.git("show", "main:TASKS.md")

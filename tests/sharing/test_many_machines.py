@@ -107,7 +107,7 @@ def test_the_queue_drains_through_kills_suspension_skewed_clocks_and_outages(mak
     assert len(IDS) + 2 <= len(hub.sessions()) <= claims
 
 
-@pytest.mark.parametrize("land", ["push", "local"])
+@pytest.mark.parametrize("land", ["push", pytest.param("local", marks=pytest.mark.slow)])
 def test_two_clones_with_four_slots_each_share_twenty_tasks(make_hub, land):
     hub = make_hub(queue(*IDS[:20]))
     team = hub.team(2)
