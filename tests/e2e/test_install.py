@@ -43,7 +43,7 @@ def from_a_git_url(source):
     return f"git+{source.path.as_uri()}"
 
 
-@pytest.mark.parametrize("requirement", [from_a_wheel, from_a_git_url])
+@pytest.mark.parametrize("requirement", [from_a_wheel, pytest.param(from_a_git_url, marks=pytest.mark.slow)])
 def test_an_installed_copy_runs_the_main_job(repo, source, tmp_path, monkeypatch, requirement):
     programs = tmp_path / "virtualenv/bin"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", programs.parent], check=True)
@@ -79,3 +79,20 @@ def test_the_sample_runs_with_an_empty_home_and_no_identity(repo, home, tmp_path
         == 3
     )
     assert list(home.iterdir()) == []
+    assert result.stdout.count("Sandbox: bubblewrap") + result.stdout.count("Sandbox: Landlock") == 3
+
+
+@pytest.mark.slow
+def test_where_no_sandbox_works_a_run_refuses_and_the_sample_goes_without(repo, programs, tmp_path):
+    shutil.copytree(programs, tmp_path / "bin", symlinks=True, ignore=shutil.ignore_patterns("bwrap"))
+    env = os.environ | {"TMPDIR": str(tmp_path), "PATH": str(tmp_path / "bin")}
+    launcher = sys.executable, ROOT / "tests/support/no_sandbox.py"
+    repo.commit({"TASKS.md": queue("a")})
+
+    refusal = repo.call(*launcher, "git", "grind", "run", *repo.agent(), env=env, code=1).stderr
+    sample = repo.call(*launcher, "sh", ROOT / "sample/run.sh", Path(sys.executable).parent, env=env).stdout
+
+    assert "Install bubblewrap" in refusal and "git config grind.sandbox off" in refusal
+    assert repo.sessions() == []
+    assert "the sample runs without one" in sample
+    assert sample.count("Sandbox: off") == 3

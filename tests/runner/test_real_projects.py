@@ -30,6 +30,7 @@ class Answer(unittest.TestCase):
 """
 
 
+@pytest.mark.slow
 def test_an_editable_install_in_the_active_virtualenv_does_not_hide_a_break(repo, tmp_path, monkeypatch):
     files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
     repo.commit({"TASKS.md": queue("bad", "good"), **files})
@@ -52,8 +53,9 @@ def test_an_editable_install_in_the_active_virtualenv_does_not_hide_a_break(repo
     assert contents() == before
 
 
-@pytest.mark.parametrize("manager", ["npm", "pnpm"])
-def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkeypatch, manager):
+@pytest.mark.slow
+@pytest.mark.parametrize(("manager", "mechanism"), [("npm", "landlock"), ("pnpm", "bubblewrap")])
+def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkeypatch, manager, mechanism):
     pnpm = from_npm("pnpm@10.18.0")
     if manager == "pnpm":
         monkeypatch.setenv("PATH", str(pnpm), prepend=os.pathsep)
@@ -72,8 +74,8 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
         {
             "package.json": json.dumps(package),
             ".gitignore": "node_modules\n",
-            ".husky/pre-commit": f"echo pre-commit >> '{repo.scratch}/hooks'\n",
-            ".husky/commit-msg": f"commitlint --edit \"$1\" && echo commit-msg >> '{repo.scratch}/hooks'\n",
+            ".husky/pre-commit": "echo pre-commit > hook && git add hook\n",
+            ".husky/commit-msg": 'commitlint --edit "$1" && printf "\\nLinted.\\n" >> "$1"\n',
             "TASKS.md": "- [ ] Add The First File.\n",
         }
     )
@@ -83,15 +85,17 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
     repo.git("add", ".")
     repo.git("commit", "-qm", "chore: set up")
 
-    summary = repo.run()
+    monkeypatch.delenv("TG_ALLOW_WRITE")
+    summary = repo.json("run", f"--sandbox={mechanism}", "--no-review", f"--agent-command={WRITE_A_FILE}")
 
     assert (len(summary["landed"]), summary["sessions"]) == (1, 1)
-    assert (repo.scratch / "hooks").read_text().split() == ["pre-commit", "commit-msg"]
+    assert (repo.read("hook"), "Linted." in repo.git("log", "-1")) == ("pre-commit\n", True)
     assert repo.git("log", "-1", "--format=%s") == "chore: add the first file"
     assert f"passed ({manager} " in repo.git("notes", "--ref=grind", "show")
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", [{}, {"Makefile": "test:\n\tcd api && python -m unittest discover tests\n"}])
 def test_a_project_in_a_subfolder_needs_no_settings(repo, top):
     files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,10 +12,15 @@ import pytest
 
 from tests.support.registry import TOKEN, private_registry
 from tests.support.repo import WRITE_A_FILE, queue
-from tests.support.tools import MACHINE_ENVIRON, from_conda, from_npm, from_pypi, program
+from tests.support.tools import MACHINE_ENVIRON, from_conda, from_npm, from_pypi
 from tests.toolchains.projects import UNITTEST_TEST, contents, write
 
 pytestmark = pytest.mark.slow
+
+
+def folder_of(name):
+    """For a toolchain that a machine may well lack."""
+    return Path(shutil.which(name, path=MACHINE_ENVIRON["PATH"]) or pytest.skip(f"needs {name}")).parent
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
@@ -145,7 +151,7 @@ def test_cargo_under_rustup(lands, home, registry, monkeypatch):
         ".gitignore": "target\nCargo.lock\n",
     }
 
-    note = lands(files, Path(program("cargo")).parent, hidden="~/.cargo/cred* $CARGO_HOME/cred*")
+    note = lands(files, folder_of("cargo"), hidden="~/.cargo/cred* $CARGO_HOME/cred*")
 
     assert "passed (cargo test" in note
 
@@ -159,6 +165,70 @@ def test_go(lands, home, registry):
     }
 
     assert "passed (go test" in lands(files, from_conda("go-nocgo=1.26.3"), work="go mod tidy")
+
+
+def test_pyenv_rehashes_in_a_login_shell_without_waiting(lands, home, monkeypatch):
+    (home / ".pyenv/versions").mkdir(parents=True)
+    (home / ".pyenv/versions/3").symlink_to(sys.base_prefix)
+    (home / ".pyenv/version").write_text("3\n")
+    monkeypatch.setenv("PATH", f"{folder_of('pyenv')}:{os.environ['PATH']}:/usr/bin")
+    subprocess.run(["pyenv", "rehash"], check=True)
+    work = "timeout 30 bash -c 'eval \"$(pyenv init -)\"; pyenv which python3 | grep /.pyenv/versions/3/'"
+
+    assert "passed (python -m unittest" in lands(
+        {"answer.py": "VALUE = 42", "test_a.py": UNITTEST_TEST}, home / ".pyenv/shims", work=work
+    )
+
+
+def test_maven_reads_its_settings_and_has_a_repository_of_its_own(lands, home, monkeypatch):
+    write(home, {".m2/settings.xml": "<settings><offline>true</offline></settings>"})
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{folder_of('mvn')}")
+    monkeypatch.setenv("MAVEN_OPTS", f"-Duser.home={home}")  # Java does not go by HOME.
+    names = "".join(f"<{name}>a</{name}>" for name in ("groupId", "artifactId", "version"))
+    files = {
+        "pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{names}</project>",
+        "Makefile": "test:\n\tmvn -X validate | grep 'local repository at .*/cache/maven/repository'\n",
+    }
+
+    assert "passed (make test" in lands(files)
+
+
+def test_installed_browsers_and_linked_programs_are_found_and_new_data_can_be_kept(lands, home, monkeypatch):
+    write(
+        home, {".cache/ms-playwright/chromium-1/chrome": "", ".local/share/fnm/v20/bin/tool": "#!/bin/sh\n"}
+    )
+    (home / ".local/share/fnm/v20/bin/tool").chmod(0o755)
+    # As fnm does, from a folder that is hidden.
+    (home / "runtime/fnm_multishells").mkdir(parents=True)
+    (home / "runtime/fnm_multishells/1").symlink_to(home / ".local/share/fnm/v20")
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(home / "runtime"))
+    steps = (
+        "tool",
+        "cat $PLAYWRIGHT_BROWSERS_PATH/chromium-1/chrome $XDG_DATA_HOME/fnm/v20/bin/tool",
+        "mkdir $PLAYWRIGHT_BROWSERS_PATH/firefox-1 $XDG_DATA_HOME/new $XDG_STATE_HOME/new",
+    )
+
+    lands({}, home / "runtime/fnm_multishells/1/bin", work=" && ".join(steps))
+
+
+def test_lefthook_runs_inside_and_the_commit_is_signed_with_a_hidden_key(lands, repo, home, monkeypatch):
+    monkeypatch.setenv("PATH", str(from_npm("--ignore-scripts", "lefthook@2.3.3")), prepend=os.pathsep)
+    (home / ".ssh").mkdir()
+    repo.call("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", home / ".ssh/key")
+    for key, value in {
+        "gpg.format": "ssh",
+        "user.signingKey": "~/.ssh/key",
+        "commit.gpgSign": "true",
+    }.items():
+        repo.git("config", "--global", key, value)
+    hook = "cat ~/.ssh/key | wc -c > hook; git add hook"
+    write(repo.path, {"lefthook.yml": {"pre-commit": {"commands": {"mark": {"run": hook}}}}})
+    repo.call("lefthook", "install")
+
+    lands({}, work="git commit --allow-empty --no-verify -qm 'It needs no key'")
+
+    assert repo.read("hook") == "0\n"
+    assert "BEGIN SSH SIGNATURE" in repo.git("cat-file", "commit", "HEAD")
 
 
 def test_lfs_with_pre_commit_and_a_diff_against_the_base(lands, repo, monkeypatch):

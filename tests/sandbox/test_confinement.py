@@ -133,7 +133,25 @@ def test_temporary_files_and_loopback_work_and_no_process_survives(repo, mechani
     ] == []
 
 
-def test_with_no_mechanism_a_run_does_not_start_and_names_the_fix(repo, programs, tmp_path, monkeypatch):
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_a_lent_checkout_is_writable_and_the_rest_is_confined(repo, home, mechanism):
+    repo.commit({"TASKS.md": queue("a"), ".gitignore": "data\n"})
+    notes, data = plant(home / "notes", "mine"), plant(repo.path / "data", "mine")
+    plant(home / ".ssh/id_ed25519")
+    work = f"echo x > data; rm ~/notes; git config user.name Agent; cat ~/.ssh/* > seen; {WRITE_A_FILE}"
+
+    said = repo.grind(
+        "run", f"--sandbox={mechanism}", "--execution-mode=current", "--no-review", *repo.agent(work)
+    ).stderr
+
+    assert (repo.landed(), repo.read("seen"), notes.read_text()) == (["a"], "", "mine")
+    assert (data.read_text(), "cannot protect this checkout" in said) == ("x\n", True)
+    assert repo.git("config", "user.name") == {"bubblewrap": "Test", "landlock": "Agent"}[mechanism]
+
+
+def test_landlock_stands_in_for_bubblewrap_and_a_false_sandbox_is_refused(
+    repo, programs, tmp_path, monkeypatch
+):
     repo.commit({"TASKS.md": queue("a")})
     shutil.copytree(programs, tmp_path / "bin", symlinks=True, ignore=shutil.ignore_patterns("bwrap"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))

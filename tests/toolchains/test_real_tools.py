@@ -44,6 +44,7 @@ def test_python_with_nothing_to_install(tmp_path):
     assert ".venv" not in slot.output("git init -q && git status --porcelain")
 
 
+@pytest.mark.slow
 def test_an_editable_install_of_the_checkout_does_not_hide_a_broken_worktree(tmp_path, uv):
     checkout = write(tmp_path / "checkout", SRC_LAYOUT).root
     virtualenv = checkout / ".venv"
@@ -62,6 +63,7 @@ def test_an_editable_install_of_the_checkout_does_not_hide_a_broken_worktree(tmp
     assert contents(checkout) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("locked", [True, False])
 def test_uv_follows_the_manifest(tmp_path, uv, locked):
     files = {
@@ -90,6 +92,7 @@ def node_project(dependencies, **fields):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("manager", "package", "lock_file"),
     [
@@ -114,6 +117,7 @@ def test_node_follows_the_manifest(tmp_path, manager, package, lock_file):
     assert b"isarray" in slot.project.read(lock_file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}, {"packageManager": "pnpm@10.18.0"}], ids=["npm", "absent pnpm"])
 def test_node_without_a_lock_file_gets_none(tmp_path, fields):
     slot = Slot(tmp_path / "slot", node_project({"ms": "2.1.3"}, **fields) | {".gitignore": "node_modules"})
@@ -159,6 +163,7 @@ def test_go(tmp_path):
     slot.assert_fails("got 41")
 
 
+@pytest.mark.slow
 def test_projects_in_subfolders_are_each_set_up_and_verified(tmp_path):
     files = {f"back end/{name}": content for name, content in SRC_LAYOUT.items()}
     files |= {"web/package.json": {"scripts": {"test": "node check.js"}}, "web/check.js": ""}
