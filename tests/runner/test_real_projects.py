@@ -85,6 +85,7 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
     repo.git("add", ".")
     repo.git("commit", "-qm", "chore: set up")
 
+    repo.git("config", "core.hooksPath", ".husky/_")  # As the user's own install leaves it.
     monkeypatch.delenv("TG_ALLOW_WRITE")
     summary = repo.json("run", f"--sandbox={mechanism}", "--no-review", f"--agent-command={WRITE_A_FILE}")
 
