@@ -180,7 +180,7 @@ class RunSandbox:
             self._workspace.folder / "registries",
             self._places.allowed,
             self._settings.allow_env,
-            self.mechanism.has_mounts,
+            lambda: self.mechanism.has_mounts,
         )
 
     def _cache_variables_for(self, access: Access) -> dict[str, str]:

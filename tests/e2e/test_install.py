@@ -85,7 +85,7 @@ def test_the_sample_runs_with_an_empty_home_and_no_identity(repo, home, tmp_path
 @pytest.mark.slow
 def test_where_no_sandbox_works_a_run_refuses_and_the_sample_goes_without(repo, programs, tmp_path):
     shutil.copytree(programs, tmp_path / "bin", symlinks=True, ignore=shutil.ignore_patterns("bwrap"))
-    env = os.environ | {"TMPDIR": str(tmp_path), "PATH": str(tmp_path / "bin")}
+    env = os.environ | {"TMPDIR": str(tmp_path), "PATH": str(tmp_path / "bin"), "SOME_TOKEN": "made up"}
     launcher = sys.executable, ROOT / "tests/support/no_sandbox.py"
     repo.commit({"TASKS.md": queue("a")})
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,7 +34,8 @@ class RegistryTokens:
     folder: Path
     allowed_paths: Sequence[Path]
     allowed_variables: Sequence[str]
-    has_mounts: bool
+    has_mounts: Callable[[], bool]
+    """Asked late, since a preview goes on where no mechanism works."""
 
     @cached_property
     def for_setup(self) -> View:
@@ -52,7 +53,7 @@ class RegistryTokens:
             path, cleaned = file.path.resolve(), registries.without_tokens(text)
             if cleaned == text or is_within(path, self.allowed_paths):
                 continue
-            if self.has_mounts:
+            if self.has_mounts():
                 view.stand_ins[path] = self._copy(cleaned)
             elif file.variable and not (path.name == ".npmrc" and self._uses_yarn):
                 view.hidden.append(path)
