@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
-from gitstate.sandbox.policy import UNCONFINED, Access, Confinement
+from gitstate.sandbox.bubblewrap import Bubblewrap
+from gitstate.sandbox.policy import UNCONFINED, Access, Confinement, Unconfined
 
 ANSWER_LIMIT = 1 << 18
 DETAIL_LIMIT = 2000
@@ -78,6 +79,11 @@ class Request(Struct, frozen=True):
     budget_usd: float | None = None
     """For a CLI that reports its cost only at the end, but can enforce a limit itself."""
     confinement: Confinement = UNCONFINED
+
+    @property
+    def allows_inner_sandbox(self) -> bool:
+        """Whether a CLI's own sandbox has a chance to start. None can inside Landlock or Seatbelt."""
+        return isinstance(self.confinement.mechanism, Unconfined | Bubblewrap)
 
 
 class Progress(Struct, frozen=True):

@@ -26,8 +26,10 @@ _FOUNDRY = "CLAUDE_CODE_USE_FOUNDRY"
 _CLOUDS = *_AWS, *_GOOGLE, _FOUNDRY
 _KEYS = "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "apiKeyHelper"
 _VARIABLES = r"ANTHROPIC_((AWS_|FOUNDRY_)?(API_KEY|AUTH_TOKEN)|IDENTITY_TOKEN(_FILE)?)|CLAUDE_CODE_.*"
+# It keeps its plugins' data beside them, and has to be able to write that.
 _SETTINGS = """
-    settings.json settings.local.json CLAUDE.md rules hooks plugins skills commands agents output-styles local
+    settings.json settings.local.json CLAUDE.md rules hooks skills commands agents output-styles local
+    plugins/cache plugins/marketplaces plugins/installed_plugins.json
 """
 _TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 
@@ -56,6 +58,8 @@ class ClaudeCode(Cli):
     def launch(self, request: Request) -> Launch:
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose", *model_flag(request)]
         argv += _permissions(request)
+        if not (request.read_only or request.allows_inner_sandbox):  # If it is on, every command would fail.
+            argv += ["--settings", '{"sandbox":{"enabled":false}}']
         if request.budget_usd is not None:
             argv += ["--max-budget-usd", f"{max(request.budget_usd, 1e-6):f}"]
         return Launch(argv, {**_DEFAULTS, **request.env})

@@ -22,7 +22,6 @@ from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, text
 from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
-from gitstate.sandbox.bubblewrap import Bubblewrap
 from gitstate.sandbox.policy import UNCONFINED, Access, is_within
 
 # Set with -c, which unlike --disable accepts a feature that the installed version does not know.
@@ -55,7 +54,7 @@ class Codex(Cli):
         return needs.together(
             needs.own_folder(_folder(env), _USER_SETTINGS),
             needs.installation(env, self.executable),
-            needs.variables("|".join(_KEYS), needs.texts_in(config, *_NAMING_VARIABLES)),
+            needs.variables("CODEX_.*|OPENAI_API_KEY", needs.texts_in(config, *_NAMING_VARIABLES)),
             needs.aws(env) if _provider(config) == "amazon-bedrock" else Access(),
         )
 
@@ -96,9 +95,7 @@ class Codex(Cli):
         flags = ["--sandbox", "workspace-write"]
         if is_confined:  # Our policy leaves the network open, and tests need loopback.
             flags += "-c", "sandbox_workspace_write.network_access=true"
-        pointer = needs.text_of(request.cwd / ".git").removesuffix("\n").partition("gitdir: ")[2]
-        folders = request.confinement.policy.writable or ([request.cwd / pointer] if pointer else [])
-        for folder in folders:
+        for folder in request.confinement.policy.writable or _private_git_dir(request.cwd):
             if folder.is_dir() and folder != _folder(request.env).resolve():
                 flags += "--add-dir", str(folder)
         return flags
@@ -108,7 +105,7 @@ class Codex(Cli):
         if self._can_nest is None:
             probe = Probe(request.env, request.cwd, request.confinement)
             self._can_nest = (
-                request.confinement.mechanism.name == Bubblewrap.name
+                request.allows_inner_sandbox
                 and os.geteuid() != 0
                 and probe.ask(self.executable, "sandbox", "--", "/bin/sh", "-c", "exit 0").code == 0
             )
@@ -117,6 +114,12 @@ class Codex(Cli):
 
 def _folder(env: Mapping[str, str]) -> Path:
     return user_folder(env, "CODEX_HOME", ".codex")
+
+
+def _private_git_dir(worktree: Path) -> list[Path]:
+    """Its sandbox would keep that read-only. A linked worktree's is part of the user's, and is left so."""
+    pointer = needs.text_of(worktree / ".git").removesuffix("\n").partition("gitdir: ")[2]
+    return [worktree / pointer] if pointer and not (worktree / pointer / "commondir").exists() else []
 
 
 def _config(folder: Path) -> object:

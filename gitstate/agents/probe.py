@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.sandbox.policy import UNCONFINED, Confinement
-from gitstate.sandbox.process import Stop, run_process, tail
+from gitstate.sandbox.process import CANNOT_START, Stop, run_process, tail
 
 _SECONDS = 30
 _OUTPUT_LIMIT = 1 << 16
@@ -46,6 +46,10 @@ class Probe:
                 )
                 self._replies[argv] = Reply(exit.code, listener.heard, tail(log, _OUTPUT_LIMIT).strip())
         return self._replies[argv]
+
+    def why_not_started(self) -> str:
+        """Empty unless a command that was asked for could not be run at all."""
+        return next((reply.output for reply in self._replies.values() if reply.code in CANNOT_START), "")
 
 
 class _Stdout:

@@ -14,23 +14,23 @@ _PROBE_SECONDS = 120
 
 
 def check_backend(run: Run) -> str:
-    """Fails if some role has no agent that is logged in."""
+    """Fails if some role has no agent that starts and is logged in."""
     roster, steered = run.roster, run.steering.model()
     for choices in roster.choices_by_role(steered):
-        if all(map(roster.why_logged_out, choices)):
-            raise GrindError(roster.why_logged_out(choices[0]))
+        if all(map(roster.why_unfit, choices)):
+            raise GrindError(roster.why_unfit(choices[0]))
     return "; ".join(
         f"{agent.name}, paid by {roster.account(agent).description}" for agent in roster.in_use(steered)
     )
 
 
-def logged_out_agents(run: Run) -> list[str]:
+def unfit_agents(run: Run) -> list[str]:
     """Warnings about those that the run can do without."""
     try:
         check_backend(run)
     except GrindError:  # That check reports it.
         return []
-    return list(filter(None, map(run.roster.why_logged_out, run.roster.in_use(run.steering.model()))))
+    return list(filter(None, map(run.roster.why_unfit, run.roster.in_use(run.steering.model()))))
 
 
 def check_model(run: Run) -> str:
@@ -39,8 +39,8 @@ def check_model(run: Run) -> str:
     for agent in run.roster.in_use(run.steering.model()):
         if not isinstance(agent.backend, Cli):
             answers.append("an agent command is not probed")
-        elif run.roster.why_logged_out(agent):
-            answers.append(f"{agent.name} is not probed, since it is logged out")
+        elif run.roster.why_unfit(agent):
+            answers.append(f"{agent.name} is not probed, since it cannot work")
         else:
             answers.append(_ask_model(run, agent))
     return "; ".join(answers)

@@ -10,7 +10,7 @@ from gitstate.actions.envelope import Document
 from gitstate.actions.repos import register
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
-from gitstate.runner.agent_checks import logged_out_agents
+from gitstate.runner.agent_checks import unfit_agents
 from gitstate.runner.context import Run
 from gitstate.runner.loop import grind
 from gitstate.runner.oversight.desktop import Notifier, awake
@@ -101,7 +101,7 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
 
 
 def _work_unattended(run: Run, named: Sequence[Task]) -> Document:
-    for warning in *unenforced_budget(run), *logged_out_agents(run):
+    for warning in *unenforced_budget(run), *unfit_agents(run):
         run.tell("note", warning)
     snapshot = RunSnapshot(run, named)
     run.listeners += [snapshot.listen, lambda update: _pack_now_and_then(run, update.kind)]

@@ -10,7 +10,7 @@ from gitstate.errors import GrindError
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
-from gitstate.runner.agent_checks import check_backend, check_model, logged_out_agents
+from gitstate.runner.agent_checks import check_backend, check_model, unfit_agents
 from gitstate.runner.context import Interrupted, Run
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
@@ -62,7 +62,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         )
         warnings = {
             "settings": [*run.config.warnings, *unverified, *unenforced_budget(run)],
-            "backend": logged_out_agents(run),
+            "backend": unfit_agents(run),
             "sandbox": sandbox_hints(run),
             "queue": notices(workspace, thorough=True),
             "steering": [PAUSED] * run.steering.is_paused,

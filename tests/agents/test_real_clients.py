@@ -3,37 +3,21 @@
 import json
 import os
 import subprocess
+import threading
+from pathlib import Path
 
 import pytest
 
 from gitstate.agents.backend import Failure
 from gitstate.agents.session import CLIS, find_backend, run_session
+from gitstate.sandbox.mechanisms import choose
+from gitstate.sandbox.policy import Confinement, Policy
 from gitstate.sandbox.process import Stop
 from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 
+MECHANISMS = ["bubblewrap", "landlock"]
 DONE = {"text": "All done."}
-# The tools that read and write a file, and their name for its path.
-FILE_TOOLS = {
-    "claude-code": ("Read", "Write", "file_path"),
-    "opencode": ("read", "write", "filePath"),
-    "pi": ("read", "write", "path"),
-    "gemini": ("read_file", "write_file", "file_path"),
-}
-
-
-def read_step(name, path):
-    if name not in FILE_TOOLS:
-        return CLIENTS[name].shell_step(f"cat '{path}'")
-    tool, _, argument = FILE_TOOLS[name]
-    return {"tool": tool, "args": {argument: str(path)}}
-
-
-def write_step(name, path):
-    if name not in FILE_TOOLS:
-        return CLIENTS[name].shell_step(f"echo written > '{path}'")
-    _, tool, argument = FILE_TOOLS[name]
-    return {"tool": tool, "args": {argument: str(path), "content": "written\n"}}
 
 
 @pytest.fixture
@@ -57,8 +41,8 @@ def converse(make_request, worktree, home):
 @pytest.mark.parametrize("name", CLIENTS)
 def test_the_confined_mode_edits_and_runs_commands(name, converse, worktree, tmp_path):
     steps = [
-        write_step(name, tmp_path / "outside.txt"),
-        write_step(name, worktree / "edit.txt"),
+        CLIENTS[name].write_step(tmp_path / "outside.txt"),
+        CLIENTS[name].write_step(worktree / "edit.txt"),
         CLIENTS[name].shell_step("sh -c 'cat edit.txt' > shell.txt"),
         DONE,
     ]
@@ -79,8 +63,8 @@ def test_a_read_only_session_reads_what_it_is_given_and_cannot_write(name, conve
     diff.parent.mkdir()
     diff.write_text("the text of the diff\n")
     steps = [
-        read_step(name, diff),
-        write_step(name, worktree / "edit.txt"),
+        CLIENTS[name].read_step(diff),
+        CLIENTS[name].write_step(worktree / "edit.txt"),
         CLIENTS[name].shell_step("touch shell.txt"),
         DONE,
     ]
@@ -93,7 +77,9 @@ def test_a_read_only_session_reads_what_it_is_given_and_cannot_write(name, conve
 
 @pytest.mark.parametrize("name", ["claude-code", "codex"])
 def test_skipping_permissions_lifts_the_confinement(name, converse, tmp_path):
-    outcome, _ = converse(name, [write_step(name, tmp_path / "outside.txt"), DONE], skip_permissions=True)
+    outcome, _ = converse(
+        name, [CLIENTS[name].write_step(tmp_path / "outside.txt"), DONE], skip_permissions=True
+    )
 
     assert outcome.failure is None
     assert (tmp_path / "outside.txt").exists()
@@ -114,20 +100,39 @@ def test_a_cli_that_would_sleep_through_a_limit_is_ended(name, cause, converse, 
     assert (outcome.failure, len(requests)) == (cause, 1)
 
 
-@pytest.mark.parametrize("name", ["claude-code", "opencode"])
-def test_a_quiet_tool_is_not_idleness(name, converse, worktree, monkeypatch):
-    """Idleness starts to count with the tool, so that a slow start of the CLI cannot fail the test."""
+@pytest.mark.parametrize(
+    ("name", "mechanism"),
+    [
+        ("claude-code", "off"),
+        *(pytest.param("opencode", name, marks=pytest.mark.slow) for name in MECHANISMS),
+    ],
+)
+def test_a_quiet_tool_is_not_idleness_and_a_quiet_model_is(name, mechanism, converse, worktree, monkeypatch):
+    """Idleness is judged at chosen moments, so that a slow start of the CLI cannot fail the test."""
     reader = type(CLIS[name]("").reader())
-    is_working, verdicts = reader.is_working, []
+    is_working, verdicts = reader.is_working, {}
+    is_thinking, was_asked = threading.Event(), threading.Event()
 
     def record(self, pid):
-        if (worktree / "started").exists() and not verdicts:
-            verdicts.append(is_working(self, pid))
+        if is_thinking.is_set() and not was_asked.is_set():
+            if not is_working(self, pid):  # Its own helpers may still be ending.
+                verdicts["model"] = False
+                was_asked.set()
+        elif (worktree / "started").exists() and "tool" not in verdicts:
+            verdicts["tool"] = is_working(self, pid)
             (worktree / "asked").touch()
         return True
 
-    monkeypatch.setattr(reader, "is_working", record)
-    tool = CLIENTS[name].shell_step("touch started; until test -e asked; do sleep 0.05; done")
-    outcome, _ = converse(name, [tool, DONE], idle_timeout=0.2)
+    def script(body):
+        if not tool_calls_in(body):
+            return CLIENTS[name].shell_step("touch started; until test -e asked; do sleep 0.05; done")
+        is_thinking.set()
+        was_asked.wait(30)
+        return DONE
 
-    assert (outcome.failure, verdicts) == (None, [True])
+    monkeypatch.setattr(reader, "is_working", record)
+    policy = Policy(writable=(worktree.parent, Path.home()), readable=(Path(os.environ["PATH"]),))
+    confinement = Confinement(choose(mechanism, os.environ["PATH"], worktree.parent), policy)
+    outcome, _ = converse(name, script, idle_timeout=0.2, confinement=confinement)
+
+    assert (outcome.failure, verdicts) == (None, {"tool": True, "model": False})

@@ -7,8 +7,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from gitstate.actions.workspace import Workspace
-from gitstate.agents.backend import Account, Backend, Failure, Outcome
+from gitstate.agents.backend import DETAIL_LIMIT, Account, Backend, Failure, Outcome
 from gitstate.agents.session import find_backend
+from gitstate.model.text import flat
 from gitstate.model.values import Source
 from gitstate.runner.confinement import RunSandbox
 from gitstate.runner.providers.logins import Logins, login_key
@@ -74,11 +75,14 @@ class Roster:
                 )
             return self._accounts[key]
 
-    def why_logged_out(self, agent: Agent) -> str:
-        """Empty unless it is known to have no login inside the sandbox."""
+    def why_unfit(self, agent: Agent) -> str:
+        """Empty unless it is known not to start, or to have no login, inside the sandbox."""
+        probe = self.logins.probe(*agent)
         with self._asking:
-            cause = agent.backend.why_logged_out(self.logins.probe(*agent), self._project, agent.model)
-        return cause and f"{agent.name} cannot work (login): {cause}{self.logins.advice(*agent)}"
+            if cause := agent.backend.why_logged_out(probe, self._project, agent.model):
+                return f"{agent.name} cannot work (login): {cause}{self.logins.advice(*agent)}"
+            cause = probe.why_not_started()
+        return cause and f"{agent.name} cannot work (unavailable): {flat(cause[-DETAIL_LIMIT:])}"
 
     def describe_failure(self, agent: Agent, outcome: Outcome) -> str:
         # Some CLIs give up on a missing key before their first request, as if they could not start.
