@@ -42,7 +42,7 @@ class Client:
 
     def read_step(self, path):
         if not self.file_tools:
-            return self.shell_step(f"head '{path}'")
+            return self.shell_step(f"head -n 30 '{path}'")
         tool, _, argument = self.file_tools
         return {"tool": tool, "args": {argument: str(path)}}
 
