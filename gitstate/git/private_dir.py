@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.files import delete, read_if_present, read_plain_file, stamp
+from gitstate.git.installed_hooks import InstalledHooks
 from gitstate.git.repository import Repository
 from gitstate.git.slot_config import SlotConfig
 
@@ -61,17 +62,20 @@ class PrivateGitDir:
         name = "user-config-for-setup" if is_setup else "user-config"
         return {"GIT_CONFIG_GLOBAL": str(self.path / name), "GIT_CONFIG_NOSYSTEM": "1"}
 
-    def rebuild(self, ours: Path, head: str, target: str, base: str, *, is_setup: bool = False) -> None:
+    def rebuild(
+        self, ours: Path, head: str, target: str, base: str, hooks: InstalledHooks, *, is_setup: bool = False
+    ) -> None:
         """It gets HEAD, the index of our own git directory `ours`, and the target's names at `base`."""
         common = self._repository.common_dir
         refs = {f"refs/heads/{target}": base, f"refs/remotes/origin/{target}": base} | self._tags.below(base)
         files = {
             "HEAD": f"{head}\n".encode(),
-            "config": self._config.local,
+            "config": hooks.config + self._config.local,
             "user-config": self._config.user,
             "packed-refs": os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items())),
             "objects/info/alternates": _quoted(common / "objects") + b"\n",
             **({"user-config-for-setup": self._config.user_for_setup} if is_setup else {}),
+            **{f"hooks/{name}": text.encode() for name, text in hooks.scripts.items()},
             **self._hook_launchers(),
         }
         self._hold_only(files)

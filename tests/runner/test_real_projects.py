@@ -85,7 +85,6 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
     repo.git("add", ".")
     repo.git("commit", "-qm", "chore: set up")
 
-    repo.git("config", "core.hooksPath", ".husky/_")  # As the user's own install leaves it.
     monkeypatch.delenv("TG_ALLOW_WRITE")
     summary = repo.json("run", f"--sandbox={mechanism}", "--no-review", f"--agent-command={WRITE_A_FILE}")
 
@@ -109,3 +108,18 @@ def test_a_project_in_a_subfolder_needs_no_settings(repo, top):
 
     assert "4100 != 42" in repo.json("get", "bad")["task"]["verification"]["output"]
     assert repo.git("show", "--name-only", "--format=").split() == ["TASKS.md", "good.txt"]
+
+
+@pytest.mark.parametrize("folder", ["own-hooks", "$(git rev-parse --git-path hooks)"])
+def test_a_hook_that_setup_installs_applies_to_every_task_and_stays_in_the_slot(repo, folder):
+    hook = "#!/bin/sh\necho ran >> log; git add log\n"
+    repo.commit({"TASKS.md": queue("a", "b"), "hook": hook, ".gitignore": "own-hooks\n"})
+    setup = f"mkdir -p {folder} && cp hook {folder}/pre-commit && chmod +x {folder}/pre-commit"
+    if folder == "own-hooks":
+        setup += " && git config core.hooksPath own-hooks"
+
+    repo.run(f"--setup={setup}")
+
+    assert repo.read("log") == "ran\nran\n"
+    assert "hookspath" not in repo.git("config", "--list")
+    assert not (repo.path / ".git/hooks/pre-commit").exists()

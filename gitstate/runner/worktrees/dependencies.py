@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gitstate import toolchains
 from gitstate.errors import GrindError
 from gitstate.files import delete, is_reached_by_link
+from gitstate.git.installed_hooks import InstalledHooks, read_installed_hooks
 from gitstate.git.process import split_paths
 from gitstate.model.caches import is_cache
 from gitstate.model.task import Task
@@ -72,9 +73,10 @@ class Dependencies:
         """Returns the paths that setup has made, this time or before."""
         slot = self._slot
         slot.run.tell("phase", "installing dependencies", slot.number, task.id)
-        slot.remember(set_up_for="")
+        slot.remember(set_up_for="", hooks=InstalledHooks())
         before = slot.worktree.status()
         _, output = slot.execute(shell(command), task, "setup")
+        slot.remember(hooks=read_installed_hooks(slot.lent_git_dir, slot.run.repository.common_dir / "hooks"))
         after = slot.worktree.status()
         new = {*after.untracked, *after.ignored} - {*before.untracked, *before.ignored}
         made = sorted(

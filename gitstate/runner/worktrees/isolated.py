@@ -80,7 +80,7 @@ class IsolatedSlot(Slot):
     def lend(self, *, is_setup: bool = False) -> None:
         super().lend()
         ours, target = self.worktree.git_dir, self.run.config.target
-        self._private.rebuild(ours, self.head(), target, self.base, is_setup=is_setup)
+        self._private.rebuild(ours, self.head(), target, self.base, self.memory.hooks, is_setup=is_setup)
 
     def git_access(self, *, is_setup: bool) -> Access:
         return Access(writable=(self._private.path,), environ=self._private.variables(is_setup=is_setup))

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from gitstate.files import read_if_present
+from gitstate.git.installed_hooks import InstalledHooks
 from gitstate.model.events import SessionEnded
 
 
@@ -15,6 +16,7 @@ class Memory(msgspec.Struct):
 
     set_up_for: str = ""
     made_by_setup: list[str] = []
+    hooks: InstalledHooks = InstalledHooks()
     included: list[str] = []
     task: str = ""
     base: str = ""

@@ -15,6 +15,7 @@ from gitstate import toolchains
 from gitstate.actions.staging import stageable
 from gitstate.files import delete
 from gitstate.git import replay
+from gitstate.git.installed_hooks import COMMIT_HOOKS
 from gitstate.git.process import Running, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
@@ -29,7 +30,6 @@ from gitstate.sandbox.process import run_process, tail
 OUTPUT_TAIL = 6000
 _OVERTIME = 10
 """Seconds that a check gets once the run's time is up, so that finished work can still land."""
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _log_numbers = itertools.count()
 
 
@@ -142,11 +142,13 @@ class Slot(ABC):
 
     def has_commit_hooks(self) -> bool:
         repository = self.run.repository
-        configured = repository.config.get("core.hookspath")
+        configured = repository.config.get("core.hookspath", self.memory.hooks.path or None)
         folder = repository.common_dir / "hooks"
+        if configured is None and self.memory.hooks.scripts:
+            return True
         if configured is not None:
             folder = self.path / os.path.expanduser(configured)
-        return any(os.access(folder / name, os.X_OK) for name in _COMMIT_HOOKS) or any(
+        return any(os.access(folder / name, os.X_OK) for name in COMMIT_HOOKS) or any(
             key.startswith("hook.") for key in repository.config
         )
 
