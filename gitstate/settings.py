@@ -214,7 +214,15 @@ class Settings:
     watch = Setting(switch, "false", "Wait for more tasks when none is ready.")
     sweep = Setting(switch, "false", "When no task is ready, have an agent look for more.")
     squash = Setting(switch, "true", "Land one commit for each task.")
-    jobs = Setting(slots, "1", "Tasks to work at once.")
+    jobs = Setting(slots, "1", "Agent sessions to run at once.")
+    checks = Setting(
+        count,
+        "0",
+        "Checks to run at once, beside the sessions. Default: as many as --jobs, or 1 with Docker.",
+    )
+    stack = Setting(
+        count, "3", "How many changes that have not landed a task may start on, one above the other."
+    )
     max_instances = Setting(count, "0", "Most slots on this repository, over all runs; 0 for no limit.")
     tag = Setting(text, "", "Work only tasks with one of these tags, separated by commas.")
     remote = Setting(text, "", "Remote that the queue is shared through; set by init --remote.", local=True)

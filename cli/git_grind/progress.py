@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from git_grind import output
 from git_grind.output import line
 from git_grind.rendering import span
-from gitstate.runner.context import Run, Update
-from gitstate.store.refs import TRAIN_OFFSET
+from gitstate.runner.context import Run
+from gitstate.runner.updates import Update
+from gitstate.store.refs import CHECK_OFFSET
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -34,7 +35,7 @@ def showing(run: Run) -> Iterator[None]:
         and output.options["log_level"] == "info"
     )
     with _live(run) if is_live else _plain() as listener:
-        run.listeners.append(listener)
+        run.updates.listeners.append(listener)
         yield
 
 
@@ -69,16 +70,15 @@ def _live(run: Run) -> Iterator[Callable[[Update], None]]:
             rows = sorted(slots.items())
         lines = [
             Text.assemble(
-                (f"{'»' if number >= TRAIN_OFFSET else number} ", "dim"),
+                (f"{'»' if number >= CHECK_OFFSET else number} ", "dim"),
                 (task, "bold"),
                 f"  {phase} {span(time.time() - since)}  ",
                 (activity, "dim"),
             )
             for number, (task, phase, since, activity) in rows
         ]
-        totals = (
-            f"{len(run.tally.landed)} landed; {span(time.time() - run.started)}; {run.meter.usage.describe()}"
-        )
+        elapsed = span(time.time() - run.control.started)
+        totals = f"{len(run.tally.landed)} landed; {elapsed}; {run.meter.usage.describe()}"
         lines.append(Text(totals, "dim"))
         for text in lines:
             text.truncate(console.width, overflow="ellipsis")

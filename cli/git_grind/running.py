@@ -21,8 +21,9 @@ from gitstate.agents.session import BACKEND_NAMES
 from gitstate.model.task import Task
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
-from gitstate.runner.config import read_config
-from gitstate.runner.context import Ending, Run
+from gitstate.runner.configuring import read_config
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
 from gitstate.settings import SEPARATORS, SETTINGS, switch
@@ -119,10 +120,10 @@ def stop_on_signals(run: Run) -> None:
             return
         latest[number] = time.monotonic() + _ECHO_SECONDS
         text = f"Stopped by {signal.Signals(number).name}. Unfinished work is saved."
-        grace = 0 if run.ending else run.settings.shutdown_grace
-        run.end(Ending("interrupted", text, 128 + number), now=not grace)
+        grace = 0 if run.control.ending else run.settings.shutdown_grace
+        run.control.end(Ending("interrupted", text, 128 + number), now=not grace)
         if grace:
-            timer = threading.Timer(grace, run.stop.set)
+            timer = threading.Timer(grace, run.control.stop.set)
             timer.daemon = True
             timer.start()
 

@@ -1,9 +1,12 @@
 """Keeping runners off a task while somebody else works on it."""
 
+import os
+
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require_person
-from gitstate.actions.lookup import entry_edits, find, record
+from gitstate.actions.lookup import find
 from gitstate.actions.requests import OnTask
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.events import Claimed, Released
@@ -30,12 +33,16 @@ def persons_part_of_claim(workspace: Workspace, request: OnTask) -> str:
 
 
 def take(workspace: Workspace, task: Task) -> Task:
-    return record(workspace, task, *entry_edits(workspace, task.key), own_claim(workspace, task))
+    return record(workspace, task, own_claim(workspace, task))
 
 
 def own_claim(workspace: Workspace, task: Task) -> Claimed:
     target = workspace.target_of(task)
-    return Claimed(Claim(workspace.repository.identity.name), target, workspace.repository.tip(target))
+    return Claimed(
+        Claim(workspace.repository.identity.name, token=os.urandom(4).hex()),
+        target,
+        workspace.repository.tip(target),
+    )
 
 
 def release(workspace: Workspace, request: OnTask) -> Document:

@@ -1,42 +1,13 @@
 """Done means that the change is on the target branch."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
-
+from gitstate.actions.transact import complete
 from gitstate.actions.workspace import Workspace
 from gitstate.git import history
-from gitstate.git.batch import RefUpdate
 from gitstate.model.apply import Refused
-from gitstate.model.events import Merged
-from gitstate.model.evidence import describe_evidence
 from gitstate.model.task import Task
 from gitstate.sources.queue_files import ASIDE
-from gitstate.store import refs
-from gitstate.store.notes import write_notes
-from gitstate.store.work import drop_work
-
-
-def complete(
-    workspace: Workspace, landed: Sequence[tuple[Task, str]], target: str, *, unproven: bool = False
-) -> list[Task]:
-    """One transaction logs the landings, writes their notes, and removes their saved work and leases."""
-    store = workspace.store
-
-    def companions(tasks: Mapping[str, Task]) -> list[RefUpdate]:
-        notes: dict[str, str] = {}
-        for task, commit in landed:
-            notes[commit] = notes.get(commit, "") + describe_evidence(tasks[task.key])
-        work = [update for key in tasks for update in drop_work(store, key)]
-        return [
-            write_notes(store, notes),
-            *work,
-            *workspace.leases.removals(*(refs.TASK_LOCKS + key for key in tasks)),
-        ]
-
-    events = [replace(Merged(commit, target, unproven), task=task.key) for task, commit in landed]
-    return list(store.append(events, companions).values())
 
 
 def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
@@ -83,7 +54,7 @@ def landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> st
     if not fork or fork == tip:
         return ""
     on_target = history.patch_ids(repository, fork, tip, ASIDE)
-    if task.reopened:
+    if task.reopenings:
         on_target = {
             id: commit for id, commit in on_target.items() if not repository.is_ancestor(commit, task.since)
         }

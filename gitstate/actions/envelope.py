@@ -111,6 +111,6 @@ def _history_item(item: HistoryItem) -> Document:
     details = {
         name: value
         for name, value in item.fields.items()
-        if name not in ("task", "definition", "source", "slices")
+        if name not in ("task", "definition", "source", "slices", "entry", "replaces", "saw", "under")
     }
     return details | {"at": timestamp(details.get("at")), "by": item.author, "status": item.status}

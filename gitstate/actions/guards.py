@@ -18,6 +18,19 @@ def idle_task(workspace: Workspace, name: str) -> Task:
     return task
 
 
+def not_yet_in_effect(workspace: Workspace, task: Task) -> str:
+    """What to add once a task was stopped here, if another machine might still land it."""
+    lease = workspace.lease_on(task.key)
+    if not workspace.settings.remote or (lease and workspace.leases.is_local(lease)):
+        return ""
+    if lease:
+        return (
+            f"This is not yet in effect: {lease.holder} has the task, and may land it before it hears. "
+            "Tell it now: git grind sync"
+        )
+    return "This is not yet in effect on other machines. Tell them: git grind sync"
+
+
 def require(workspace: Workspace, task: Task, command: str) -> None:
     if task.untrusted:
         raise Refused(

@@ -4,13 +4,15 @@ import time
 from collections.abc import Sequence
 
 from gitstate.actions.envelope import Document, current
-from gitstate.actions.guards import require_person
-from gitstate.actions.lookup import find, record
+from gitstate.actions.guards import not_yet_in_effect, require_person
+from gitstate.actions.lookup import find
 from gitstate.actions.requests import OnTask
 from gitstate.actions.specification_gates import without_a_plan
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
+from gitstate.model.entry_edits import edit
 from gitstate.model.task import Task
 from gitstate.store import refs
 from gitstate.store.board import Card
@@ -84,6 +86,27 @@ def _set(workspace: Workspace, task: Task, *, held: bool) -> Document:
     events: list[e.Event] = [e.Held(held)] if task.held != held else []
     if task.state == "idea" and not held:
         events += [e.Promoted(ready=True), *without_a_plan(workspace, task)]
-    under_way = held and workspace.lease_on(task.key)
-    preface = "A run is working on it now; to interrupt that: git grind stop --now" if under_way else ""
-    return current(workspace, record(workspace, task, *events) if events else task, preface)
+    if not held and (settling := _settling(workspace, task)):
+        require_person(workspace, "settle what a task's entry says")
+        events += settling
+    task = record(workspace, task, *events) if events else task
+    preface = not_yet_in_effect(workspace, task) if held else ""
+    if held and not preface and workspace.lease_on(task.key):
+        preface = "A run is working on it now; to interrupt that: git grind stop --now"
+    return current(workspace, task, preface)
+
+
+def _settling(workspace: Workspace, task: Task) -> list[e.Event]:
+    """Ends any doubt about a started task's entry: it goes on, with the text that this clone's copy has."""
+    entry, source = workspace.store.board.entry(task.key), task.definition.source
+    events: list[e.Event] = [e.Withdrawn(copy, on=False) for copy in task.withdrawn_from]
+    differs = (
+        entry
+        and entry.source
+        and source
+        and (entry.source.digest, entry.tags) != (source.digest, task.definition.tags)
+    )
+    # A plain `queue stop` is lifted without a word about the text.
+    if task.created_at and (task.clashes or (differs and not task.held)):
+        events.append(edit(entry or task.definition, task.definition, settles=True))
+    return events

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from gitstate.actions.completion import complete, find_landing
-from gitstate.actions.lookup import record
+from gitstate.actions.completion import find_landing
 from gitstate.actions.staging import stageable
+from gitstate.actions.transact import complete, record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.history import commits_made_on, created_at, patch_id

@@ -3,10 +3,12 @@
 from typing import Annotated
 
 from gitstate.actions.envelope import Document, current, envelope
+from gitstate.actions.facts import gather
 from gitstate.actions.lookup import find
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
+from gitstate.model.decide import Wait, decide
 from gitstate.model.task import Task
 from gitstate.model.values import State
 
@@ -49,7 +51,7 @@ def next_task(workspace: Workspace, request: Next) -> Document:
     """Show the task that should be worked next."""
     with workspace.store.locked():
         for task in workspace.store.board.ready():
-            if workspace.lease_on(task.key):
+            if isinstance(decide(gather(workspace, task)), Wait):
                 continue
             if request.claim:
                 from gitstate.actions.claims import take
@@ -105,7 +107,7 @@ def state_notices(workspace: Workspace) -> list[str]:
     ]
     if newer := store.index.unreadable_tasks():
         damaged.insert(0, f"{newer} task(s) were created by a newer git grind; upgrade to see them")
-    unread = [notice.text for notice in workspace.queue.notices()]
+    unread = [notice.text for notice in workspace.sources.notices()]
     return unread + finished + damaged[:20] + strangers[:20]
 
 

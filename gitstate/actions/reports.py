@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from gitstate.actions.claims import own_claim
-from gitstate.actions.completion import complete, find_landing
+from gitstate.actions.completion import find_landing
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task, require
-from gitstate.actions.lookup import entry_edits, record
 from gitstate.actions.outside import follow_branch, observe
 from gitstate.actions.requests import Count, OnTask, doc
 from gitstate.actions.specification_gates import specification_gates
+from gitstate.actions.transact import complete, record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
@@ -82,7 +82,7 @@ def implemented(workspace: Workspace, request: Implement) -> Document:
     worktree, branch = place_of_work(workspace, request)
     change, _ = observe(workspace, replace(task, branch=branch))
     claims = [] if task.outside_claim else [own_claim(workspace, task)]
-    events = (*entry_edits(workspace, task.key), *claims, e.Implemented(change, gates, worktree, branch))
+    events = (*claims, e.Implemented(change, gates, worktree, branch))
     return current(workspace, record(workspace, task, *events))
 
 

@@ -16,8 +16,12 @@ def settle(workspace: "Workspace") -> bool:
     """Whether anything was logged. Each question is put to git once for each position of the branches."""
     store = workspace.store
     before = store.index.tips()
+    if store.permits.outstanding():
+        from gitstate.actions.transact import conclude_lapsed
+
+        conclude_lapsed(workspace)
     for branch in {target or workspace.default_target for target in store.index.open_targets()}:
-        read_trailers(workspace, branch)
+        read_trailers(workspace, workspace.places_of(branch))
         for task, commit in store.index.named_in_trailers(workspace.places_of(branch)):
             question = f"trailer {commit}"
             if workspace.target_of(task) == branch and _is_news(workspace, task, question, task.since):
@@ -69,10 +73,10 @@ def _follow_started(workspace: "Workspace") -> None:
         _remember(workspace, task, "tips", " ".join(now))
 
 
-def read_trailers(workspace: "Workspace", branch: str) -> None:
+def read_trailers(workspace: "Workspace", places: Sequence[str]) -> None:
     """Also notes when a commit with no trailer arrives: only such a one can bring a task unannounced."""
     repository, database = workspace.repository, workspace.store.database
-    for place in workspace.places_of(branch):
+    for place in places:
         tip, seen = repository.resolve(place), database.get(f"trailers {place}") or ""
         if tip and tip != seen:
             from gitstate.git import history

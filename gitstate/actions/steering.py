@@ -28,16 +28,17 @@ def course(given: list[Steered]) -> Course:
 
 def steer(workspace: Workspace, order: Steered) -> Course:
     from gitstate.actions.guards import require_person  # `status` reads the orders, and needs none of it.
+    from gitstate.actions.transact import log_new
 
     workspace.store.refresh()
     if order != Steered():
         require_person(workspace, "steer or stop a run")
-        workspace.store.append([order])
+        log_new(workspace, [order])
         if workspace.settings.remote:
-            from gitstate.actions.remote.sharing import open_remote, sync
+            from gitstate.actions.remote.sharing import sync
 
             try:
-                sync(workspace, open_remote(workspace))
+                sync(workspace, workspace.open_remote())
             except GrindError as cause:
                 raise GrindError(
                     f"{cause}\nOnly runs in this clone have the order; send it on with: git grind sync"

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from gitstate.actions.claims import own_claim
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import idle_task
-from gitstate.actions.lookup import entry_edits, record
 from gitstate.actions.outside import observe
 from gitstate.actions.requests import OnTask
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.process import NO_HOOKS
@@ -60,7 +60,7 @@ def prepare_worktree(workspace: Workspace, task: Task, *, uncommitted: bool = Fa
         *([own_claim(workspace, task)] if not task.outside_claim and find_row(task, "claimed") else []),
         *([HandedOver(str(path), branch, change)] if is_new else []),
     )
-    return record(workspace, task, *events, *entry_edits(workspace, task.key)) if events else task
+    return record(workspace, task, *events) if events else task
 
 
 def _saved_state(workspace: Workspace, task: Task, uncommitted: bool) -> tuple[str, str]:

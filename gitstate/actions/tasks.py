@@ -6,13 +6,15 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from gitstate.actions.envelope import Document, current, is_landed_here
-from gitstate.actions.guards import idle_task, may_queue_work, require, require_person
-from gitstate.actions.lookup import TEXT_CHANGED, find, record
+from gitstate.actions.guards import idle_task, may_queue_work, not_yet_in_effect, require, require_person
+from gitstate.actions.lookup import find
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.specification_gates import without_a_plan
+from gitstate.actions.transact import log_new, record, transact
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
+from gitstate.model.edits import TEXT_CHANGED
 from gitstate.model.names import slug
 from gitstate.model.task import HUMAN_REVIEW_TAG, PROPOSAL, Task
 from gitstate.model.values import Definition, Priority
@@ -68,7 +70,7 @@ def add_task(
     id = f"{slug(workspace.store.redact(definition.title))}-{key[:6]}"
     since = workspace.repository.tip(workspace.default_target)
     gated = without_a_plan(workspace, Task(key, id, state, definition)) if skips_plan else []
-    return workspace.store.append([e.Created(id, definition, state, since, task=key), *gated])[key]
+    return log_new(workspace, [e.Created(id, definition, state, since, task=key), *gated])[key]
 
 
 class Edit(OnTask, kw_only=True):
@@ -136,7 +138,8 @@ def escalated(workspace: Workspace, request: Escalate) -> Document:
     """Block a task until a person looks at it."""
     task = find(workspace, request.id).task
     require(workspace, task, "escalated")
-    return current(workspace, record(workspace, task, e.Escalated(request.stage, request.reason)))
+    task = record(workspace, task, e.Escalated(request.stage, request.reason))
+    return current(workspace, task, not_yet_in_effect(workspace, task))
 
 
 class Unblock(OnTask, kw_only=True):
@@ -165,7 +168,8 @@ def abandoned(workspace: Workspace, request: Abandon) -> Document:
     """End a task without doing it. Its saved work is kept."""
     task = find(workspace, request.id).task
     require(workspace, task, "abandoned")
-    return current(workspace, record(workspace, task, e.Abandoned(request.reason)))
+    task = record(workspace, task, e.Abandoned(request.reason))
+    return current(workspace, task, not_yet_in_effect(workspace, task))
 
 
 def delete(workspace: Workspace, request: OnTask) -> Document:
@@ -184,11 +188,14 @@ class Prune(Request, kw_only=True):
 def prune(workspace: Workspace, request: Prune) -> Document:
     """Delete every completed task."""
     cards, _ = workspace.store.board.page(["completed"], {}, True, 0, 0)
-    events = [e.Deleted(task=card.task.key) for card in cards if not card.task.frozen]
-    for start in range(0, 0 if request.dry_run else len(events), 10_000):
-        workspace.store.append(events[start : start + 10_000])
+    keys = [card.task.key for card in cards if not card.task.frozen]
+    for start in range(0, 0 if request.dry_run else len(keys), 10_000):
+        intents = dict.fromkeys(
+            keys[start : start + 10_000], lambda task: [e.Deleted()] if task.landing else []
+        )
+        transact(workspace, intents)
     verb = "Would delete" if request.dry_run else "Deleted"
-    return {"ids": [card.task.id for card in cards], "message": f"{verb} {len(events)} completed task(s)."}
+    return {"ids": [card.task.id for card in cards], "message": f"{verb} {len(keys)} completed task(s)."}
 
 
 class Reopen(OnTask, kw_only=True):
@@ -201,10 +208,14 @@ def reopen(workspace: Workspace, request: Reopen) -> Document:
     store = workspace.store
     namesakes = store.index.tasks_with_id(request.id)
     only_deleted = namesakes and not any(card.task.id == request.id for card in store.board.named(request.id))
-    task = namesakes[0] if only_deleted else idle_task(workspace, request.id)
-    require(workspace, task, "reopen")
+    task = namesakes[0] if only_deleted else find(workspace, request.id).task
+    if (
+        not task.announced
+    ):  # The lease of a clone that died halfway through its landing must not hold this up.
+        task = task if only_deleted else idle_task(workspace, request.id)
+        require(workspace, task, "reopen")
     task = record(workspace, task, e.Reopened(_after_landing(workspace, task), request.reason))
-    workspace.queue.read()
+    workspace.sources.read()
     return current(workspace, task)
 
 

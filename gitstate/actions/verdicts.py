@@ -4,9 +4,10 @@ from typing import Annotated
 
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.guards import require, require_person
-from gitstate.actions.lookup import find, record
+from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
 from gitstate.actions.requests import OnTask, doc
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e

@@ -7,19 +7,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from gitstate.errors import GrindError
 from gitstate.git.batch import ObjectReader, RefWriter
 from gitstate.git.process import Git
 from gitstate.git.repository import IDENTITY, LIST_REFS, PROBES, Repository
 from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.settings import Settings
-from gitstate.sources.queue_files import LISTING, Queue
+from gitstate.sources.queue_files import LISTING, QueueFiles, RemoteCopy
+from gitstate.sources.sources import Sources
 from gitstate.store import refs
 from gitstate.store.store import Store
 
 if TYPE_CHECKING:
     from gitstate.screen.screen import Screen
     from gitstate.store.leases import Lease, Leases
+    from gitstate.store.remote import Remote
 
 
 def look_ahead(folder: Path, *, writes: bool) -> None:
@@ -34,11 +37,14 @@ def look_ahead(folder: Path, *, writes: bool) -> None:
 
 
 class Workspace:
+    """An open repository, with its settings, its state and its sources of tasks."""
+
     def __init__(self, folder: Path, flags: Mapping[str, str] | None = None) -> None:
         self.repository = Repository(folder)
         self.settings = Settings(self.repository, flags or {}, lambda: self.start_branch)
         self.store = Store(self.repository, lambda: self.start_branch, self.settings.key_file)
-        self.queue = Queue(self.store, self.start_branch)
+        self.queue = QueueFiles(self.store, self.start_branch, self.target, self._remote_copy())
+        self.sources = Sources(self.store, [self.queue])
 
     def __enter__(self) -> Self:
         return self
@@ -140,8 +146,24 @@ class Workspace:
         """Brings the board up to date with the refs, the queue files and what git shows has landed."""
         from gitstate.actions.settle import settle
 
-        listing = self.queue.start_listing()
+        self.queue.list_again()
         self.store.refresh()
-        self.queue.read(listing)
+        self.sources.read()
         if settle(self):
-            self.queue.read()
+            self.sources.read()
+
+    def open_remote(self, name: str = "", *, prefix: str = "", attended: bool = False) -> "Remote":
+        from gitstate.store.remote import Remote
+
+        settings = self.settings
+        if not (name or settings.remote):
+            raise GrindError("this queue is not shared; share it with: git grind init --remote origin")
+        prefix = prefix or settings.remote_prefix
+        return Remote(
+            self.store, name or settings.remote, prefix, settings.git_sync_timeout, attended=attended
+        )
+
+    def _remote_copy(self) -> RemoteCopy | None:
+        starts_there = self.settings.lookup(Settings.land)[0] in ("push", "pull-request")
+        places = self.places_of(self.target) if starts_there or self.settings.remote else []
+        return RemoteCopy(places[1], starts_there) if places[1:] else None

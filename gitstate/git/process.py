@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from gitstate.errors import GrindError
 
@@ -95,7 +96,8 @@ class Git:
         for arguments in commands:
             _started_early[self.folder, arguments] = self.start(*arguments, piped=True), time.monotonic()
 
-    def start(self, *arguments: str, piped: bool = False) -> Running:
+    def start(self, *arguments: str, piped: bool = False, holding: BinaryIO | None = None) -> Running:
+        """A file that it is `holding` becomes its input, and so stays open for as long as it runs."""
         if early := _started_early.pop((self.folder, arguments), None):
             if time.monotonic() - early[1] < _EARLY_SECONDS:
                 return early[0]
@@ -106,7 +108,7 @@ class Git:
                 ("git", *arguments),
                 cwd=self.folder,
                 env=self.environ,
-                stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+                stdin=subprocess.PIPE if piped else holding or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=not self._is_attended,

@@ -1,18 +1,19 @@
 """`apply(task, event)`: the only way that a task changes."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
 from gitstate.errors import GrindError
+from gitstate.model import edits, premises
 from gitstate.model import events as e
+from gitstate.model.entry_text import digest_of
 from gitstate.model.rework import RECURRENCE, circling
 from gitstate.model.slices import Slice, SliceProgress
 from gitstate.model.task import Task
-from gitstate.model.values import Block, Definition, Gates, Landing, Loop, Review, State, Verification, Waiver
+from gitstate.model.values import Block, Gates, Landing, Loop, Review, State, Verification, Waiver
 from gitstate.model.workflow import AT_GATE, ONWARD, Guard, Target, find_row
 
 _MOST_SET_ASIDE = 50
+_CLAIMS_KEPT = 8
 # These replace the work that the screen found fault with. It looks again before anything lands.
 _NEW_WORK = (e.Implemented, e.Revised, e.Committed, e.Restarted, e.Specified)
 
@@ -35,7 +36,11 @@ def apply(task: Task | None, event: e.Event) -> Task:
             event.since,
             is_note=event.state == "idea",
             needs_plan=event.state == "specify",
+            queue=event.queue,
+            texts=(*event.earlier, source.digest) if (source := event.definition.source) else (),
         )
+    if isinstance(event, e.Created):
+        event = edits.second_start(task, event)
     if task.frozen:
         raise Refused(f"{task.id} is left alone: {task.frozen}")
     row = find_row(task, event.trigger)
@@ -43,6 +48,8 @@ def apply(task: Task | None, event: e.Event) -> Task:
         raise Refused(
             f"{task.id} is in {task.state}, which does not accept '{event.trigger.replace('_', ' ')}'"
         )
+    if not premises.holds(task, event):
+        raise Refused(f"{task.id} has changed meanwhile; look again: git grind get {task.id}")
     recorded = _record(task, event)
     if task.screened and (isinstance(event, _NEW_WORK) or recorded.next_slice != task.next_slice):
         recorded = replace(recorded, screened=())
@@ -61,7 +68,17 @@ def _route(routes: tuple[tuple[Guard, Target], ...], task: Task) -> Target:
 def _record(task: Task, event: e.Event) -> Task:
     match event:
         case e.Edited():
-            return replace(task, definition=_edited(task.definition, event))
+            return edits.edited(task, event)
+        case e.Withdrawn():
+            others = tuple(copy for copy in task.withdrawn_from if copy != event.copy)
+            return replace(task, withdrawn_from=(*others, event.copy) if event.on else others)
+        case e.LandingAnnounced():
+            return replace(task, announced=task.announced | {event.clone: event.commit})
+        case e.LandingRetracted():
+            return replace(task, announced={x: y for x, y in task.announced.items() if x != event.clone})
+        case e.Unlanded():
+            task = replace(task, landing=None, pull_request=None, since=event.since, was_landed=True)
+            return replace(task, reopenings=task.reopenings + 1)
         case e.Promoted():
             return replace(task, is_note=False, needs_plan=not event.ready)
         case e.Held():
@@ -85,6 +102,7 @@ def _record(task: Task, event: e.Event) -> Task:
             # A gate that has objected keeps its cap.
             kept = {name: gate for name, gate in task.own_gates.items() if name in task.failures}
             task = replace(task, slices=slices, planned_at=event.base, needs_plan=False, last_failure="")
+            task = replace(task, plan_id=digest_of(repr(event.slices)))
             return replace(
                 task, plan=event.plan, own_gates=task.own_gates | event.gates | kept, specification_reviews={}
             )
@@ -135,7 +153,8 @@ def _record(task: Task, event: e.Event) -> Task:
             return replace(task, deferred=event.reason)
         case e.Merged():
             landing = Landing(event.commit, event.target, event.at, task.closed_gates(), event.unproven)
-            return replace(task, landing=landing, target=event.target, claim=None, block=None, deferred="")
+            task = replace(task, landing=landing, target=event.target, claim=None, block=None, deferred="")
+            return replace(task, announced={}, withdrawn_from=(), clashes=(), claims=())
         case e.Escalated():
             return replace(task, block=Block(event.reason, event.stage, task.state))
         case e.Unblocked():
@@ -196,19 +215,11 @@ def _slice_event(
     return replace(task, slices=progress, failures=failures, grants=grants, last_failure="")
 
 
-def _edited(definition: Definition, event: e.Edited) -> Definition:
-    changes: dict[str, Any] = {
-        name: value for name in definition.__struct_fields__ if (value := getattr(event, name)) is not None
-    }
-    if event.priority == "":
-        changes["priority"] = None
-    return replace(definition, **changes)
-
-
 def _claimed(task: Task, event: e.Claimed) -> Task:
     task = replace(task, claim=event.claim, target=event.target, since=task.since or event.base, deferred="")
     if event.gates is None:
         return task
+    task = replace(task, claims=(*task.claims, event.claim.token)[-_CLAIMS_KEPT:])
     # From here on the work is the runner's.
     task = replace(task, worktree="", branch="", sandbox=event.sandbox)
     # A review that has objected cannot be dropped by starting another run without it.
@@ -311,7 +322,11 @@ def _reopened(task: Task, event: e.Reopened) -> Task:
         else replace(task.slices, failure=""),
         is_note=task.is_note,
         needs_plan=task.needs_plan or bool(task.slices.completed),
-        reopened=True,
+        reopenings=task.reopenings + 1,
+        was_landed=task.was_landed or bool(task.landing or task.announced),
+        queue=task.target or task.queue,
+        texts=task.texts,
+        plan_id=task.plan_id,
         usage=task.usage,
         untrusted=task.untrusted,
     )

@@ -30,6 +30,10 @@ class Event(Value, frozen=True, kw_only=True, tag_field="kind", tag=_kind):
     task: str = ""
     """The task's key. The store fills in this and the time."""
     at: int = 0
+    saw: str = ""
+    """Its premise: names the claim, plan, request or block that its author saw."""
+    under: str = ""
+    """The token of the claim that a runner wrote it under."""
 
     @property
     def kind(self) -> str:
@@ -47,6 +51,10 @@ class Created(Event, frozen=True):
     state: Literal["idea", "specify", "implement"]
     since: str = ""
     """The target's tip. No earlier commit can complete the task."""
+    queue: str = ""
+    """For an entry: the branch whose queue it is in."""
+    earlier: tuple[str, ...] = ()
+    """The digests of the older texts that other copies of the entry had."""
 
 
 class Edited(Event, frozen=True):
@@ -59,6 +67,19 @@ class Edited(Event, frozen=True):
     labels: dict[str, str] | None = None
     blocked_by: tuple[str, ...] | None = None
     source: Source | None = None
+    entry: Definition | None = None
+    """An entry's new text, which is merged by field with whatever has changed since `replaces`."""
+    replaces: Definition | None = None
+    id: str | None = None
+    settles: bool = False
+    """A person chose this text, so it is taken whole."""
+
+
+class Withdrawn(Event, frozen=True):
+    """The task's entry has gone from one copy of its source, or is back there."""
+
+    copy: str
+    on: bool = True
 
 
 class Promoted(Event, frozen=True):
@@ -258,6 +279,25 @@ class Deferred(Event, frozen=True):
     """The task cannot go on for now, through no fault of its own."""
 
     reason: str
+
+
+class LandingAnnounced(Event, frozen=True):
+    """A clone is about to put the change on its own branch, which no push can fence."""
+
+    commit: str
+    clone: str
+
+
+class LandingRetracted(Event, frozen=True):
+    """The branch did not move after all."""
+
+    clone: str
+
+
+class Unlanded(Event, frozen=True):
+    """The landing was taken off the target, as by a reset, and a person wants it landed again."""
+
+    since: str
 
 
 class Merged(Event, frozen=True):

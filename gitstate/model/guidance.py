@@ -49,6 +49,11 @@ def command_for(id: str, name: str) -> str:
     return f"git grind {name} --id{separator}{shlex.quote(id)}"
 
 
+def queue_add_command(task: Task) -> str:
+    """It lifts a hold, and settles any doubt about the task's entry in favour of this clone's copy."""
+    return f"git grind queue add {'-- ' if task.id.startswith('-') else ''}{shlex.quote(task.id)}"
+
+
 def this_change(task: Task) -> str:
     return f"--change {shlex.quote(task.change.id[:8])}" if task.change else ""
 

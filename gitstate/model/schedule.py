@@ -1,11 +1,13 @@
 """Which task is next, and why the others must wait."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from gitstate.model.decide import Facts, decide
 from gitstate.model.guidance import command_for
 from gitstate.model.task import Task
 from gitstate.model.values import State
+from gitstate.model.wait_reasons import why_not
 from gitstate.model.workflow import next_action
 
 _PRIORITIES = ("P0", "P1", "P2", "P3", None)
@@ -27,47 +29,13 @@ def holds_dependants(task: Task) -> bool:
 
 def needs_a_person(task: Task) -> bool:
     waits = next_action(task) == "wait" or bool(task.deferred) or task.is_handed_back()
+    waits = waits or bool(task.withdrawn_from or task.clashes)
     return task.is_open and task.state != "idea" and waits
 
 
-def hold(task: Task, blockers: Mapping[str, State], *, named: bool = False) -> str:
-    """Why nobody should take this task now, or nothing. `blockers` are those that still hold it.
-
-    Asking for a task by name gets past a standing loop's and a queue file's claim.
-    """
-    source = task.definition.source
-    if task.frozen:
-        return task.frozen
-    if task.untrusted:
-        return f"started by an unknown key; trust it with: git grind trust add {task.untrusted}"
-    if task.block:
-        return task.block.reason
-    if not task.is_open:
-        return f"it is {task.state}"
-    if task.state == "idea":
-        return "it is only an idea"
-    if task.held:
-        return "held back by git grind queue stop"
-    if task.awaits_slice_approval():
-        return f"slice {task.next_slice} needs approval: {task.slices.unapproved[task.next_slice]}".rstrip(
-            ": "
-        )
-    if task.pull_request and task.awaits_pull_request():
-        return f"waits for its pull request, {task.pull_request.url}"
-    if next_action(task) == "wait":
-        return "waits for a person"
-    if task.outside_claim:
-        return f"claimed by {task.outside_claim.holder}"
-    if source and source.hold:
-        return source.hold
-    if blockers:
-        names = (id + " (abandoned)" * (state == "abandoned") for id, state in blockers.items())
-        return f"waits for {', '.join(names)}"
-    if source and source.claimed_by and not named:
-        return f"claimed by @{source.claimed_by} in {source.path}"
-    if source and source.standing and not named:
-        return "a standing loop runs only when named"
-    return ""
+def hold(task: Task, blockers: dict[str, State], clone: str = "") -> str:
+    """Why nobody should take this task now, as far as the log and the queue tell, or nothing."""
+    return why_not(task, decide(Facts(task, blockers, clone=clone)))
 
 
 class DeadEnd(NamedTuple):

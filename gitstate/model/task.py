@@ -8,6 +8,7 @@ from gitstate.model.values import (
     Block,
     Change,
     Claim,
+    Clash,
     Definition,
     Gate,
     GateName,
@@ -38,6 +39,8 @@ FIXES: dict[State, GateName] = {
 
 
 class Task(Value, frozen=True):
+    """One piece of work, as the fold of its events leaves it."""
+
     key: str
     """Unique for all time, unlike the id, which a later task may use again."""
     id: str
@@ -48,8 +51,20 @@ class Task(Value, frozen=True):
     updated_at: int = 0
     since: str = ""
     target: str = ""
+    queue: str = ""
+    """The branch whose queue its entry was in when it entered the log."""
+    texts: tuple[str, ...] = ()
+    """The digest of each text that its entry has had, oldest first."""
+    withdrawn_from: tuple[str, ...] = ()
+    """The copies of its source that have lost its entry."""
+    clashes: tuple[Clash, ...] = ()
     claim: Claim | None = None
+    claims: tuple[str, ...] = ()
+    """The tokens of the latest claims by runners."""
+    announced: dict[str, str] = {}
+    """The commit that each clone has said it is landing."""
     plan: str = ""
+    plan_id: str = ""
     planned_at: str = ""
     slices: SliceProgress = SliceProgress()
     own_gates: Gates = {}
@@ -88,7 +103,9 @@ class Task(Value, frozen=True):
     """It began as an idea and has not been promoted."""
     abandoned: str = ""
     deleted: bool = False
-    reopened: bool = False
+    reopenings: int = 0
+    was_landed: bool = False
+    """Whether it had landed before it was opened again."""
     sessions: int = 0
     agents: tuple[str, ...] = ()
     usage: Usage = Usage()
@@ -154,7 +171,9 @@ class Task(Value, frozen=True):
         change = self.change
         unconfirmed = change and change.no_change and "agent_review" not in self.gates
         asked_for = "human_review" in self.gates or HUMAN_REVIEW_TAG in self.definition.tags
-        required = asked_for or unconfirmed or (change and change.edits_settings)
+        # On a pull request, the approval that answers a person's rejection is their merging it.
+        was_rejected = "human_review" in self.failures and not self.pull_request
+        required = asked_for or was_rejected or unconfirmed or (change and change.edits_settings)
         return bool(required) and not self.approved_by("human")
 
     def closed_gates(self) -> tuple[GateName, ...]:
@@ -170,6 +189,12 @@ class Task(Value, frozen=True):
     def approved_by(self, reviewer: Reviewer) -> bool:
         review = self.reviews.get(reviewer)
         return bool(review and review.approved and self.change and review.change == self.change.id)
+
+    def has_no_change(self) -> bool:
+        return self.change is None
+
+    def is_announced(self) -> bool:
+        return bool(self.announced)
 
     def is_stopped_by_screen(self) -> bool:
         return bool(self.screened)

@@ -66,6 +66,14 @@ class Definition(Value, frozen=True):
     source: Source | None = None
 
 
+class Clash(Value, frozen=True):
+    """A field of an entry that two people changed at once, each in their own way."""
+
+    field: str
+    kept: str
+    other: str
+
+
 class Gate(Value, frozen=True):
     max_rounds: int
     auto_fix: bool = True
@@ -81,8 +89,12 @@ Gates = dict[GateName, Gate]
 
 
 class Claim(Value, frozen=True):
+    """Who has taken a task: a run, or a person or agent outside one."""
+
     holder: str
     by_runner: bool = False
+    token: str = ""
+    """Tells this claim from every other, for events to name it by."""
 
 
 class Change(Value, frozen=True):

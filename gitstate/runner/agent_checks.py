@@ -71,7 +71,7 @@ def _ask_model(run: Run, agent: Agent) -> str:
             read_only=True,
             confinement=sandbox.confinement(Access(writable=(temp, work / ".git"), readable=(work,)), access),
         )
-        outcome = run_session(agent.backend, request, run.stop)
+        outcome = run_session(agent.backend, request, run.control.stop)
     if outcome.failure:
         raise GrindError(run.roster.describe_failure(agent, outcome))
     return f"{Agent(agent.backend, outcome.model).name} answered in {outcome.seconds:.1f} s"

@@ -1,20 +1,20 @@
 """What a run will do, settled before it starts. Nothing that a session does can change it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from gitstate import toolchains
-from gitstate.actions.specification_gates import specification_gates
-from gitstate.actions.workspace import Workspace
-from gitstate.errors import GrindError, UsageError
-from gitstate.files import read_if_present
 from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
 from gitstate.git.slot_config import SlotConfig
-from gitstate.git.worktree import Worktree
+from gitstate.model.decide import Policy
 from gitstate.model.task import Task
-from gitstate.model.values import Gate, Gates
+from gitstate.model.values import Gates
 from gitstate.runner.confinement import RunSandbox
-from gitstate.settings import TRACKED_FILE
+from gitstate.settings import Settings
+
+if TYPE_CHECKING:
+    from gitstate.runner.landing.way import WayToLand
 
 LOAN = "grind-loan"
 """In the checkout's git directory while it is lent to a run: the branch to put back."""
@@ -22,6 +22,8 @@ LOAN = "grind-loan"
 
 @dataclass(frozen=True)
 class RunConfig:
+    """The target, the gates and the way to land of one run."""
+
     target: str
     verify_command: str
     """Empty when changes land unverified."""
@@ -30,16 +32,42 @@ class RunConfig:
     warnings: tuple[str, ...]
     start: str
     """The target's tip, or the commit that it will be made from."""
-    edits_queue: bool
-    """Hosts merge by text, so a pull request leaves queue files alone."""
+    way: "WayToLand"
     plan_gates: Gates
     """For a task that has not begun, unless it is a queue entry with no plan."""
     sandbox: RunSandbox
     slot_config: SlotConfig
+    settings: Settings
     is_merge: bool = False
     reviews_batches: bool = False
     reviews_each: bool = False
     force: bool = False
+
+    @property
+    def checks(self) -> int:
+        """How many may run at once. Tests that use Docker are taken to share its containers."""
+        return self.settings.checks or (1 if self.sandbox.grants_docker else self.settings.jobs)
+
+    @property
+    def has_check_pool(self) -> bool:
+        """Whether checks and landings get slots of their own, so that no agent waits for them."""
+        settings = self.settings
+        is_wanted = settings.jobs > 1 or settings.checks or settings.remote
+        return bool(is_wanted) and not self.is_merge and settings.execution_mode != "current"
+
+    def policy(self, named: Sequence[Task] = ()) -> Policy:
+        settings = self.settings
+        return Policy(
+            self.target,
+            self.way.lands,
+            frozenset(tag.strip().lower() for tag in settings.tag.split(",") if tag.strip()),
+            frozenset(task.key for task in named),
+            self.force,
+            self.is_merge,
+            bool(self.verify_command),
+            settings.task_budget or 0,
+            settings.task_token_budget or 0,
+        )
 
     def gates_for(self, task: Task) -> Gates:
         """A merge by hand adds verification alone, and keeps the reviews that the task has."""
@@ -68,83 +96,3 @@ class Committed:
 
     def read(self, path: str) -> bytes | None:
         return self.repository.read_file(self.commit, path)
-
-
-def read_config(workspace: Workspace, recorded_check: str = "") -> RunConfig:
-    """`recorded_check` comes before a detected verify command, and after one that is set."""
-    settings, repository = workspace.settings, workspace.repository
-    settings.freeze()
-    tip = _starting_point(workspace)
-    if settings.execution_mode == "current":
-        _check_lendable(workspace)
-    project = Committed(repository, tip)
-    command = (
-        (settings.verify_command or recorded_check or toolchains.detect_verification(project))
-        if settings.verify
-        else ""
-    )
-    gates: Gates = {"verification": Gate(settings.max_fix_attempts, command=command)} if command else {}
-    if settings.review:
-        gates["agent_review"] = Gate(settings.max_rework_attempts, settings.auto_rework)
-    if settings.human_review:
-        gates["human_review"] = Gate(settings.max_rework_attempts)
-    style = settings.commit_style
-    conventional = style == "conventional" or (
-        style == "auto" and toolchains.enforces_conventional_commits(project)
-    )
-    warnings = settings.ignored()
-    checkout = workspace.queue.checkout
-    if (
-        checkout
-        and (own := read_if_present(checkout / TRACKED_FILE))
-        and own.split() != (project.read(TRACKED_FILE) or b"").split()
-    ):
-        warnings.append(f"your edits to {TRACKED_FILE} count only once they are committed")
-    return RunConfig(
-        workspace.target,
-        command,
-        conventional,
-        gates,
-        tuple(warnings),
-        tip,
-        settings.land != "pull-request",
-        specification_gates(settings),
-        RunSandbox(workspace, project),
-        SlotConfig(repository),
-    )
-
-
-def _starting_point(workspace: Workspace) -> str:
-    repository, target = workspace.repository, workspace.target
-    if not (workspace.settings.target or repository.current_branch):
-        if (repository.git_dir / LOAN).exists():
-            raise GrindError(
-                "a run has this checkout. If it was killed, `git grind run` puts your branch back"
-            )
-        raise GrindError(
-            "HEAD is detached, so there is no branch to land on; check one out, or pass --target BRANCH"
-        )
-    if (
-        target.startswith("-")
-        or not target.isprintable()
-        or repository.git.attempt("check-ref-format", f"refs/heads/{target}") is None
-    ):
-        raise UsageError(f"{target!r} cannot be a branch's name")
-    tip = repository.tip(target) or repository.resolve("HEAD")
-    if not tip:
-        raise GrindError(
-            "this repository has no commit to start from; make one first: git commit --allow-empty -m start"
-        )
-    return tip
-
-
-def _check_lendable(workspace: Workspace) -> None:
-    repository, settings, mode = workspace.repository, workspace.settings, "--execution-mode current"
-    if not repository.checkout or repository.current_branch != workspace.target:
-        raise GrindError(f"{mode} works on the branch that is checked out here")
-    if settings.jobs > 1 or settings.land == "pull-request":
-        raise GrindError(f"{mode} takes one slot, and opens no pull request")
-    if settings.watch or settings.empty_queue_wait:
-        raise GrindError(f"{mode} cannot wait for more tasks, since you need the checkout to write them")
-    if changed := Worktree(repository.git).status().changed:
-        raise GrindError(f"{mode} needs a clean checkout; commit or stash {changed[0]}")

@@ -14,7 +14,8 @@ from gitstate.model import events as e
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Verification
 from gitstate.model.workflow import find_row
-from gitstate.runner.context import Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.stages.planning import try_to_plan
 from gitstate.runner.stages.reviewing import ask_reviewer, record_review
@@ -87,14 +88,13 @@ def borrowed_slot(run: Run, task: Task) -> Iterator[tuple[Slot, Job]]:
     with hold_slot(run, take_slots(run, 1)[0]) as slot:
         if not run.workspace.leases.acquire(refs.TASK_LOCKS + task.key, run.holder, slot.number):
             raise GrindError(f"{task.id} is being worked by a run")
-        job = Job(run, task, named=True)
+        job = Job(run, task)
         try:
             yield slot, job
         except Interrupted:
-            error = GrindError(run.ending.text if run.ending else job.task.deferred)
-            error.exit_code = (run.ending and run.ending.exit_code) or 1
+            error = GrindError(run.control.ending.text if run.control.ending else job.task.deferred)
+            error.exit_code = (run.control.ending and run.control.ending.exit_code) or 1
             raise error from None
         finally:
-            if job.pending:
-                job.record()
+            job.flush()
             run.workspace.leases.release(refs.TASK_LOCKS + task.key)

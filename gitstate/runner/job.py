@@ -1,16 +1,21 @@
 """One task while a run holds its lease."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
-from gitstate.actions.lookup import entry_edits, record
+from msgspec.structs import replace
+
+from gitstate.actions.facts import gather
+from gitstate.actions.transact import current_task, record, transact
 from gitstate.git.batch import RefUpdate
-from gitstate.model.events import AttemptFailed, Deferred, Event, Implemented, Revised
+from gitstate.model.apply import Refused
+from gitstate.model.decide import ANYONE, Done, Facts, Policy, Wait, decide
+from gitstate.model.events import AttemptFailed, Event, Implemented, Revised
 from gitstate.model.slices import Slice
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Definition
-from gitstate.model.workflow import AT_GATE
 from gitstate.runner.context import Run
-from gitstate.runner.landing.target import NEWER_ENTRY
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.store.slices import read_slices
 from gitstate.store.work import save_work
@@ -18,15 +23,28 @@ from gitstate.store.work import save_work
 Work = tuple[str, str, str]
 """The base, tree and commit of work to save."""
 
+_ENTRY_GRACE = 5.0
+"""Seconds that a session goes on without its entry, which a stash or an editor may hide for a moment."""
+
 
 class Job:
-    def __init__(self, run: Run, task: Task, *, named: bool) -> None:
+    """What a run knows about a task beyond the log. One worker at a time has it.
+
+    `task` is the task as that worker last saw it. Its events name that, and are refused if it has gone.
+    """
+
+    def __init__(self, run: Run, task: Task, policy: Policy = ANYONE, token: str = "") -> None:
         self.run = run
         self.task = task
-        self.named = named
+        self.policy = policy
+        self.token = token
+        """That of the run's claim. Empty for one step on request, which claims nothing."""
+        self.footing = ""
         self.must_rebase = bool(task.change)
         self.has_had_session = False
         self.is_reworded = False
+        self.is_up_to_date = False
+        """Whether it has been put on the target's tip for its pull request."""
         self.last_agent = ""
         self.checked = ""
         """The content that has passed the checks of its reported slices."""
@@ -36,11 +54,21 @@ class Job:
         self.earlier_slices: list[str] = []
         self._slices: dict[str, Slice] = {}
         self._plans = 0
+        self._entry_seen_at = time.monotonic()
+
+    @property
+    def named(self) -> bool:
+        return not self.token or self.task.key in self.policy.named
 
     @property
     def change(self) -> Change:
         assert self.task.change
         return self.task.change
+
+    @property
+    def start(self) -> str:
+        """The commit that its work goes on top of: its blockers' work, or else the target's tip."""
+        return self.footing or self.run.target.tip()
 
     @property
     def definition(self) -> Definition:
@@ -49,33 +77,44 @@ class Job:
         is_same = entry and entry.source and logged.source and entry.source.digest == logged.source.digest
         return entry if entry and is_same else logged
 
-    @property
-    def is_cleared(self) -> bool:
-        """Every gate is open, or a person has forced it."""
-        task = self.task
-        return (task.state == "merge" and not task.awaits_pull_request()) or (
-            self.run.config.force and task.state in AT_GATE
-        )
+    def look(self) -> Facts:
+        """Logs what people did to the task's entry, and takes in how the task stands now."""
+        workspace, key = self.run.workspace, self.task.key
+        with workspace.store.locked():
+            if not self.is_lost():
+                transact(workspace, {key: lambda _: ()}, is_holder=True)
+            self.task = current_task(workspace, key)
+        facts = self.facts_of(self.task)
+        self.footing = facts.footing
+        return facts
+
+    def facts_of(self, task: Task) -> Facts:
+        run = self.run
+        facts = gather(run.workspace, task, self.policy, place=run.target.place, stack=run.settings.stack)
+        return replace(facts, claim=self.token, leased_by="another runner" if self.is_lost() else "")
 
     def is_lost(self) -> bool:
         return bool(self.run.claims and self.run.claims.is_lost(self.task.key))
 
     def is_called_off(self) -> bool:
-        """Nothing that a session does from now on could land."""
-        if self.run.claims and self.is_lost():
-            try:
+        """Whether nothing that a session does from now on could land."""
+        workspace = self.run.workspace
+        try:
+            if self.run.claims and self.is_lost():
                 self.run.claims.confirm(self.task.key)
-            except LeaseLost:
+            with workspace.store.locked():
+                workspace.sources.read()
+                task = current_task(workspace, self.task.key)
+        except (LeaseLost, Refused):
+            return True
+        if not task.withdrawn_from:
+            self._entry_seen_at = time.monotonic()
+        match decide(Facts(task, claim=self.token, clone=workspace.store.place)):
+            case Done():
                 return True
-        task = self.run.store.task(self.task.key)
-        return task.state == "abandoned" or (self.task.is_with_runner and task.is_open and not task.claim)
-
-    def is_held(self) -> bool:
-        """Since it was claimed, its entry may have gained a hold or a blocker."""
-        board = self.run.store.board
-        card = None if self.run.config.force else board.card(self.task.key)
-        source = card and card.task.definition.source
-        return bool(card and ((source and source.hold) or board.blockers(card.task)))
+            case Wait(reason="claimed" | "claim_lost" | "landing_elsewhere"):
+                return bool(self.token)
+        return time.monotonic() - self._entry_seen_at > _ENTRY_GRACE
 
     def slice(self) -> Slice:
         if self._plans != self.task.slices.plans:
@@ -99,13 +138,21 @@ class Job:
             self.task,
             *self.pending,
             *events,
+            claim=self.token,
             companions=lambda _: [*([save_work(store, key, *work)] if work else ()), *also],
         )
         self.pending = []
 
-    def fail(self, slot: int, reason: str, also: Sequence[RefUpdate] = ()) -> None:
+    def flush(self) -> None:
+        """Logs the events that are waiting, if they still can be."""
+        if self.pending:
+            with suppress(Refused, LeaseLost):
+                self.record()
+            self.pending = []
+
+    def fail(self, slot: int, reason: str, *first: Event, also: Sequence[RefUpdate] = ()) -> None:
         self.run.tell("failed", reason, slot, self.task.id)
-        self.record(AttemptFailed(reason), also=also)
+        self.record(*first, AttemptFailed(reason), also=also)
 
     def finish(self, change: Change, *then: Event, work: Work) -> None:
         self.record(
@@ -118,26 +165,6 @@ class Job:
     def work_of(self, change: Change) -> Work:
         return change.base, self.run.repository.resolve(f"{change.commit}^{{tree}}"), change.commit
 
-    def catch_up(self) -> None:
-        """Takes in what people did to the task, or to its block, while it was being worked."""
-        self.task = self.run.store.task(self.task.key)
-        if (
-            self.task.is_open
-            and not self.is_lost()
-            and (edits := entry_edits(self.run.workspace, self.task.key))
-        ):
-            self.record(*edits)
 
-    def heed_remote_edits(self) -> None:
-        """The queue is read from the user's branch, which otherwise follows the remote only between tasks."""
-        run = self.run
-        if run.remote and self.is_cleared and not self.is_lost() and run.target.has_newer_entry(self.task):
-            run.target.follow(run.remote)
-            run.workspace.queue.read()
-            self.catch_up()
-            if run.target.has_newer_entry(self.task):
-                self.record(Deferred(NEWER_ENTRY))
-
-
-Car = tuple[Job, Change]
-"""A job with its change as it stands in a train."""
+Stacked = tuple[Job, Change]
+"""A job with its change as it stands in a batch, on top of those before it."""

@@ -12,7 +12,7 @@ from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.agent_checks import unfit_agents
 from gitstate.runner.context import Run
-from gitstate.runner.loop import grind
+from gitstate.runner.coordinator import grind
 from gitstate.runner.oversight.desktop import Notifier, awake
 from gitstate.runner.oversight.next_command import RESUME
 from gitstate.runner.oversight.preview import banner
@@ -23,7 +23,6 @@ from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
 from gitstate.views.run_notices import FAILURE, post
 
 _PACK_EVERY = 200
-_REASONS_THAT_ARE_PHASES = ("queue_empty", "all_tasks_blocked", "deadline_expired", "audit_focus_blocked")
 
 
 def launch(
@@ -36,19 +35,16 @@ def launch(
     if earlier:
         restore(run, earlier)
     status = StatusFile(run)
-    run.listeners.append(status.listen)
+    run.updates.listeners.append(status.listen)
     try:
-        run.enter("preflight")
+        run.enter("checking_in")
         _check_in(run)
         run.steering.forget_earlier_stops()
         summary = _work(run, named, announce)
     except BaseException:
-        run.enter("failed")
+        status.close(None, has_failed=True)
         raise
-    status.reason = summary["reason"]
-    if status.reason in _REASONS_THAT_ARE_PHASES:
-        run.enter(status.reason)
-    run.enter("failed" if summary["exit_code"] == 1 else "complete")
+    status.close(summary["reason"], has_failed=summary["exit_code"] == 1)
     return summary
 
 
@@ -70,20 +66,20 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
         log.write("; ".join(f"{name}: {value}" for name, value in facts.items()))
         announce(facts)
         register(run.workspace)
-        run.listeners.append(log.listen)
-        stack.callback(run.listeners.remove, log.listen)
+        run.updates.listeners.append(log.listen)
+        stack.callback(run.updates.listeners.remove, log.listen)
         if run.config.is_merge:
             grind(run, named)
             return summarise(run, named)
         notifier = Notifier(run)
-        run.listeners.append(notifier.listen)
+        run.updates.listeners.append(notifier.listen)
 
         post(run.workspace, FAILURE, "")
 
         def report(reason: str, text: str, *, failed: bool) -> None:
             if failed:
                 cause = one_line(run, text)[:500]
-                advice = f" Once that is mended: {RESUME}" * bool(run.ending and run.ending.exit_code)
+                advice = f" Once that is mended: {RESUME}" if run.control.has_failed else ""
                 post(run.workspace, FAILURE, f"the last run failed: {cause.rstrip('.')}.{advice}")
             log.write(f"{reason}: {text}")
             notifier.ended(reason, text)
@@ -104,12 +100,12 @@ def _work_unattended(run: Run, named: Sequence[Task]) -> Document:
     for warning in *unenforced_budget(run), *unfit_agents(run):
         run.tell("note", warning)
     snapshot = RunSnapshot(run, named)
-    run.listeners += [snapshot.listen, lambda update: _pack_now_and_then(run, update.kind)]
+    run.updates.listeners += [snapshot.listen, lambda update: _pack_now_and_then(run, update.kind)]
     try:
         with awake():
-            grind(run, named, lambda: snapshot.close(keep=bool(run.ending and run.ending.exit_code)))
+            grind(run, named, lambda: snapshot.close(keep=run.control.has_failed))
     finally:
-        run.listeners.remove(snapshot.listen)
+        run.updates.listeners.remove(snapshot.listen)
     return summarise(run, named)
 
 

@@ -11,7 +11,8 @@ from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agent_checks import check_backend, check_model, unfit_agents
-from gitstate.runner.context import Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
@@ -159,13 +160,10 @@ def _remote(run: Run) -> str:
             run.fetch()
             break
         except Unreachable:
-            if pause is None or run.stop.wait(pause):
+            if pause is None or run.control.stop.wait(pause):
                 raise
     run.target.tip()
-    if run.settings.land == "pull-request":
-        from gitstate.runner.pull_requests import check_gh
-
-        check_gh(run)
+    run.config.way.check(run)
     return f"{run.remote.name} answers"
 
 

@@ -18,7 +18,8 @@ from gitstate.files import read_if_present, write_atomically
 from gitstate.git.batch import RefUpdate
 from gitstate.model.task import Task
 from gitstate.model.usage import Usage
-from gitstate.runner.context import Run, Update
+from gitstate.runner.context import Run
+from gitstate.runner.updates import Update
 from gitstate.settings import SETTINGS
 from gitstate.store import refs
 from gitstate.store.keys import fingerprint
@@ -90,8 +91,8 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
 
 
 def restore(run: Run, earlier: SavedRun) -> None:
-    run.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
-    run.until = earlier.until or math.inf
+    run.control.deadline, run.tally.landed_earlier = earlier.deadline, earlier.landed
+    run.control.until = earlier.until or math.inf
     run.tally.sessions = run.tally.started_sessions = earlier.sessions
     run.tally.touched, run.tally.slices = dict.fromkeys(earlier.taken), set(earlier.slices)
     run.meter.carry_over(earlier.usage)
@@ -118,12 +119,18 @@ class RunSnapshot:
 
     def listen(self, update: Update) -> None:
         run = self._run
-        if update.kind not in ("state", "phase", "landed", "activity") or not run.slots:
+        if update.kind not in ("state", "phase", "landed", "activity") or not run.tally.slots:
             return
         with self._lock:
             # To the minute, since a long wait moves the deadline all the time.
             counted = len(run.tally.touched) if run.settings.max_tasks else 0, len(run.tally.slices)
-            facts = len(run.tally.landed), run.tally.sessions, run.meter.usage, run.deadline // 60, counted
+            facts = (
+                len(run.tally.landed),
+                run.tally.sessions,
+                run.meter.usage,
+                run.control.deadline // 60,
+                counted,
+            )
             if facts == self._saved:
                 return
             self._saved = facts
@@ -146,7 +153,7 @@ class RunSnapshot:
             self._name,
             self._shared,
             self._tasks,
-            run.deadline,
+            run.control.deadline,
             time.time(),
             leases.pulse,
             leases.process,
@@ -155,7 +162,7 @@ class RunSnapshot:
             run.meter.usage,
             tuple(run.tally.touched) if run.settings.max_tasks else (),
             tuple(run.tally.slices),
-            run.until if run.until < math.inf else None,
+            run.control.until if run.control.until < math.inf else None,
         )
 
     def _save(self) -> None:

@@ -8,8 +8,9 @@ from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.model.values import Definition
 from gitstate.runner.config import Committed
-from gitstate.runner.context import Interrupted, Run
-from gitstate.runner.scheduling.eligibility import Eligibility
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
+from gitstate.runner.scheduling.candidates import Candidates
 from gitstate.runner.worktrees.dependencies import SetupFailed
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slots import hold_slot, slot_holders, take_slots
@@ -25,7 +26,8 @@ def setup_command(run: Run) -> str:
 
 def require_setup(run: Run, named: Sequence[Task]) -> None:
     """For a run that will detach. One in the foreground sets up first anyway, and stops if that fails."""
-    if run.settings.sweep or next(Eligibility(run, named).candidates(), None):
+    candidates = Candidates(run, run.config.policy(named), [task.key for task in named])
+    if run.settings.sweep or next(candidates.best_first(), None):
         with suppress(Interrupted):  # The run's time is up, which the run itself reports.
             prove_setup(run)
 

@@ -1,71 +1,94 @@
-"""Taking a task from step to step, for as long as a slot can."""
+"""Carrying out one step of a task in a slot, and telling how the task stands afterwards."""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
+from contextlib import suppress
 
 from gitstate.model import events as e
+from gitstate.model.apply import Refused
+from gitstate.model.decide import Commit, Land, Plan, Review, Step, Verify, Work, decide
+from gitstate.model.run.messages import Collision, Finished, Standing
 from gitstate.model.task import FIXES
-from gitstate.model.workflow import next_action
+from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
-from gitstate.runner.stages import screening, slicing
+from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.stages import slicing
 from gitstate.runner.stages.committing import HookFailed, reword
 from gitstate.runner.stages.planning import plan, review_plan
 from gitstate.runner.stages.reviewing import review
 from gitstate.runner.stages.verifying import verify
 from gitstate.runner.stages.working import commit_saved_work, work
+from gitstate.runner.standing import look_over
+from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.sources.queue_files import is_queue_file
+from gitstate.store.trees import differences
 
 
-def can_go_on(job: Job) -> bool:
-    task = job.task
-    # Without its claim, as after a reopening, it has lost this run's gates too.
-    is_stopped = task.deferred or task.frozen or task.held or not task.is_with_runner
-    return (
-        not is_stopped and (job.is_cleared or next_action(task) in ("dispatch", "run")) and not job.is_held()
+def do_step(slot: Slot, job: Job, step: Step) -> Finished:
+    """The step is skipped if the task has moved on while it waited for the slot."""
+    is_interrupted, before = False, job.task
+    try:
+        if decide(look_over(job, slot.number), job.policy) == step:
+            before = job.task
+            _STEPS[type(step)](slot, job)
+    except LeaseLost as cause:
+        job.run.tell("waiting", str(cause), slot.number, job.task.id)
+        is_interrupted = True
+    except Interrupted:
+        is_interrupted = True
+    except Refused:  # Somebody changed the task meanwhile. If nobody did, another try would fare the same.
+        is_interrupted = job.look().task == before
+        job.flush()
+    tidy(slot)
+    return Finished(slot.number, (standing_of(job, slot.number, is_interrupted=is_interrupted),))
+
+
+def land_batch(slot: Slot, jobs: Sequence[Job]) -> Finished:
+    run, outcome, is_interrupted = slot.run, "done", False
+    outage = ""
+    try:
+        outcome, outage = run.config.way.land(slot, [job for job in jobs if _passes_last_checks(slot, job)])
+    except Interrupted:
+        is_interrupted = True
+    except (Refused, LeaseLost):
+        pass  # Each task's standing says what happened.
+    standings = (
+        standing_of(job, slot.number, is_interrupted=is_interrupted, was_in_train=True) for job in jobs
     )
+    return Finished(slot.number, tuple(standings), outage, outcome == "out_of_turn")
 
 
-def drive(slot: Slot, job: Job) -> bool:
-    """True when the task is ready to land; False when it has to be put down."""
-    job.run.workspace.screen.learn()  # Before a session can quote an included file in what is logged.
-    while can_go_on(job):
-        task, change = job.task, job.task.change
-        if task.state == "specify":
-            plan(slot, job)
-        elif task.state == "specification_review":
-            review_plan(slot, job)
-        elif task.state == "implement" or task.state in FIXES:
-            _edit(slot, job)
-        elif not (change and change.commit and job.run.repository.resolve(change.commit)):
-            commit_saved_work(slot, job)
-        elif job.must_rebase or (job.is_cleared and not transplant.is_fit_to_land(job)):
-            _rebase(slot, job)
-        elif found := screening.findings(job, change.base, change.commit):
-            screening.refuse(job, slot.number, found)
-        elif job.is_cleared:
-            if slicing.pass_reported_checks(slot, job):
-                return True
-        elif task.state == "automated_review":
-            review(slot, job)
-        elif job.run.config.verify_command:
-            verify(slot, job)
-        else:
-            job.record(
-                e.Deferred(
-                    "it requires verification, and there is no verify command; set grind.verifyCommand"
-                )
-            )
-    return _is_sent_back(slot, job) and drive(slot, job)
+def standing_of(
+    job: Job, slot: int | None = None, *, is_interrupted: bool = False, was_in_train: bool = False
+) -> Standing:
+    facts = look_over(job, slot)
+    decision, change = decide(facts, job.policy), facts.task.change
+    collision: Collision = ""
+    if was_in_train and isinstance(decision, Commit | Work) and job.policy.lands == "target":
+        collision = "conflict" if isinstance(decision, Commit) else "check"
+    paths: frozenset[str] = frozenset()
+    if (
+        change
+        and facts.has_commit
+        and change.commit
+        and (collision or (isinstance(decision, Land) and job.run.config.has_check_pool))
+    ):
+        changed = differences(job.run.store, change.base, change.commit)
+        files = (path for path, old, new in changed if not (old.is_folder or new.is_folder))
+        paths = frozenset(path for path in files if not is_queue_file(path))
+    return Standing(facts, paths, collision, is_interrupted)
 
 
-def _is_sent_back(slot: Slot, job: Job) -> bool:
-    """With no gate before a person's, the screen has not seen the change that they would be asked about."""
-    task, change = job.task, job.task.change
-    if not (task.state == "human_review" and task.is_with_runner and change and not task.frozen):
-        return False
-    if found := screening.findings(job, change.base, change.commit):
-        screening.refuse(job, slot.number, found)
-    return bool(found)
+def _passes_last_checks(slot: Slot, job: Job) -> bool:
+    with suppress(Refused, LeaseLost):
+        if job.task.slices.completed and isinstance(decide(look_over(job, slot.number), job.policy), Land):
+            return slicing.pass_reported_checks(slot, job)
+    return True
+
+
+def _review(slot: Slot, job: Job) -> None:
+    (review_plan if job.task.state == "specification_review" else review)(slot, job)
 
 
 def _edit(slot: Slot, job: Job) -> None:
@@ -80,18 +103,18 @@ def _edit(slot: Slot, job: Job) -> None:
     elif progress.checkpoint:
         slicing.close_plan(job)
     elif task.state in FIXES:
-        if task.screened and task.change and not job.run.settings.squash:
-            # A commit on top would leave the findings in the history, so the fix starts from the files alone.
-            job.task = replace(task, change=replace(task.change, commit=""))
         work(slot, job, "fix")
     else:
         slicing.check_allowance(job)
         work(slot, job, "sweep" if task.is_sweep else "implement")
 
 
-def _rebase(slot: Slot, job: Job) -> None:
+def _commit(slot: Slot, job: Job) -> None:
+    if not (job.task.change and job.change.commit and job.run.repository.resolve(job.change.commit)):
+        commit_saved_work(slot, job)
+        return
     needs_message = not transplant.is_fit_to_land(job)
-    change = transplant.rebase(slot, job, job.run.target.tip())
+    change = transplant.rebase(slot, job, job.start)
     if change is None:
         work(slot, job, "resolve")
         return
@@ -103,3 +126,6 @@ def _rebase(slot: Slot, job: Job) -> None:
         return
     if change != job.change:
         job.revise(change)
+
+
+_STEPS = {Plan: plan, Work: _edit, Commit: _commit, Verify: verify, Review: _review}

@@ -1,38 +1,40 @@
-"""The queue files, read over the log. Reading them writes no ref and no object."""
+"""The TASKS.md files of one branch, as a source of tasks."""
 
 import hashlib
-import threading
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from gitstate.files import read_if_present
 from gitstate.git.process import Running, split_paths
-from gitstate.store.board import QueuedEntry
-from gitstate.store.index import mark
+from gitstate.model.task import Task
+from gitstate.sources.source import Listing, Notice
 from gitstate.store.store import Store
 
 if TYPE_CHECKING:
-    from gitstate.sources.tasksmd.identity import Block
+    from gitstate.sources.copies import Copy
+    from gitstate.sources.queue_reading import QueueReading
+    from gitstate.sources.sightings import Seen, SightingsFile
 
 FILE_NAME = "TASKS.md"
 LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(top,glob)**/{FILE_NAME}")
 ASIDE = (f":(top,glob,exclude)**/{FILE_NAME}",)
 _MOST_READ = 32 * 2**20  # Well beyond what the parser accepts, so that it still refuses.
-_MOST_SPELT = 50
 _BACKEND_FILE = ".tasksmd.json"
 # Other people's packages bring their own queues.
 _FOREIGN_FOLDERS = {"node_modules", "vendor", "third_party", "site-packages", ".venv"}
+_GIT_PATIENCE = 1.0
 
 
-class Notice(msgspec.Struct, frozen=True):
-    text: str
-    fatal: bool = False
-    """There may be work that could not be read."""
+class RemoteCopy(NamedTuple):
+    """The remote's branch, where that counts as a copy of the queue."""
+
+    ref: str
+    adds_entries: bool
+    """Whether work starts from it, so that its new entries are in the queue before they are pulled."""
 
 
 def is_queue_file(path: str) -> bool:
@@ -40,59 +42,102 @@ def is_queue_file(path: str) -> bool:
     return name == FILE_NAME and _FOREIGN_FOLDERS.isdisjoint(folders)
 
 
-class Queue:
-    def __init__(self, store: Store, branch: str) -> None:
+class QueueFiles:
+    """They are read from the working copy that has the branch checked out, else from the branch."""
+
+    def __init__(self, store: Store, branch: str, target: str, remote: RemoteCopy | None) -> None:
+        """`target` differs from `branch` only while it is yet to be made from that."""
         self._store = store
-        self._repository = store.repository
+        self._repository = repository = store.repository
         self.branch = branch
-        here = branch == self._repository.current_branch
-        self.checkout: Path | None = (
-            self._repository.checkout if here else self._repository.checkout_of(branch)
-        )
-        """Where the files are read from; when the branch is not checked out, they are read from its tip."""
-        self._turn = threading.Lock()
+        self._target = target
+        self._remote = remote
+        is_here = branch == repository.current_branch
+        self.checkout: Path | None = repository.checkout if is_here else repository.checkout_of(branch)
         self.paths = [FILE_NAME]
         self.files: dict[str, bytes] = {}
+        self._listing: Running | None = None
+        self._has_listed = False
         self._pinned: dict[str, bytes] | None = None
+        self._head = self._stash = self._remote_head = self._hold = ""
 
     def start_listing(self) -> Running:
         if self.checkout:
-            git = self._repository.git_in(self.checkout)
-            return git.start(*LISTING)
-        return self._repository.git.start(
-            "ls-tree", "-rz", "--name-only", "--full-tree", self._tip_or_empty_tree()
+            return self._repository.git_in(self.checkout).start(*LISTING)
+        tree = self._repository.tip(self.branch) or self._repository.git.text(
+            "hash-object", "-ttree", "/dev/null"
         )
+        return self._repository.git.start("ls-tree", "-rz", "--name-only", "--full-tree", tree)
 
-    def read(self, listing: Running | None = None) -> None:
-        """Without a new listing, only the files that are already known are read again."""
-        with self._turn:
-            self._read(listing)
+    def list_again(self) -> None:
+        """Starts looking for queue files. Without this, a look reads only those that are known."""
+        with self._store.locked():
+            self._listing = self._listing or self.start_listing()
 
-    def _read(self, listing: Running | None) -> None:
-        if listing:
-            # The root file counts even when git ignores it.
-            self.paths = sorted({FILE_NAME, *filter(is_queue_file, split_paths(listing.output()))})
-            self.paths = self._without_second_names(self.paths)
-        self.files = {path: data for path in self.paths if (data := self._content(path)) is not None}
-        backend = self._content(_BACKEND_FILE) or b""
+    def look(self) -> str:
+        self._read_files()
+        repository, backend = self._repository, self._content(_BACKEND_FILE) or b""
+        self._hold = _generated_by(backend)
+        self._remote_head = repository.resolve(self._remote.ref) if self._remote else ""
         digest = hashlib.sha1(backend, usedforsecurity=False)
         for path, data in self.files.items():
             digest.update(f"\0{path!r}\0{len(data)}\0".encode())
             digest.update(data)
-        database = self._store.database
-        if database.get("queue") != digest.hexdigest():
-            with database.transaction():
-                database.set("notices", msgspec.msgpack.encode(self._identify(backend)))
-                database.set("queue", digest.hexdigest())
+        position = ""
+        if self._remote_head or self._store.index.has_open_entries() or self._sightings_path.exists():
+            self._note_position()
+            position = (
+                f"{self._head} {self._stash} {self._remote_head} {self._remote and self._remote.adds_entries}"
+            )
+        return f"{digest.hexdigest()} {self.branch!a} {bool(self.checkout)} {position}"
 
-    def _without_second_names(self, paths: list[str]) -> list[str]:
-        """A link to another queue file would double its tasks."""
-        if len(paths) == 1 or not self.checkout:
-            return paths
-        files = {path: self.checkout / path for path in paths}
-        links = {path: file.resolve() for path, file in files.items() if file.is_symlink()}
-        real = {file.resolve() for path, file in files.items() if path not in links} if links else set()
-        return [path for path in paths if links.get(path) not in real]
+    def listing(self) -> Listing:
+        from gitstate.sources.copies import at_commit
+
+        file = self._sightings_file()
+        reading, copies = self._reading(file.read())
+        fork = None
+        if copies[1:] and not self._repository.is_ancestor(self._remote_head, self._head):
+            fork = at_commit(
+                self._repository, "", self._repository.merge_base(self._head, self._remote_head), self.paths
+            )
+        listing, seen = reading.listing(
+            fork if fork and fork.files != copies[1].files else None,
+            adds_remote_entries=bool(self._remote and self._remote.adds_entries),
+        )
+        file.write(seen)
+        generated = [Notice(self._hold, fatal=True)] if self._hold else []
+        return listing._replace(notices=[*generated, *listing.notices])
+
+    def earlier_texts(self, entry: Task) -> Sequence[str]:
+        from gitstate.sources.copies import at_commit
+
+        repository, source = self._repository, entry.definition.source
+        if not source:
+            return ()
+        self._note_position()
+        commits = [self._head]
+        if self._remote_head:
+            commits = [repository.merge_base(self._head, self._remote_head), self._remote_head, self._head]
+        copies = (at_commit(repository, "", commit, [source.path]) for commit in dict.fromkeys(commits))
+        others = (copy for copy in copies if copy.files.get(source.path) != self.files.get(source.path))
+        blocks = [copy.find(entry) for copy in (*others, *(self._copies()[:1] if self._remote_head else ()))]
+        digests = (block[1].source.digest for block in blocks if block and block[1].source)
+        return [digest for digest in dict.fromkeys(digests) if digest != source.digest]
+
+    def acknowledge(self, tasks: Sequence[Task]) -> None:
+        from gitstate.sources.queue_reading import remembered
+        from gitstate.sources.sightings import decode_sightings
+
+        file = self._sightings_file()
+        seen = file.read()
+        self._note_position()
+        for task in tasks:
+            if task.definition.source:
+                data = self._store.board.sightings(task.key)
+                now = decode_sightings(data) if data else self._reading(seen)[0].sightings_of(task)
+                seen[task.key] = remembered(seen.get(task.key, {}), now)
+        file.write(seen)
 
     def paths_with(self, changed: Iterable[str]) -> set[str]:
         """The queue files that there are, and any that a change adds."""
@@ -105,8 +150,78 @@ class Queue:
     def unpin(self) -> None:
         self._pinned = None
 
-    def notices(self) -> list[Notice]:
-        return msgspec.msgpack.decode(self._store.database.get("notices") or b"\x90", type=list[Notice])
+    def _read_files(self) -> None:
+        """The user may switch branches at any moment, even between two of these reads."""
+        repository = self._repository
+        while True:
+            listing, self._listing = self._listing, None
+            if listing or not self._has_listed:
+                listed = split_paths((listing or self.start_listing()).output())
+                # The root file counts even when git ignores it.
+                self.paths = self._without_second_names(sorted({FILE_NAME, *filter(is_queue_file, listed)}))
+                self._has_listed = True
+            self._wait_for_git()
+            self.files = {path: data for path in self.paths if (data := self._content(path)) is not None}
+            checkout = self.checkout if self._pinned is not None else repository.checkout_of(self.branch)
+            if checkout == self.checkout or not (checkout or repository.tip(self.branch)):
+                return
+            self.checkout, self._has_listed = checkout, False
+
+    def _wait_for_git(self) -> None:
+        """While git checks out, pulls or stashes, the files are ahead of HEAD, and would read as edited."""
+        lock = self._repository.git_dir / "index.lock"
+        while self.checkout == self._repository.checkout and 0 <= _age(lock) < _GIT_PATIENCE:
+            time.sleep(0.005)
+
+    def _note_position(self) -> None:
+        repository, before = self._repository, self._stash
+        self._head, self._stash = repository.tip(self.branch), ""
+        if self.checkout and (stash := repository.resolve("refs/stash")):
+            # `git stash` moves its ref first, and the files afterwards.
+            edited = (x for x, data in self.files.items() if data != repository.read_file(self._head, x))
+            is_under_way = any(self.files[path] == repository.read_file(stash, path) for path in edited)
+            self._stash = f"{stash} under way" if is_under_way and stash != before else stash
+
+    def _copies(self) -> list["Copy"]:
+        from gitstate.model.entry_edits import REMOTE
+        from gitstate.sources.copies import Copy, at_commit
+        from gitstate.sources.started_entries import BRANCH, CHECKOUT
+
+        own = Copy(CHECKOUT if self.checkout else BRANCH, self.files, self._head, self._stash, self._hold)
+        if not self._remote_head:
+            return [own]
+        remote = at_commit(self._repository, REMOTE, self._remote_head, self.paths)
+        if remote.files == own.files:
+            remote.blocks = own.blocks
+        return [own, remote]
+
+    def _reading(self, seen: "Seen") -> tuple["QueueReading", list["Copy"]]:
+        from gitstate.sources.queue_reading import (
+            QueueReading,  # A read of an unchanged queue needs no parser.
+        )
+
+        self._note_position()
+        copies = self._copies()
+        return QueueReading(self._store, (self.branch, self._target), copies, seen), copies
+
+    @property
+    def _sightings_path(self) -> Path:
+        name = hashlib.sha1(self.branch.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest()
+        return self._store.folder / "entries" / name[:16]
+
+    def _sightings_file(self) -> "SightingsFile":
+        from gitstate.sources.sightings import SightingsFile
+
+        return SightingsFile(self._sightings_path)
+
+    def _without_second_names(self, paths: list[str]) -> list[str]:
+        """A link to another queue file would double its tasks."""
+        if len(paths) == 1 or not self.checkout:
+            return paths
+        files = {path: self.checkout / path for path in paths}
+        links = {path: file.resolve() for path, file in files.items() if file.is_symlink()}
+        real = {file.resolve() for path, file in files.items() if path not in links} if links else set()
+        return [path for path in paths if links.get(path) not in real]
 
     def _content(self, path: str) -> bytes | None:
         if self._pinned is not None and is_queue_file(path):
@@ -115,104 +230,12 @@ class Queue:
             return read_if_present(self.checkout / path, _MOST_READ)
         return self._repository.read_file(f"refs/heads/{self.branch}", path)
 
-    def _tip_or_empty_tree(self) -> str:
-        return self._repository.tip(self.branch) or self._repository.git.text(
-            "hash-object", "-ttree", "/dev/null"
-        )
 
-    def _identify(self, backend: bytes) -> list[Notice]:
-        from gitstate.sources.tasksmd.identity import as_block, match
-
-        blocks, positions, notices = self._blocks(backend)
-        index = self._store.index
-        marks = [mark(definition.source) for _, definition in blocks]
-        finished = {mark(task.definition.source): task for task in index.finished_with_marks(marks)}
-        started = {task.key: task for task in index.open_entries()}
-        known = {key: as_block(task) for key, task in started.items()}
-        matched = match(blocks, known, lambda source: mark(source) in finished)
-        names = {number: (started[key].id, key) for number, key in matched.items()}
-        done = [number for number, text in enumerate(marks) if text in finished and number not in matched]
-        new = sorted(set(range(len(blocks))).difference(matched, done))
-        names |= self._name({number: blocks[number] for number in new})
-        entries = [
-            QueuedEntry(key, id, positions[number], marks[number], blocks[number][1])
-            for number, (id, key) in names.items()
-        ]
-        self._store.board.replace_entries(entries, [finished[marks[number]] for number in done])
-        repeated = (id for id, count in Counter(entry.id for entry in entries).items() if count > 1)
-        notices += [
-            Notice(f"several tasks have the id {id}, so it cannot name one of them") for id in repeated
-        ]
-        return notices + self._misspelt_blockers(entries)
-
-    def _misspelt_blockers(self, entries: Sequence[QueuedEntry]) -> list[Notice]:
-        unknown = self._store.board.unknown_blockers(_MOST_SPELT)
-        if not unknown:
-            return []
-        from gitstate.sources.tasksmd.misspellings import Speller
-
-        speller = Speller(entry.id for entry in entries)
-        return [
-            Notice(
-                f"{id} is blocked by {blocker}, which no task has, so it does not wait. Was {meant} meant?"
-            )
-            for id, blocker in unknown
-            if (meant := speller.meant(blocker)) not in ("", id)
-        ]
-
-    def _blocks(self, backend: bytes) -> tuple[list["Block"], list[int], list[Notice]]:
-        from gitstate.sources.tasksmd.entries import NO_TASKS
-        from gitstate.sources.tasksmd.identity import read_blocks, source_of
-        from gitstate.sources.tasksmd.parse import parse
-
-        hold = _generated_by(backend)
-        notices = [Notice(hold, fatal=True)] if hold else []
-        blocks: list[Block] = []
-        positions: list[int] = []
-        undecided: set[str | None] = set()
-        for path, data in self.files.items():
-            if not path.isprintable():
-                notices.append(Notice(f"{path!r} is skipped: its path is not printable text", fatal=True))
-                continue
-            file = parse(data)
-            for problem in file.problems:
-                # Text that is left once we have worked a file's tasks is its notes, not tasks that we
-                # misread.
-                is_drained = problem.message == NO_TASKS and self._store.index.has_finished_entry_in(path)
-                notices.append(
-                    Notice(f"{path}:{problem.line}: {problem.message}", problem.fatal and not is_drained)
-                )
-            undecided.update(entry.id for entry in file.entries if entry.status == "other")
-            found = read_blocks(path, file, hold)
-            blocks += [block for _, block in found]
-            # Counted from the end, so that finishing the first entry moves no other.
-            positions += range(-len(found), 0)
-        for number, (id, definition) in enumerate(blocks if undecided else ()):
-            if waits := undecided.intersection(definition.blocked_by):
-                source = replace(
-                    source_of(definition),
-                    hold=f"waits for {min(map(str, waits))}, which is neither open nor done",
-                )
-                blocks[number] = id, replace(definition, source=source)
-        return blocks, positions, notices
-
-    def _name(self, blocks: Mapping[int, "Block"]) -> dict[int, tuple[str, str]]:
-        """Gives each new block the first occurrence of its name that no task and no other block has."""
-        from gitstate.sources.tasksmd.identity import candidate, source_of
-
-        names: dict[int, tuple[str, str]] = {}
-        occurrences: Counter[tuple[str | None, str, str]] = Counter()
-        waiting = {
-            number: (id, "", "") if id else (None, source_of(definition).path, definition.title)
-            for number, (id, definition) in blocks.items()
-        }
-        while waiting:
-            for number, name in waiting.items():
-                occurrences[name] += 1
-                names[number] = candidate(*name, occurrences[name])
-            taken = self._store.index.known_keys([names[number][1] for number in waiting])
-            waiting = {number: name for number, name in waiting.items() if names[number][1] in taken}
-        return names
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except OSError:
+        return -1
 
 
 def _generated_by(backend_file: bytes) -> str:
@@ -220,8 +243,6 @@ def _generated_by(backend_file: bytes) -> str:
         backend = msgspec.json.decode(backend_file, type=dict[str, object]).get("backend", "tasks-md")
     except msgspec.DecodeError:
         return ""
-    return (
-        ""
-        if backend == "tasks-md"
-        else f"{_BACKEND_FILE} says that {FILE_NAME} is generated by {backend}, so it is not worked"
-    )
+    if backend == "tasks-md":
+        return ""
+    return f"{_BACKEND_FILE} says that {FILE_NAME} is generated by {backend}, so it is not worked"

@@ -2,15 +2,18 @@
 
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from gitstate.model import schedule
+from gitstate.model.events import Event
 from gitstate.model.task import FINISHED, Task
 from gitstate.model.usage import Usage
-from gitstate.model.values import Definition, State
+from gitstate.model.values import Definition, Source, State
+from gitstate.store import codec
 from gitstate.store.database import Database
 
 decode_task = msgspec.msgpack.Decoder(Task).decode
@@ -27,11 +30,22 @@ class Card(NamedTuple):
 
 
 class QueuedEntry(NamedTuple):
+    """What a source says about one task."""
+
     key: str
     id: str
-    position: int
-    mark: str
-    definition: Definition
+    position: int | None
+    definition: Definition | None
+    """None for a started task whose entry is not in this clone's own copy."""
+    edits: Sequence[Event] = ()
+    """What the log has yet to be told about a started task."""
+    sightings: object = None
+    """What the source will remember once it has been. Only the source reads this."""
+
+
+def mark(source: Source | None, digest: str = "") -> str:
+    """The same for identical blocks. Only one with an id stays the same task in another file."""
+    return f"{digest or source.digest}:{'' if source.has_id else source.path}" if source else ""
 
 
 class Board:
@@ -90,6 +104,24 @@ class Board:
         data = self._db.value("SELECT data FROM entries WHERE key = ?", key)
         return _decode_definition(data) if data else None
 
+    def pending_edits(self, key: str) -> list[Event]:
+        return _decode_edits(self._db.value("SELECT edits FROM entries WHERE key = ?", key))
+
+    def with_pending_edits(self) -> list[str]:
+        return self._db.column("SELECT key FROM entries WHERE edits IS NOT NULL")
+
+    def sightings(self, key: str) -> bytes | None:
+        data: bytes | None = self._db.value("SELECT sightings FROM entries WHERE key = ?", key)
+        return data
+
+    def dependants_of_finished_work(self) -> list[Task]:
+        """Open tasks, best first, that wait for one which has only to be approved or to land."""
+        condition = (
+            "key IN (SELECT d.key FROM board AS b INDEXED BY board_state JOIN dependencies AS d"
+            " ON d.blocker = b.id WHERE b.state IN ('human_review', 'merge'))"
+        )
+        return [card.task for card in self._cards(f"WHERE {condition} {ORDER}")]
+
     def twins(self, key: str) -> list[Task]:
         """The entries with the same block as this one that are not in the log."""
         same = (
@@ -129,14 +161,6 @@ class Board:
             " JOIN board AS holding ON holding.id = blocker WHERE holding.holds ORDER BY 1, 2, holding.open"
         )
 
-    def unknown_blockers(self, limit: int) -> list[tuple[str, str]]:
-        """Open tasks' ids, each with a blocker that is no task's id."""
-        return self._db.query(
-            "SELECT waiting.id, blocker FROM dependencies JOIN board AS waiting USING (key)"
-            " WHERE NOT EXISTS (SELECT 1 FROM board WHERE id = blocker) ORDER BY 1, 2 LIMIT ?",
-            limit,
-        )
-
     def size(self) -> int:
         return int(self._db.value("SELECT count(*) FROM board"))
 
@@ -147,17 +171,21 @@ class Board:
         return dict(self._db.query(query, as_json(task.definition.blocked_by)))
 
     def replace_entries(self, entries: Sequence[QueuedEntry], finished: Sequence[Task]) -> None:
-        rows = {
-            (key, id, position, mark, encode(definition)) for key, id, position, mark, definition in entries
+        rows: set[tuple[Any, ...]] = {
+            (
+                *(key, id, position, mark(text.source if text else None), text and encode(text)),
+                *((encode([replace(x, task=key) for x in edits]), encode(seen)) if edits else (None, None)),
+            )
+            for key, id, position, text, edits, seen in entries
         }
         before = set(self._db.query("SELECT * FROM entries"))
         gone, new = before - rows, rows - before
         self._db.many("DELETE FROM entries WHERE key = ?", ((row[0],) for row in gone))
-        self._db.many("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", new)
+        self._db.many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", new)
         self._db.set("finished_entries", encode(finished))
         # Taking a block out of the middle of a file only moves those above it.
-        moved = {(key, data) for key, *_, data in gone} & {(key, data) for key, *_, data in new}
-        only_moved = {key for key, _ in moved}
+        moved = {(row[0], *row[4:6]) for row in gone} & {(row[0], *row[4:6]) for row in new}
+        only_moved = {key for key, text, _ in moved if text}
         self._db.many(
             "UPDATE board SET position = ? WHERE key = ?", ((r[2], r[0]) for r in new if r[0] in only_moved)
         )
@@ -172,13 +200,14 @@ class Board:
         self._db.query(f"DELETE FROM board WHERE key IN {LISTED}", listed)
         self._db.query(f"DELETE FROM dependencies WHERE key IN {LISTED}", listed)
         sources = self._db.query(
-            "SELECT k.value, t.data, t.position, e.id, e.data, e.position FROM json_each(?) AS k"
+            "SELECT k.value, t.data, t.position, e.id, e.data, e.position, e.edits FROM json_each(?) AS k"
             " LEFT JOIN tasks AS t ON t.key = k.value LEFT JOIN entries AS e ON e.key = k.value",
             listed,
         )
         rows, dependencies = [], []
-        for key, logged, logged_position, id, entry, position in sources:
-            if task := _overlay(key, logged and decode_task(logged), id, entry and _decode_definition(entry)):
+        for key, logged, logged_position, id, entry, position, edits in sources:
+            task = _edited(decode_task(logged), edits, has_entry=bool(entry)) if logged else None
+            if task := task if logged else entry and Task(key, id, "implement", _decode_definition(entry)):
                 rows.append(_row(task, logged_position if position is None else position))
                 dependencies += [(key, blocker) for blocker in task.definition.blocked_by if task.is_open]
         self._db.many("INSERT INTO board VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
@@ -218,22 +247,23 @@ def decode_all(data: bytes | None) -> list[Task]:
     return msgspec.msgpack.decode(data, type=list[Task]) if data else []
 
 
-def _overlay(key: str, logged: Task | None, id: str, entry: Definition | None) -> Task | None:
-    if logged is None:
-        return Task(key, id, "implement", entry) if entry else None
-    if logged.deleted:
-        return None
-    if entry and logged.is_open:
-        return replace(logged, definition=replace(entry, labels=logged.definition.labels))
-    source = logged.definition.source
-    if source and logged.state == "implement" and not (logged.claim or logged.reopened):
-        if not logged.sessions:
-            return None
-        withdrawn = replace(
-            source, hold=f"its entry is no longer in {source.path}; put it back or abandon the task"
-        )
-        return replace(logged, definition=replace(logged.definition, source=withdrawn))
-    return logged
+def _decode_edits(data: bytes | None) -> list[Event]:
+    return [
+        event for fields in (msgspec.msgpack.decode(data) if data else ()) if (event := codec.decode(fields))
+    ]
+
+
+def _edited(task: Task, edits: bytes | None, *, has_entry: bool) -> Task | None:
+    """A logged task as its source's edits will leave it. None for one that is in no list."""
+    for event in _decode_edits(edits):
+        from gitstate.model.apply import Refused, apply  # Few reads need it.
+
+        with suppress(Refused):
+            task = apply(task, event)
+    is_untouched = task.state == "implement" and not (
+        task.claim or task.sessions or task.reopenings or task.plan
+    )
+    return None if task.deleted or (task.withdrawn_from and is_untouched and not has_entry) else task
 
 
 def _row(task: Task, position: int) -> tuple[object, ...]:

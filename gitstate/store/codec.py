@@ -38,10 +38,15 @@ _FREE_TEXT |= dict.fromkeys(("policies", "headings", "labels", "tags", "file", "
 
 # What cannot be in the fields that reach git, the file system or a session's environment.
 _FORBIDDEN = dict.fromkeys(
-    ("target", "branch", "base", "commit", "since", "head"), re.compile(r"[\0- :]|@\{")
+    ("target", "branch", "queue", "base", "commit", "since", "head"), re.compile(r"[\0- :]|@\{")
 )
 _FORBIDDEN |= dict.fromkeys(("id", "worktree"), re.compile(r"\0"))
 _FORBIDDEN["path"] = re.compile(r"\0|^/|(?:^|/)\.\.(?:/|$)")
+
+
+def fields_of(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(event)
+    return fields
 
 
 def encode(event: Event, redact: Callable[[str], str]) -> dict[str, Any]:

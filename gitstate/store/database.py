@@ -21,7 +21,9 @@ _TABLES = {
     "trailers": "(id TEXT, commit_id TEXT, place TEXT, PRIMARY KEY (place, id, commit_id)) WITHOUT ROWID",
     "spending": "(key TEXT PRIMARY KEY, input_tokens, cached_tokens, output_tokens, cost_usd) WITHOUT ROWID",
     "watched": "(key TEXT PRIMARY KEY, branch TEXT, target TEXT) WITHOUT ROWID",
-    "entries": "(key TEXT PRIMARY KEY, id TEXT, position INT, mark TEXT, data BLOB)",
+    "entries": "(key TEXT PRIMARY KEY, id TEXT, position INT, mark TEXT, data BLOB, edits BLOB,"
+    " sightings BLOB)",
+    "marks": "(mark TEXT, key TEXT, PRIMARY KEY (mark, key)) WITHOUT ROWID",
     "board": "(key TEXT PRIMARY KEY, id TEXT, state TEXT, open INT, holds INT, started INT, needs_person INT,"
     " rank INT, folder TEXT, position INT, hold TEXT, labels TEXT, tags TEXT, data BLOB)",
     "dependencies": "(key TEXT, blocker TEXT, PRIMARY KEY (key, blocker)) WITHOUT ROWID",
@@ -31,7 +33,7 @@ _INDEXES = (
     "commits_damaged ON commits (id) WHERE problem != ''",
     "tasks_id ON tasks (id, open)",
     "tasks_target ON tasks (open, target)",
-    "tasks_mark ON tasks (mark, open)",
+    "entries_edited ON entries (key) WHERE edits IS NOT NULL",
     "tasks_open_entries ON tasks (id) WHERE open AND mark != ''",
     "board_id ON board (id)",
     "board_order ON board (open DESC, rank, folder, position, key)",

@@ -7,7 +7,6 @@ import msgspec
 
 from gitstate.model.events import Event
 from gitstate.model.task import Task
-from gitstate.model.values import Source
 from gitstate.store import codec
 from gitstate.store.board import as_json, decode_task, encode
 from gitstate.store.database import Database
@@ -30,11 +29,6 @@ class Signer(NamedTuple):
     public_key: bytes
     name: str
     trusted: bool
-
-
-def mark(source: Source | None) -> str:
-    """The same for identical blocks. Only one with an id stays the same task in another file."""
-    return f"{source.digest}:{'' if source.has_id else source.path}" if source else ""
 
 
 class Index:
@@ -83,9 +77,20 @@ class Index:
             (decode_task(data), commit) for place in places for data, commit in self._db.query(query, place)
         ]
 
-    def finished_with_marks(self, marks: Collection[str]) -> list[Task]:
-        condition = "NOT open AND mark IN (SELECT value FROM json_each(?)) ORDER BY position"
-        return self._tasks(condition, as_json(marks))
+    def finished_with_marks(self, marks: Collection[str]) -> dict[str, Task]:
+        """The latest finished task whose entry has ever had each of these marks."""
+        query = (
+            "SELECT marks.mark, data FROM json_each(?) CROSS JOIN marks ON marks.mark = value"
+            " CROSS JOIN tasks USING (key) WHERE NOT open ORDER BY position"
+        )
+        return {mark: decode_task(data) for mark, data in self._db.query(query, as_json(marks))}
+
+    def has_open_entries(self) -> bool:
+        return bool(
+            self._db.query(
+                "SELECT 1 FROM tasks INDEXED BY tasks_open_entries WHERE open AND mark != '' LIMIT 1"
+            )
+        )
 
     def has_finished_entry_in(self, path: str) -> bool:
         latest = self._tasks("NOT open AND mark != '' ORDER BY position DESC LIMIT 1000")

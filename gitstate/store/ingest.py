@@ -12,9 +12,9 @@ from gitstate.model.fold import Logged, Position, Status, advance, fold
 from gitstate.model.task import Task
 from gitstate.model.usage import Usage
 from gitstate.store import codec
-from gitstate.store.board import Board, encode
+from gitstate.store.board import Board, encode, mark
 from gitstate.store.database import Database
-from gitstate.store.index import Index, mark
+from gitstate.store.index import Index
 from gitstate.store.keys import fingerprint
 from gitstate.store.objects import Objects, StateCommit
 
@@ -223,6 +223,8 @@ class Ingest:
         if task.usage != (before.usage if before else Usage()):
             self._db.query("DELETE FROM spending WHERE key = ?", key)
             self._rows["spending"] += [(key, *astuple(task.usage))] if task.usage != Usage() else []
+        if source and not task.is_open:
+            self._rows["marks"] += [(mark(source, digest), key) for digest in {source.digest, *task.texts}]
         if source and self._affects_blocks(before, task):
             self._db.set("queue", None)  # Which block is which task has to be worked out again.
 
@@ -230,7 +232,8 @@ class Ingest:
         if before is None:  # An entry that enters the log as it stands is still the same task.
             entry = self._board.entry(task.key) if task.is_open else None
             return not (entry and mark(entry.source) == mark(task.definition.source))
-        return not (before.is_open and task.is_open and before.definition.source == task.definition.source)
+        facts = [(x.is_open, x.definition.source, x.withdrawn_from, x.untrusted) for x in (before, task)]
+        return facts[0] != facts[1] or bool(before.target and before.target != task.target)
 
 
 def _encoded(fields: dict[str, Any]) -> bytes:

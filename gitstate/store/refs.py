@@ -18,14 +18,15 @@ LOCKS = f"{OWN}locks/"
 RUNS = f"{OWN}runs/"
 TASK_LOCKS = f"{OWN}locks/task/"
 SLOT_LOCKS = f"{OWN}locks/slot/"
+LANDING_LOCKS = f"{OWN}locks/landing/"
 WORK = f"{OWN}work/"
 """Saved work that a remote has been given."""
 PRIVATE = "refs/grind-private/"
 PRIVATE_WORK = f"{PRIVATE}work/"
 ALL_WORK = PRIVATE_WORK, WORK
 KEPT = "refs/grind-kept/log/"
-# A landing worktree is numbered clear of the slots, since checks choose their ports by that number.
-TRAIN_OFFSET = 100
+# Slots for checks are numbered clear of those for sessions, since tests choose their ports by that number.
+CHECK_OFFSET = 100
 NOTES = "refs/notes/grind"
 
 STATE = OWN, FETCHED, KEPT, PRIVATE

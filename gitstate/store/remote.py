@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from gitstate.errors import GrindError, UsageError
 from gitstate.git.batch import RefUpdate
@@ -86,7 +86,7 @@ class Remote:
             self.fetched + "notes" if self.notes != refs.NOTES else f"{self.fetched[:-1]}@notes"
         )
         self._store = store
-        self._timeout = timeout
+        self._timeout, self._code_timeout = timeout, max(timeout, 3600)
         self._git = (
             git.attended(GRIND_PUSHING="1")
             if attended
@@ -145,13 +145,28 @@ class Remote:
                     raise self._cannot_fetch(error) from None
         self._store.refresh()
 
+    def try_push(self, push: Push) -> None:
+        """A dry run, for the verdict of the user's pre-push hook."""
+        try:
+            self._git.run(
+                *_PUSH, "--dry-run", self.name, f"{push.new}:{push.name}", timeout=self._code_timeout
+            )
+        except GitError as error:
+            raise self._push_failure(error) from None
+
     def push(
-        self, pushes: Sequence[Push], *, is_code: bool = False, give_up: Callable[[], bool] | None = None
+        self,
+        pushes: Sequence[Push],
+        *,
+        is_code: bool = False,
+        holding: BinaryIO | None = None,
+        give_up: Callable[[], bool] | None = None,
     ) -> None:
         """All of them or none; a later push of a ref wins.
 
-        Only code goes through the user's pre-push hook, which may take its time. A push that can
-        be done without has the usual time limit, and is ended as soon as `give_up` says so.
+        Only code goes through the user's pre-push hook, which may take its time. Git keeps the file
+        that it is `holding` open, even if we die. A push that can be done without has the usual time
+        limit, and is ended as soon as `give_up` says so.
         """
         pushes = list({push.name: push for push in pushes}.values())
         before = self._store.refs.copy()
@@ -167,8 +182,10 @@ class Remote:
             if give_up:
                 with _ended_when(give_up, self._git.start(*arguments)) as running:
                     running.output(timeout=self._timeout)
+            elif holding:
+                self._git.start(*arguments, holding=holding).output(timeout=self._code_timeout)
             else:
-                self._git.run(*arguments, timeout=max(self._timeout, 3600) if is_code else self._timeout)
+                self._git.run(*arguments, timeout=self._code_timeout if is_code else self._timeout)
         except GitError as error:
             if give_up and give_up():
                 raise TimedOut(f"the push to {self.name} was called off") from None

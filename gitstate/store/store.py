@@ -5,15 +5,12 @@ import os
 import sqlite3
 import sys
 import threading
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from msgspec.structs import replace
+from typing import TYPE_CHECKING
 
 from gitstate.errors import GrindError
 from gitstate.files import state_folder, write_atomically
@@ -26,22 +23,25 @@ from gitstate.store.board import Board
 from gitstate.store.database import Database
 from gitstate.store.index import Index
 from gitstate.store.keys import Keyring, public_keys_in
+from gitstate.store.permits import Permits
 
 if TYPE_CHECKING:
     from gitstate.model.redaction import Redactor
     from gitstate.store.objects import Objects
 
 TRACKED_SIGNERS = ".grind/allowed_signers"
-Companions = Callable[[Mapping[str, Task]], Sequence[RefUpdate]]
 
 
 class Store:
+    """One clone's state: its refs, the index of their logs, and the lock that its writers take turns by."""
+
     def __init__(self, repository: Repository, target: Callable[[], str], key_file: str = "") -> None:
         self.repository = repository
         self.folder = repository.common_dir / "grind"
         self.database = Database(self.folder)
         self.board = Board(self.database)
         self.index = Index(self.database)
+        self.permits = Permits(self.folder)
         self.refs: dict[str, str] = {}
         """Our refs, local and fetched, as of the last refresh."""
         self.has_written = False
@@ -143,7 +143,7 @@ class Store:
             with self.locked():
                 if self.index.tips() != known:  # A writer may have got in between.
                     self.refs = self.repository.refs(*refs.STATE)
-                self._catch_up(refs.log_tips(self.refs), check_all=check_all)
+                self.catch_up(refs.log_tips(self.refs), check_all=check_all)
 
     def task(self, key: str) -> Task:
         task = self.index.task(key)
@@ -151,19 +151,14 @@ class Store:
             raise GrindError(f"the log no longer has the task with the key {key}; were refs/grind/* removed?")
         return task
 
-    def append(self, events: Sequence[Event], companions: Companions | None = None) -> dict[str, Task]:
-        """Logs the events as one commit and returns their tasks, or raises `Refused` and stores nothing.
-
-        `companions` is given those tasks and names the other refs that move in the same transaction.
-        """
-        now = int(time.time())
-        encoded = [codec.encode(replace(event, at=now), self.redact) for event in events]
-        with self.locked():
-            try:
-                return self._append(encoded, companions)
-            except refs.RefMoved:  # The index was behind, as after a writer died between its two steps.
-                self.refresh()
-                return self._append(encoded, companions)
+    def as_stored(self, events: Sequence[Event]) -> list[Event]:
+        """The events as the log would hold them: redacted and bounded."""
+        stored = []
+        for event in events:
+            if (clean := codec.decode(codec.encode(event, self.redact))) is None:
+                raise GrindError(f"this {event.kind} event has a value that cannot be stored")
+            stored.append(clean)
+        return stored
 
     def move(self, updates: Sequence[RefUpdate]) -> None:
         with self.locked():
@@ -203,30 +198,7 @@ class Store:
             return False
         return not index.has_regained(lambda id: self.objects.read(id))  # So dulwich loads only if needed.
 
-    def _append(self, encoded: list[dict[str, Any]], companions: Companions | None) -> dict[str, Task]:
-        from gitstate.model.apply import apply
-
-        tasks: dict[str, Task] = {}
-        for fields in encoded:
-            event = codec.decode(fields)
-            if event is None:
-                raise GrindError(f"this {fields['kind']} event has a value that cannot be stored")
-            if event.task:
-                tasks[event.task] = apply(tasks.get(event.task) or self.index.task(event.task), event)
-        tips, log = self.index.tips(), refs.LOGS + self.writer
-        old, heads = tips.get(log, ""), self.index.heads()
-        parents = [*([old] if old else []), *(head for head in heads if head != old)]
-        clock = self.index.latest_clock(parents, tasks) + 1
-        kinds = ", ".join(fields["kind"] for fields in encoded[:8]) or "logs joined"
-        subject = f"{' '.join(task.id for task in tasks.values()) or 'run'}: {kinds}"
-        payload = {"clock": clock, "host": os.uname().nodename, "events": encoded}
-        payload["checked"] = all(map(self.index.is_clean, parents))
-        new = self.objects.write(subject, payload, parents)
-        self.move([RefUpdate(log, old, new), *(companions(tasks) if companions else ())])
-        self._catch_up(tips | {log: new})
-        return tasks
-
-    def _catch_up(self, tips: Mapping[str, str], *, check_all: bool = False) -> None:
+    def catch_up(self, tips: Mapping[str, str], *, check_all: bool = False) -> None:
         from gitstate.store.ingest import Ingest
 
         ingest = Ingest(self.database, self.index, self.board, self.objects, self.trusts)

@@ -3,6 +3,7 @@
 from typing import NamedTuple, get_args
 
 from gitstate.actions.envelope import Document
+from gitstate.actions.landings import reverted
 from gitstate.actions.workspace import Workspace
 from gitstate.model import schedule
 from gitstate.model.task import Task
@@ -12,7 +13,6 @@ from gitstate.store.search import Filter, Need
 from gitstate.views.activity import running
 from gitstate.views.overview import need
 from gitstate.views.proposals import is_proposal, proposal_item
-from gitstate.views.reverts import reverted
 
 NEEDS: tuple[Need, ...] = get_args(Need)
 PAGE = 100

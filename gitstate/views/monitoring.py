@@ -57,11 +57,10 @@ def snapshots(
 
 def _fetch(workspace: Workspace) -> str:
     """Why it failed, or nothing."""
-    from gitstate.actions.remote.sharing import open_remote
 
     try:
         if workspace.settings.remote:
-            open_remote(workspace).fetch()
+            workspace.open_remote().fetch()
     except GrindError as error:
         return str(error)
     return ""
@@ -99,7 +98,7 @@ def _slots(workspace: Workspace, tasks: list[Document]) -> list[Document]:
     rows += [
         _slot(workspace, lease) | {"task": None}
         for _, lease in workspace.leases.live(refs.SLOT_LOCKS)
-        if (lease.writer, lease.slot) not in busy and lease.slot < refs.TRAIN_OFFSET
+        if (lease.writer, lease.slot) not in busy and lease.slot < refs.CHECK_OFFSET
     ]
     return sorted(rows, key=lambda row: (row["host"], row["clone"], row["slot"]))
 

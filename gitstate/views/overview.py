@@ -7,6 +7,7 @@ import msgspec
 
 from gitstate.actions.envelope import Document, is_landed_here, timestamp
 from gitstate.actions.hooks import missing_hooks
+from gitstate.actions.landings import reverted
 from gitstate.actions.queries import dead_ends, state_notices
 from gitstate.actions.remote.unshared import unshared
 from gitstate.actions.workspace import Workspace
@@ -15,7 +16,6 @@ from gitstate.model.task import Task
 from gitstate.store.statistics import landed_since, landed_tasks
 from gitstate.views.activity import running
 from gitstate.views.proposals import proposals
-from gitstate.views.reverts import reverted
 from gitstate.views.run_notices import run_notices
 
 SHOWN = 8
@@ -78,6 +78,8 @@ def need(workspace: Workspace, task: Task) -> Document:
     """What a person is asked for, and the command that answers."""
     if task.block:
         reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
+    elif task.withdrawn_from or task.clashes:
+        reason, command = schedule.hold(task, {}), [guidance.queue_add_command(task)]
     elif task.deferred:
         # Named, a task gets the fix sessions that a failing target otherwise denies it.
         named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
@@ -94,6 +96,8 @@ def need(workspace: Workspace, task: Task) -> Document:
         command = [f"git -C {shlex.quote(task.worktree)} status"]
     elif task.awaits_rework_order():
         reason, command = "auto-fix is off", [guidance.command_line(task, "rework")]
+        if task.screened:
+            reason += f"; if the screen's findings are false: {guidance.command_line(task, 'approve')}"
     else:
         subject = "plan" if task.state == "specification_review" else "change"
         reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"

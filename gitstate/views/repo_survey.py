@@ -46,7 +46,7 @@ def describe(repo: Registered) -> Document:
 
 def _state(workspace: Workspace) -> Document:
     board = workspace.store.board
-    fatal = [notice.text for notice in workspace.queue.notices() if notice.fatal]
+    fatal = [notice.text for notice in workspace.sources.notices() if notice.fatal]
     return {
         "target": workspace.target,
         "remote": workspace.settings.remote or None,

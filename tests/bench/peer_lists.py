@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from gitstate.actions.transact import log_new
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Created
 from gitstate.model.values import Definition
@@ -57,11 +58,12 @@ def _fill_ours(repo, tasks):
     with Workspace(repo.path) as workspace:
         workspace.refresh()
         base = workspace.repository.tip(workspace.target)
-        workspace.store.append(
+        log_new(
+            workspace,
             [
                 Created(f"t{n}", Definition(_title(n)), "implement", base, task=f"{n:016x}")
                 for n in range(1, tasks + 1)
-            ]
+            ],
         )
         workspace.refresh()
     return {

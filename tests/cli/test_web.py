@@ -10,7 +10,8 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from git_grind.web.access import Access
-from gitstate.actions.lookup import find, record
+from gitstate.actions.lookup import find
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.model import events as e
 from gitstate.model.usage import Usage

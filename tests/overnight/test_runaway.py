@@ -13,7 +13,7 @@ import pytest
 
 from gitstate.actions.workspace import Workspace
 from gitstate.model.usage import Usage
-from gitstate.runner.config import read_config
+from gitstate.runner.configuring import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.daily_budget import WINDOW, DailyBudget
 from gitstate.runner.oversight.deadline import next_moment

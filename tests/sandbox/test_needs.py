@@ -8,7 +8,7 @@ import pytest
 
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import UsageError
-from gitstate.runner.config import read_config
+from gitstate.runner.configuring import read_config
 from gitstate.toolchains.registries import logins_for, without_tokens
 from tests.support.repo import queue, wait_until
 from tests.toolchains.projects import write

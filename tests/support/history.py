@@ -8,6 +8,7 @@ from unittest import mock
 
 from msgspec.structs import replace
 
+from gitstate.actions.transact import log_new
 from gitstate.actions.workspace import Workspace
 from gitstate.model import events as e
 from gitstate.model.names import slug
@@ -63,7 +64,7 @@ def fill(path, tasks=10_000, *, seed=0, now=None, batch=BATCH):
         # The store stamps events with the present, and these happened earlier.
         with mock.patch("gitstate.store.store.replace", lambda event, at: event):
             for start in range(0, len(events), batch):
-                workspace.store.append(events[start : start + batch])
+                log_new(workspace, events[start : start + batch])
         workspace.refresh()
         return story.ids
 

@@ -16,7 +16,7 @@ from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
 from gitstate.model.guidance import objections
 from gitstate.model.task import Task
-from gitstate.runner.config import read_config
+from gitstate.runner.configuring import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.inspection import review_now, verify_now
 from gitstate.runner.landing import merging

@@ -13,7 +13,7 @@ from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, work
 from gitstate.actions.reports import followed_task
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
-from gitstate.runner.config import read_config
+from gitstate.runner.configuring import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.landing import merging
 

@@ -146,7 +146,7 @@ def plan(name: str | None, id: str | None) -> None:
 def _run_command() -> click.Command:
     from git_grind.commands.run import run  # The whole runner comes with it.
     from git_grind.running import as_flags
-    from gitstate.runner.config import read_config
+    from gitstate.runner.configuring import read_config
 
     def callback(name: str | None, id: str | None, **flags: Any) -> Any:
         action = notes.show if flags["dry_run"] else notes.promote

@@ -12,7 +12,7 @@ from gitstate.actions import steering
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Steered
 from gitstate.model.text import safe
-from gitstate.runner.config import read_config
+from gitstate.runner.configuring import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.preflight import Check, checks
 

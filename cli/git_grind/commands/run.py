@@ -25,14 +25,14 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model.task import Task
 from gitstate.model.text import safe
-from gitstate.runner.config import read_config
+from gitstate.runner.configuring import read_config
 from gitstate.runner.context import Run
 from gitstate.runner.oversight.preview import preview
 from gitstate.runner.oversight.status_file import report_refusal
 from gitstate.runner.preflight import require_passing, sandbox_hints
+from gitstate.runner.reclaiming import reclaim_checkout
 from gitstate.runner.resuming import resumable
 from gitstate.runner.setup_trial import require_setup
-from gitstate.runner.worktrees.in_place import reclaim_checkout
 from gitstate.settings import SETTINGS
 
 # Every setting is a flag. These are left out of the help, and listed by `git grind config`.
@@ -164,7 +164,7 @@ def _detach(context: Run, named: list[Task]) -> int:
         require_setup(context, named)
     path = context.workspace.folder / "logs" / "runs" / f"detached-{os.getpid()}.log"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    words = (f"--asked-at={context.started}" if word == "--detach" else word for word in sys.argv[1:])
+    words = (f"--asked-at={context.control.started}" if word == "--detach" else word for word in sys.argv[1:])
     argv = [sys.executable, "-P", "-m", "git_grind", *words]
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as output:
         child = subprocess.Popen(

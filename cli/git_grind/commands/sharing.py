@@ -52,13 +52,11 @@ def sync(from_hook: bool) -> None:
     """Fetch the shared state, and push ours."""
     if from_hook:
         try:
-            in_workspace(lambda workspace: sharing.sync(workspace, sharing.open_remote(workspace)))
+            in_workspace(lambda workspace: sharing.sync(workspace, workspace.open_remote()))
         except GrindError as error:
             warn(f"git grind's state was not pushed: {error}")
         return
-    message = in_workspace(
-        lambda workspace: _sync(workspace, sharing.open_remote(workspace, attended=_is_attended()))
-    )
+    message = in_workspace(lambda workspace: _sync(workspace, workspace.open_remote(attended=_is_attended())))
     show({"message": message}, rendering.message)
 
 

@@ -57,6 +57,10 @@ def is_only_ours(hook: Path) -> bool:
     return _own_text(hook) == _NEW_HOOK + call_line(hook.name)
 
 
+def has_users_hook(folder: Path, name: str) -> bool:
+    return os.access(folder / name, os.X_OK) and not is_only_ours(folder / name)
+
+
 def _own_text(path: Path) -> bytes:
     return b"" if path.is_symlink() else read_if_present(path) or b""
 

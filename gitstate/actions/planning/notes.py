@@ -6,7 +6,8 @@ from typing import Literal
 from gitstate.actions import tasks
 from gitstate.actions.envelope import Document, current, envelope
 from gitstate.actions.guards import is_in_session, require_person
-from gitstate.actions.lookup import find, record
+from gitstate.actions.lookup import find
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e

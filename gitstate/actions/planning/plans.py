@@ -8,8 +8,9 @@ import msgspec
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.given_files import json_of
 from gitstate.actions.guards import idle_task, require, require_person
-from gitstate.actions.lookup import entry_edits, find, record
+from gitstate.actions.lookup import find
 from gitstate.actions.specification_gates import specification_gates
+from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
@@ -44,7 +45,7 @@ def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
     elif task.untrusted or not (task.state == "idea" or find_row(task, "specified")):
         require(workspace, task, "specified")
     found = plan_findings(workspace, plan, starting_tip(workspace, task))
-    events = (*entry_edits(workspace, task.key), *answered, *_events(workspace, task, plan, found))
+    events = (*answered, *_events(workspace, task, plan, found))
     document = current(workspace, record(workspace, task, *events))
     return document | {"notices": [item.describe() for item in found if item.code != "open_question"]}
 

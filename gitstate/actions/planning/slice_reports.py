@@ -9,7 +9,6 @@ from gitstate.actions.claims import own_claim
 from gitstate.actions.envelope import Document, current
 from gitstate.actions.given_files import read_bounded
 from gitstate.actions.guards import idle_task, require
-from gitstate.actions.lookup import entry_edits
 from gitstate.actions.outside import hand_over
 from gitstate.actions.planning.slices import OnSlice, find_slice
 from gitstate.actions.reports import Implement, place_of_work
@@ -67,7 +66,6 @@ def _complete(workspace: Workspace, task: Task, request: Complete) -> tuple[Task
     base = workspace.repository.merge_base(head, workspace.repository.tip(workspace.target_of(task)))
     checkpoint = Checkpoint(base, head) if base and base != head else None
     events = (
-        *entry_edits(workspace, task.key),
         *([] if task.outside_claim else [own_claim(workspace, task)]),
         *([] if (task.worktree, task.branch) == (worktree, branch) else [e.HandedOver(worktree, branch)]),
         e.SliceCompleted(id, checkpoint, request.notes, reported=True),

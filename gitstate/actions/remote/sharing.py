@@ -6,8 +6,8 @@ import time
 
 from gitstate.actions import hooks
 from gitstate.actions.evidence import restore_notes
+from gitstate.actions.transact import conclude_lapsed, log_edits, log_new
 from gitstate.actions.workspace import Workspace
-from gitstate.errors import GrindError
 from gitstate.files import write_atomically
 from gitstate.git.batch import RefUpdate
 from gitstate.store import refs
@@ -22,25 +22,12 @@ _CLOCK_SKEW = 24 * 3600
 _TRIES_WITH_NOTES = 8
 
 
-def open_remote(workspace: Workspace, name: str = "", *, prefix: str = "", attended: bool = False) -> Remote:
-    settings = workspace.settings
-    if not (name or settings.remote):
-        raise GrindError("this queue is not shared; share it with: git grind init --remote origin")
-    return Remote(
-        workspace.store,
-        name or settings.remote,
-        prefix or settings.remote_prefix,
-        settings.git_sync_timeout,
-        attended=attended,
-    )
-
-
 def find_remote(workspace: Workspace, name: str, prefix: str, *, attended: bool) -> Remote:
     """Unless it is given a prefix, a new clone joins the others under theirs."""
-    remote = open_remote(workspace, name, prefix=prefix, attended=attended)
+    remote = workspace.open_remote(name, prefix=prefix, attended=attended)
     if prefix or remote.prefix != refs.OWN:
         return remote
-    return open_remote(workspace, name, prefix=remote.prefix_in_use(), attended=attended)
+    return workspace.open_remote(name, prefix=remote.prefix_in_use(), attended=attended)
 
 
 def share_through(workspace: Workspace, remote: Remote) -> None:
@@ -59,7 +46,10 @@ def sync(workspace: Workspace, remote: Remote) -> int:
     hooks.update(workspace)
     workspace.store.refresh()
     _keep_heads(workspace)
-    remote.fetch(notes=True)
+    remote.fetch(workspace.target, notes=True)
+    conclude_lapsed(workspace, has_fetched=True)
+    workspace.refresh()
+    log_edits(workspace)
     refusals = 0
     for tries in range(1, _MOST_TRIES + 1):
         _keep_heads(workspace)
@@ -158,7 +148,7 @@ def _healed_log(workspace: Workspace, remote: Remote) -> str:
         elif not own or repository.is_ancestor(own, theirs):
             store.move([RefUpdate(log, own, theirs)])
         else:
-            store.append([])
+            log_new(workspace, [])
         store.refresh()
     return store.refs.get(refs.LOGS + store.writer, "")
 

@@ -4,37 +4,35 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from gitstate.actions.completion import complete, find_landing
+from msgspec.structs import replace
+
+from gitstate.actions.completion import find_landing
+from gitstate.actions.facts import gather
 from gitstate.actions.guards import require_person
-from gitstate.actions.lookup import record
 from gitstate.actions.outside import hand_over
+from gitstate.actions.transact import complete, record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model import guidance
+from gitstate.model.decide import Decision, Land, Policy, Wait, decide
 from gitstate.model.redaction import MASK
 from gitstate.model.task import FIXES, Task
+from gitstate.model.wait_reasons import why_not
 from gitstate.model.workflow import AT_GATE
+from gitstate.runner.landing.ways import way_to_land
 from gitstate.sources.queue_files import is_queue_file
 
 
 def mergeable(workspace: Workspace) -> list[Task]:
     """Every task that is ready to land here. Those that share the fewest files come first."""
     cards, _ = workspace.store.board.page(["merge"], {}, False, 0, 0)
+    policy = Policy(workspace.target, way_to_land(workspace.settings).lands)
     tasks = [
         task
         for task, _ in cards
         if workspace.target_of(task) == workspace.target
-        and not (
-            task.untrusted
-            or task.frozen
-            or task.held
-            or task.awaits_pull_request()
-            or (task.pull_request and workspace.settings.land != "pull-request")
-            or workspace.lease_on(task.key)
-        )
-        and task.change
-        and workspace.repository.resolve(task.change.commit)
+        and isinstance(_decide(workspace, task, policy), Land)
     ]
     paths = {
         task.key: {
@@ -57,20 +55,33 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
         and not (force and (task.state in AT_GATE or _is_rejected(task)) and not task.needs_commit())
     ):
         offered = guidance.commands(task, workspace.target_of(task))
-        refusal = f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' * bool(offered)}"
+        refusal = (
+            f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' if offered else ''}"
+        )
         raise GrindError("\n  ".join((refusal, *offered)))
     if not workspace.has_work(task):
         redo = f"git grind run {shlex.quote(task.id)}"
         raise GrindError(
             f"the work on {task.id} is in another clone; merge it there, or do it again here: {redo}"
         )
+    policy = Policy(named=frozenset([task.key]), force=force, is_merge=True)
+    decision = _decide(workspace, task, policy)
+    if isinstance(decision, Wait) and not _is_rejected(task):
+        raise GrindError(f"{task.id} cannot be merged now: {why_not(task, decision)}")
+
+
+def _decide(workspace: Workspace, task: Task, policy: Policy) -> Decision:
+    """As for the run that `merge` starts, to which a person who has finished the work gives it."""
+    return decide(
+        gather(workspace, replace(task, claim=None) if task.outside_claim else task, policy), policy
+    )
 
 
 def overrule(workspace: Workspace, task: Task) -> Task:
     """Brings work that a reviewer has rejected back to its gate, for `--force` to go round."""
     if not (_is_rejected(task) and task.change):
         return task
-    unblocked = [e.Unblocked("a person overruled the review", 1)] * bool(task.block)
+    unblocked = [e.Unblocked("a person overruled the review", 1)] if task.block else []
     rework = [e.SliceDropped(id, True) for id in task.slices.pending]
     return record(workspace, task, *rework, *unblocked, e.Revised(task.change))
 

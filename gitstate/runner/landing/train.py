@@ -1,182 +1,212 @@
-"""Landing: finished tasks are stacked on the target, verified together, and land by one fast-forward."""
+"""Carrying out a landing with git: finished tasks are stacked, verified together, and land by one move."""
 
 import fcntl
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
-from msgspec.structs import replace
-
-from gitstate.actions.checkout import InTheWay
-from gitstate.actions.completion import complete
+from gitstate.actions.transact import conclude, conclude_lapsed, issue_permit
 from gitstate.model import events as e
-from gitstate.model.apply import apply
+from gitstate.model.apply import Refused
+from gitstate.model.decide import Land, decide
+from gitstate.model.run import landing as requests
+from gitstate.model.run.landing import Outcome, Request, Rules, landing
 from gitstate.model.task import Task
-from gitstate.model.values import Change, Verification
-from gitstate.runner.context import Ending, Interrupted, Run
-from gitstate.runner.job import Car, Job
+from gitstate.model.transaction import to_land
+from gitstate.model.values import Verification
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
+from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing import transplant
-from gitstate.runner.landing.target import Refusal, RemoteTarget
 from gitstate.runner.stages import screening
 from gitstate.runner.stages.reviewing import review_together
 from gitstate.runner.stages.verifying import check, judge
+from gitstate.runner.standing import look_over
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.store.permits import Permit
 from gitstate.store.remote import Unreachable
 from gitstate.store.work import save_work
 
-_AFTER_REFUSAL = (
-    "The work is kept; the next run pushes it. For a protected branch: git grind run --land pull-request"
-)
+_FRESH = 0.25
+"""Seconds for which a fetch still counts as made just before landing."""
 
 
-def land(slot: Slot, jobs: Sequence[Job]) -> None:
-    """Afterwards each job has landed, is deferred, or needs a slot again."""
-    run, down_since = slot.run, 0.0
-    with _track(run):
-        run.workspace.queue.read()
-        while True:
+class Train(ABC):
+    """One batch on its way to the target. It answers `landing`'s requests; a subclass moves the branch."""
+
+    def __init__(self, slot: Slot, jobs: Sequence[Job]) -> None:
+        self.run = slot.run
+        self.jobs = {job.task.key: job for job in jobs}
+        self.tip = ""
+        self.stack: list[Stacked] = []
+        self.obstacle = ""
+        """What stopped the last move."""
+        self.held_permit: BinaryIO | None = None
+        self._slot = slot
+        self._permit: Permit | None = None
+        self._result: Verification | None = None
+        self._fetched_at = -_FRESH
+        self._outage = ""
+        self._uncounted: set[str] = set()
+
+    @property
+    def top(self) -> str:
+        return self.stack[-1][1].commit
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [job.task for job, _ in self.stack]
+
+    def go(self, rules: Rules) -> tuple[Outcome, str]:
+        steps, answer = landing(list(self.jobs), rules), None
+        with _track(self.run):
             try:
-                if isinstance(run.target, RemoteTarget):
-                    run.fetch()
-                for job in jobs:
-                    job.catch_up()
-                return _land(slot, list(jobs))
-            except Unreachable as cause:
-                down_since = down_since or time.monotonic()
-                waited = time.monotonic() - down_since
-                if (
-                    waited >= run.settings.net_max_wait
-                    or (run.ending and waited > run.settings.net_wait)
-                    or run.stop.is_set()
-                ):
-                    raise run.halt("network", str(cause)) from None
-                run.enter("waiting_for_network", f"{cause}; waiting for it")
-                pause = min(max(waited / 2, 0.5), run.settings.net_wait)
-                run.extend(pause)
-                run.stop.wait(pause)
+                while True:
+                    answer = self._answer(steps.send(answer))
+            except StopIteration as end:
+                return end.value, self._outage if end.value == "unreachable" else ""
+            finally:
+                if self.held_permit:  # It lapses, and git tells the outcome to whoever looks next.
+                    self.held_permit.close()
+                self._count_landed()
 
+    def take_turn(self, *, has_lost_race: bool) -> str:
+        return "done"
 
-def _land(slot: Slot, jobs: list[Job]) -> None:
-    run = slot.run
-    while jobs := [job for job in jobs if _is_to_land(slot, job)]:
-        if run.stop.is_set():
-            raise Interrupted
-        tip = run.target.tip()
-        cars = _stack(slot, jobs, tip)
-        if not cars:
-            return
-        last, top = cars[-1]
-        result = check(slot, last, top.commit, retry=len(cars) == 1) if run.config.verify_command else None
-        if result and not result.passed and len(cars) == 1:
-            last.revise(top)
-            judge(slot, last, result)
-            return
+    def vet(self) -> str:
+        is_one = len(self.stack) == 1 or not self.run.config.reviews_batches
+        return "done" if is_one or review_together(self._slot, self.stack, self.tip) else "changed"
+
+    def announce(self) -> str:
+        return "done"
+
+    @abstractmethod
+    def move(self) -> str: ...
+
+    def conclude(self) -> None:
+        if self._permit and self.held_permit:
+            with self.held_permit:
+                conclude(self.run.workspace, self._permit)
+            self._permit = self.held_permit = None
+            self._count_landed()
+
+    def defer(self) -> None:
+        for job, _ in self.stack:
+            job.look()
+            job.record(e.Deferred(self.obstacle))
+
+    def _answer(self, request: Request) -> object:
         try:
-            if not result or result.passed:
-                if _are_approved(slot, cars, tip) and _publish(slot, cars, tip, result):
-                    return
+            match request:
+                case requests.Fetch():
+                    return self._fetch()
+                case requests.TakeTurn():
+                    return self.take_turn(has_lost_race=request.has_lost_race)
+                case requests.Build():
+                    return self._build(request.keys)
+                case requests.Check():
+                    return self._check()
+                case requests.Vet():
+                    return self.vet()
+                case requests.IssuePermit():
+                    return self._issue_permit()
+                case requests.Announce():
+                    return self.announce()
+                case requests.Move():
+                    return self.move()
+                case requests.Conclude():
+                    self.conclude()
+                case requests.Defer():
+                    self.defer()
+        except Unreachable as cause:
+            self._outage = str(cause)
+            return False if isinstance(request, requests.Fetch) else "unreachable"
+        return None
+
+    def _fetch(self) -> bool:
+        if time.monotonic() - self._fetched_at > _FRESH:
+            self.run.fetch()
+            self._fetched_at = time.monotonic()
+            conclude_lapsed(self.run.workspace, has_fetched=True)
+        return True
+
+    def _build(self, keys: Sequence[str]) -> tuple[str, ...]:
+        if self.run.control.stop.is_set():
+            raise Interrupted
+        self.tip = top = self.run.target.tip()
+        self.stack, is_there = [], False
+        for job in (self.jobs[key] for key in keys):
+            if job.task.change and job.change.base != self.tip:
+                self.run.target.notice_landing(job.task.key)
+            if not isinstance(decide(look_over(job, self._slot.number), job.policy), Land):
                 continue
-        except Refusal as cause:
-            for job, _ in cars:
-                job.record(e.Deferred(str(cause)))
-            run.last_word = (
-                tip,
-                Ending("push_refused", f"{cause}\n{_AFTER_REFUSAL}", 1),
+            change = transplant.rebase(self._slot, job, top, is_there=is_there)
+            if change and screening.findings(job, change.base, change.commit):
+                change = (
+                    None  # It may only clash with one ahead. A slot judges it again once those have landed.
+                )
+            is_there = change is not None and change is not job.change
+            if change is None:
+                job.must_rebase = True
+            else:
+                self.stack.append((job, change))
+                top = change.commit
+        return tuple(task.key for task in self.tasks)
+
+    def _check(self) -> bool:
+        (last, top), is_alone = self.stack[-1], len(self.stack) == 1
+        self._result = None
+        if self.run.config.verify_command:
+            self._result = result = check(self._slot, last, top.commit, retry=is_alone)
+            if is_alone and not result.passed:
+                last.revise(top)
+                judge(self._slot, last, result)
+        return not self._result or self._result.passed
+
+    def _issue_permit(self) -> bool:
+        """The evidence is logged with it, so that it is there even if we die right after the branch moves."""
+        run, built = self.run, {job.task.key: change for job, change in self.stack}
+
+        def evidence(task: Task) -> Sequence[e.Event]:
+            job = self.jobs[task.key]
+            facts = job.facts_of(task)
+            events = to_land(facts, job.policy, job.change, built[task.key], self._result)
+            if events is None:
+                # If it still may land as it is, it lacks evidence on the new base, which a slot must gather.
+                job.must_rebase = task.change == job.change and isinstance(decide(facts, job.policy), Land)
+                raise Refused(f"{task.id} may no longer land")
+            return events
+
+        moved = [(job, change) for job, change in self.stack if change != job.change]
+        remote = run.target.remote.name if run.target.remote else ""
+        permit = Permit(run.target.branch, self.tip, {key: x.commit for key, x in built.items()}, remote)
+        with suppress(Refused):
+            self.held_permit = issue_permit(
+                run.workspace,
+                permit,
+                dict.fromkeys(built, evidence),
+                lambda _: [save_work(run.store, job.task.key, *job.work_of(change)) for job, change in moved],
             )
-            return
-        except InTheWay as cause:
-            if len(cars) == 1:
-                last.record(e.Deferred(str(cause)))
-                return
-        # Halves, so that the culprit is found and the rest land.
-        _land(slot, [job for job, _ in cars[: len(cars) // 2]])
-        jobs = [job for job, _ in cars[len(cars) // 2 :]]
+            self._permit = permit
+            run.target.published.update(permit.commits.values())
+            self._uncounted.update(permit.commits.values())
+            for job, _ in self.stack:
+                job.task = run.store.task(job.task.key)
+        return self._permit is not None
 
-
-def _is_to_land(slot: Slot, job: Job) -> bool:
-    run, key = slot.run, job.task.key
-    if job.is_cleared and job.change.base != run.target.tip():
-        run.target.notice_landing(key)
-        job.task = run.store.task(key)
-        if job.task.landing and job.task.landing.commit in run.target.published:
-            _count(slot, job.task)
-    job.heed_remote_edits()
-    return job.is_cleared and not (job.must_rebase or job.task.deferred or job.is_lost() or job.is_held())
-
-
-def _are_approved(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
-    return len(cars) == 1 or not slot.run.config.reviews_batches or review_together(slot, cars, tip)
-
-
-def _stack(slot: Slot, jobs: Sequence[Job], tip: str) -> list[Car]:
-    cars: list[Car] = []
-    is_there = False
-    for job in jobs:
-        change = transplant.rebase(slot, job, tip, is_there=is_there)
-        if change and screening.findings(job, change.base, change.commit):
-            change = None  # It may only clash with one ahead. A slot judges it again once those have landed.
-        is_there = change is not None and change is not job.change
-        if change is None:
-            job.must_rebase = True
-        else:
-            cars.append((job, change))
-            tip = change.commit
-    return cars
-
-
-def _publish(slot: Slot, cars: Sequence[Car], tip: str, result: Verification | None) -> bool:
-    run, store = slot.run, slot.run.store
-    if result and result.seconds:  # A person may have edited or stopped one while the check ran.
-        run.workspace.queue.read()
-        for job, _ in cars:
-            job.catch_up()
-    with store.locked():
-        for job, _ in cars:
-            job.task = store.task(job.task.key)
-        if not all(job.is_cleared and not job.is_held() for job, _ in cars):
-            return False
-        # Logged first, so that the evidence is there even if we die right after the branch moves.
-        if events := [event for job, change in cars for event in _evidence(job, change, result)]:
-            moved = [(job, change) for job, change in cars if change != job.change]
-            tasks = store.append(
-                events,
-                lambda _: [save_work(store, job.task.key, *job.work_of(change)) for job, change in moved],
-            )
-            for job, _ in cars:
-                job.task = tasks.get(job.task.key, job.task)
-    if not (all(job.is_cleared for job, _ in cars) and _move_target(run, cars, tip)):
-        return False
-    landed = complete(run.workspace, [(job.task, change.commit) for job, change in cars], run.config.target)
-    for (job, _), task in zip(cars, landed, strict=True):
-        job.task = task
-        _count(slot, task)
-    return True
-
-
-def _count(slot: Slot, task: Task) -> None:
-    assert task.landing
-    slot.run.tally.landed.append(task)
-    slot.run.stalls.progress()
-    slot.run.tell("landed", f"{task.landing.commit[:7]} {task.definition.title}", slot.number, task.id)
-
-
-def _evidence(job: Job, change: Change, result: Verification | None) -> Iterator[e.Event]:
-    revised = e.Revised(change, task=job.task.key)
-    if change != job.change:
-        yield revised
-    if result and apply(job.task, revised).state == "verify":
-        batch = "" if result.content == change.content else result.content
-        yield e.Verified(replace(result, content=change.content, batch=batch), task=job.task.key)
-
-
-def _move_target(run: Run, cars: Sequence[Car], tip: str) -> bool:
-    claims, tasks, top = run.claims, [job.task for job, _ in cars], cars[-1][1].commit
-    keys = [task.key for task in tasks]
-    run.target.published.update(change.commit for _, change in cars)
-    if claims and isinstance(run.target, RemoteTarget):
-        with claims.landing(keys):
-            return run.target.publish(tip, top, tasks, claims.fence(keys))
-    return (not claims or claims.renew(keys)) and run.target.publish(tip, top, tasks, ())
+    def _count_landed(self) -> None:
+        run = self.run
+        for key in self.jobs:
+            task = run.store.task(key)
+            if task.landing and task.landing.commit in self._uncounted:
+                self._uncounted.remove(task.landing.commit)
+                run.tally.landed.append(task)
+                run.stalls.progress()
+                run.tell(
+                    "landed", f"{task.landing.commit[:7]} {task.definition.title}", self._slot.number, task.id
+                )
 
 
 @contextmanager
@@ -188,6 +218,6 @@ def _track(run: Run) -> Iterator[None]:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except BlockingIOError:  # A blocking call would outlast Ctrl-C by the other train's whole check.
-                if run.stop.wait(0.02):
+                if run.control.stop.wait(0.02):
                     raise Interrupted from None
         yield

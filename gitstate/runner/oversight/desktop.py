@@ -8,8 +8,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from gitstate.runner.context import Run, Update
+from gitstate.runner.context import Run
 from gitstate.runner.oversight.status_file import one_line
+from gitstate.runner.updates import Update
 from gitstate.sandbox.process import Stop, run_process, shell
 
 _PATIENCE = 30

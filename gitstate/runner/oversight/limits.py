@@ -8,24 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome
+from gitstate.model.decide import overspent
 from gitstate.model.usage import Usage
 from gitstate.settings import Settings
 
 LEAST_SHARE = 1.0
 """Dollars below which a session is hardly worth starting."""
-
-
-def overspent(usage: Usage, dollars: float | None, tokens: int | None, flag: str) -> str:
-    """Which limit is reached, or nothing. `flag` starts the names of the two flags."""
-    if dollars and (usage.cost_usd or 0) >= dollars:
-        return f"the {flag}budget of ${dollars:g} is spent"
-    if tokens and usage.tokens >= tokens:
-        return f"the {flag}token-budget of {tokens:,} is spent"
-    return ""
-
-
-def task_overspent(settings: Settings, usage: Usage) -> str:
-    return overspent(usage, settings.task_budget, settings.task_token_budget, "--task-")
 
 
 def low_disk(settings: Settings, *folders: Path) -> str:

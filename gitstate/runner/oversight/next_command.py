@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from gitstate.actions.envelope import Document
-from gitstate.runner.context import Ending, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 from gitstate.settings import SETTINGS, Settings, switch
 
 RESUME = "git grind run --resume"
@@ -20,7 +21,7 @@ def next_command(
 ) -> str:
     """`unfinished` is None when no task is left, and otherwise has those that were named."""
     command = next((str(item["command"]) for item in waiting if item["command"]), "")
-    if not command and unfinished is not None and (run.ending or run.winding_down):
+    if not command and unfinished is not None and (run.control.ending or run.control.winding_down):
         command = RESUME if ending.exit_code else _RUN
     if command == _RUN:
         return f"{_RUN} {shlex.join((*_flags(run), *(unfinished or ())))}".rstrip()
@@ -28,7 +29,7 @@ def next_command(
         return command or "git grind list"
     return (
         "git push"
-        if unpushed and run.settings.land == "local"
+        if unpushed and run.config.way.lands == "target" and not run.target.remote
         else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.config.target)}"
     )
 

@@ -8,18 +8,11 @@ from gitstate.actions.queries import notices
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.landing.target import LocalTarget
+from gitstate.runner.landing.target import Target
 from gitstate.runner.oversight.deadline import local_time
-from gitstate.runner.scheduling.eligibility import Eligibility
+from gitstate.runner.scheduling.candidates import Candidates
 from gitstate.runner.scheduling.sweeping import Sweeper
 from gitstate.runner.setup_trial import setup_command
-
-_LANDING = {
-    "local": "",
-    "push": ", pushed",
-    "pull-request": ", by pull request",
-    "none": " (nothing lands; tasks stop at merge)",
-}
 
 
 def banner(run: Run) -> dict[str, str]:
@@ -28,7 +21,7 @@ def banner(run: Run) -> dict[str, str]:
     unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
     facts = {
         "target": config.target
-        + _LANDING[settings.land]
+        + config.way.description
         + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
         "agent": _agent(run, "implement"),
         "setup": settings.setup
@@ -47,10 +40,11 @@ def banner(run: Run) -> dict[str, str]:
 
 
 def preview(run: Run, named: Sequence[Task]) -> Document:
-    run.target = LocalTarget(run.workspace, run.config.target, run.config.start)  # Nothing is fetched.
+    run.target = Target(run.workspace, run.config.target, run.config.start)  # Nothing is fetched.
     board = run.store.board
     only_sweeps = Sweeper(run, bool(named)).only_sweeps
-    candidates = (task for task in Eligibility(run, named).candidates() if task.is_sweep or not only_sweeps)
+    takeable = Candidates(run, run.config.policy(named), [task.key for task in named]).best_first()
+    candidates = (task for task in takeable if task.is_sweep or not only_sweeps)
     ready = list(candidates)[: run.settings.max_tasks or None]
     lane = ["this run only sweeps for tasks, and works none"] * only_sweeps
     keys = {task.key for task in ready}
@@ -118,7 +112,7 @@ def _default_budget(run: Run) -> str:
 
 def _time_limits(run: Run) -> str:
     hours = f"{run.settings.time_limit / 3600:.3g} h"
-    if run.until == math.inf:
+    if run.control.until == math.inf:
         return hours
-    until = f"until {local_time(run.until).removesuffix(':00')}"
-    return until if run.deadline == run.until else f"{hours}, and {until} at the latest"
+    until = f"until {local_time(run.control.until).removesuffix(':00')}"
+    return until if run.control.deadline == run.control.until else f"{hours}, and {until} at the latest"

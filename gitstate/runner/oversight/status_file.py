@@ -15,9 +15,27 @@ from gitstate.agents.backend import Failure, Outcome
 from gitstate.errors import GrindError
 from gitstate.files import write_atomically
 from gitstate.model.text import flat
-from gitstate.runner.context import Run, Update
+from gitstate.runner.context import Run
+from gitstate.runner.updates import Update
 
 _TIME = "%Y-%m-%dT%H:%M:%S%z"
+_PHASES: dict[str, str] = {
+    "starting": "startup",
+    "checking_in": "preflight",
+    "syncing": "git_sync",
+    "not_following": "git_sync_skipped",
+    "working": "running_session",
+    "sweeping": "running_sweep",
+    "session_over": "session_complete",
+    "cooling_down": "cooldown",
+    "waiting_for_network": "waiting_for_network",
+    "network_back": "network_restored",
+    "waiting_for_others": "blocked_wait",
+    "waiting_for_tasks": "queue_empty_wait",
+    "queue_refilled": "queue_refilled",
+}
+"""taskgrind's name for each `Activity`."""
+_REASONS_THAT_ARE_PHASES = ("queue_empty", "all_tasks_blocked", "deadline_expired", "audit_focus_blocked")
 
 
 class _Session(msgspec.Struct):
@@ -47,13 +65,16 @@ class _Status(msgspec.Struct):
 
 
 class StatusFile:
+    """Keeps the file that a supervisor polls up to date."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._lock = threading.Lock()
         self._session = _Session()
         self._last: Outcome | None = None
         self._landed_before = 0
-        self.reason: str | None = None
+        self._phase = _PHASES["starting"]
+        self._reason: str | None = None
         try:
             self._update()
         except OSError as error:
@@ -62,8 +83,18 @@ class StatusFile:
 
     def listen(self, update: Update) -> None:
         if update.kind in ("state", "landed"):
-            with self._lock, suppress(OSError):
-                self._update()
+            self._enter(_PHASES[update.text] if update.kind == "state" else "")
+
+    def close(self, reason: str | None, *, has_failed: bool) -> None:
+        self._reason = reason
+        if reason in _REASONS_THAT_ARE_PHASES:
+            self._enter(reason)
+        self._enter("failed" if has_failed else "complete")
+
+    def _enter(self, phase: str) -> None:
+        with self._lock, suppress(OSError):
+            self._phase = phase or self._phase
+            self._update()
 
     def _update(self) -> None:
         run, tally = self._run, self._run.tally
@@ -76,11 +107,11 @@ class StatusFile:
                 tally.sessions, result, outcome.exit_code, 0, seconds, time.strftime(_TIME)
             )
         facts: dict[str, object] = {
-            "slot": min(run.slots, default=0),
+            "slot": min(run.tally.slots, default=0),
             "session": tally.started_sessions,
-            "remaining_minutes": max(int(run.deadline - time.time()) // 60, 0),
-            "current_phase": run.phase,
-            "terminal_reason": self.reason,
+            "remaining_minutes": max(int(run.control.deadline - time.time()) // 60, 0),
+            "current_phase": self._phase,
+            "terminal_reason": self._reason,
             "last_session": replace(self._session, shipped=len(tally.landed) - self._landed_before),
         }
         with suppress(GrindError):  # Preflight reports it.
@@ -122,6 +153,8 @@ def _result(failure: Failure | None) -> str:
 
 
 class RunLog:
+    """The run's news, a line at a time."""
+
     def __init__(self, run: Run) -> None:
         name = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.log"
         self.path = Path(os.path.expanduser(run.settings.log) or run.workspace.folder / "logs/runs" / name)

@@ -1,60 +1,67 @@
 """What the operator wants now: from `steer` and `stop`, and from the two files that taskgrind reads."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from gitstate.actions.steering import course, orders
+from gitstate.actions.workspace import Workspace
 from gitstate.files import stamp
 from gitstate.model.events import Steered
+from gitstate.runner.control import STOPPED, Control
+from gitstate.runner.updates import Updates
 from gitstate.views.run_notices import PAUSED
-
-if TYPE_CHECKING:
-    from gitstate.runner.context import Run
 
 _FILE_LIMITS = {".taskgrind-prompt": 10 * 1024, ".taskgrind-model": 1024}
 
 
 class Steering:
-    def __init__(self, run: "Run") -> None:
-        self._run = run
-        given = orders(run.workspace)
+    """Reads the operator's orders, and ends the run when one says to."""
+
+    def __init__(self, workspace: Workspace, control: Control, updates: Updates) -> None:
+        self._workspace = workspace
+        self._control = control
+        self._updates = updates
+        given = orders(workspace)
         self._old_stops = _stops(given)
         self._course = course(given)
         self._warned: set[tuple[int, ...]] = set()
 
     def forget_earlier_stops(self) -> None:
         """The first fetch brings stops that were meant for runs before this one."""
-        if self._run.remote:
-            self._old_stops = _stops(orders(self._run.workspace))
+        if self._workspace.settings.remote:
+            self._old_stops = _stops(orders(self._workspace))
 
     def listen(self) -> None:
-        given = orders(self._run.workspace)
+        given = orders(self._workspace)
         self._course = course(given)
-        if stops := _stops(given) - self._old_stops:
-            self._run.stop_on_request(now=any(how == "now" for _, how in stops))
+        stops = _stops(given) - self._old_stops
+        if any(how == "now" for _, how in stops):
+            self._control.end(STOPPED, now=True)
+        elif stops and not self._control.winding_down:
+            self._control.wind_down(STOPPED)
+            self._updates.tell("note", "stopping once the tasks under way are finished")
 
     @property
     def is_paused(self) -> bool:
         return self._course.paused
 
     def announce_pause(self) -> None:
-        self._run.enter("blocked_wait", PAUSED)
+        self._updates.enter("waiting_for_others", PAUSED)
 
     def wait_while_paused(self) -> None:
         self.listen()
-        while self.is_paused and not self._run.ending:
+        while self.is_paused and not self._control.ending:
             self.announce_pause()
-            self._run.wait(0.5)
+            self._control.wait(0.5)
 
     def prompt(self) -> str:
-        parts = (self._run.settings.prompt, self._course.prompt, self._file(".taskgrind-prompt"))
+        parts = (self._workspace.settings.prompt, self._course.prompt, self._file(".taskgrind-prompt"))
         return "\n\n".join(filter(None, parts))
 
     def model(self) -> str:
         return self._file(".taskgrind-model").partition("\n")[0].strip() or self._course.model
 
     def _file(self, name: str) -> str:
-        checkout = self._run.repository.checkout
+        checkout = self._workspace.repository.checkout
         if not checkout or not (checkout / name).is_file():
             return ""
         try:
@@ -68,7 +75,7 @@ class Steering:
             fault = f"is too large (over {_FILE_LIMITS[name]:,} bytes)"
         if (version := stamp(checkout / name)) not in self._warned:
             self._warned.add(version)
-            self._run.tell("note", f"{name} {fault}, so it is skipped")
+            self._updates.tell("note", f"{name} {fault}, so it is skipped")
         return ""
 
 

@@ -8,10 +8,11 @@ import msgspec
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
 from gitstate.model import schedule
+from gitstate.model.decide import task_overspent
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
-from gitstate.runner.context import Ending, Run
-from gitstate.runner.oversight.limits import task_overspent
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 from gitstate.runner.oversight.next_command import next_command
 from gitstate.sources.queue_files import FILE_NAME
 from gitstate.store.board import Card
@@ -38,7 +39,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         if card.task.is_open and not is_proposal(card.task)
     }
     waiting = [item for card in left.values() if (item := _waiting(run, card))["reason"]]
-    ending = run.ending or _natural_ending(run, len(left) if named else remaining, bool(named))
+    ending = run.control.ending or _natural_ending(run, len(left) if named else remaining, bool(named))
     gave_up = any(
         card.task.block and card.task.block.loop and card.task.key in tally.touched for card in touched
     )
@@ -48,7 +49,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     return {
         "reason": ending.reason,
         "message": ending.text,
-        "exit_code": ending.exit_code or 3 * gave_up,
+        "exit_code": ending.exit_code or (3 if gave_up else 0),
         "target": run.config.target,
         "landed": [
             {"id": task.id, "title": task.definition.title, "commit": task.landing.commit}
@@ -59,7 +60,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "waiting": waiting,
         **proposed,
         "remaining": remaining,
-        "seconds": round(time.time() - run.started, 3),
+        "seconds": round(time.time() - run.control.started, 3),
         "sessions": tally.sessions,
         "verifications": tally.checks,
         "usage": msgspec.structs.asdict(run.meter.usage),
@@ -71,11 +72,11 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
 
 def _waiting(run: Run, card: Card) -> Document:
     task, reason, command = card.task, card.hold or run.tally.passed_over.get(card.task.key), ""
-    if task.deferred and task_overspent(run.settings, task.usage):
+    if task.deferred and task_overspent(run.config.policy(), task.usage):
         return waiting_item(task, task.deferred, "")  # The same run again would do nothing.
     if schedule.needs_a_person(task):
         return need(run.workspace, task)
-    if task.state == "merge" and run.settings.land == "none" and not card.hold:
+    if task.state == "merge" and run.config.way.lands == "nothing" and not card.hold:
         command = "git grind merge --all"
     elif task.outside_claim:
         reason = f"{reason}; to give it back to the runners: {command_line(task, 'release')}"
@@ -83,17 +84,17 @@ def _waiting(run: Run, card: Card) -> Document:
 
 
 def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
-    if run.winding_down:
-        return run.winding_down
-    if run.last_word and run.last_word[0] == run.target.tip():
-        return run.last_word[1]
+    if run.control.winding_down:
+        return run.control.winding_down
+    if run.control.last_word and run.control.last_word[0] == run.target.tip():
+        return run.control.last_word[1]
     if reason := run.stalls.stall():
         return Ending("stalled", f"The run has stalled: {reason}.", 1)
     if remaining:
         return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) are left.")
     if named:
         return Ending("queue_empty", "The named tasks are finished.")
-    if any(notice.fatal for notice in run.workspace.queue.notices()):
+    if any(notice.fatal for notice in run.workspace.sources.notices()):
         return Ending(
             "queue_unreadable", "Part of the queue could not be read, so there may be work left.", 1
         )

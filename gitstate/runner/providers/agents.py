@@ -36,7 +36,6 @@ class Trouble(NamedTuple):
     """When it is worth another try."""
     since: float = 0
     """When it began, for one whose end nobody knows."""
-    tries: int = 0
     wasted: float = 0
     """Seconds that the last try took to get nowhere."""
 

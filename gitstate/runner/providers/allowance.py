@@ -5,7 +5,8 @@ import time
 from typing import NamedTuple
 
 from gitstate.model.usage import Usage
-from gitstate.runner.context import Ending, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.providers.agents import Agent
 from gitstate.views.run_notices import post
@@ -37,7 +38,7 @@ def allowance_for(run: Run, agent: Agent, slot: int, task_usage: Usage) -> Allow
     if dollars and (begun := run.daily_budget.begin(most=most, slots=run.settings.jobs)):
         entry, share = begun
         return Allowance(min(dollars, share), entry)
-    run.stop.wait(_LOOK_AGAIN)
+    run.control.stop.wait(_LOOK_AGAIN)
     return None
 
 
@@ -48,15 +49,15 @@ def _wait_or_end(run: Run, agent: Agent, free_at: float) -> None:
         f"the {run.daily_budget.describe(in_dollars=in_dollars)} is used up, and begins to free at "
         f"{local_time(free_at)}; {flag} replaces it, and 0 means no limit"
     )
-    if not run.settings.watch or free_at >= run.until:
-        run.end(Ending("budget_spent", f"Stopped: {text}. Unfinished work is saved."))
+    if not run.settings.watch or free_at >= run.control.until:
+        run.control.end(Ending("budget_spent", f"Stopped: {text}. Unfinished work is saved."))
         return
     name = run.workspace.leases.process
     post(run.workspace, name, f"a run waits: {text}")
     try:
-        run.enter("blocked_wait", f"waiting: {text}")
-        while free_at and not run.ending:
-            run.wait(min(max(free_at - time.time(), 0), _LOOK_AT_LEDGER))
+        run.enter("waiting_for_others", f"waiting: {text}")
+        while free_at and not run.control.ending:
+            run.control.wait(min(max(free_at - time.time(), 0), _LOOK_AT_LEDGER))
             free_at = run.daily_budget.spent_until() or 0
     finally:
         post(run.workspace, name, "")

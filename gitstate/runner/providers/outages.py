@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gitstate.agents.backend import Failure, Outcome
-from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.model.run.backoff import outage_pause
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending, Interrupted
 from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.oversight.status_file import one_line
 from gitstate.runner.providers.agents import Agent, Trouble
@@ -15,6 +17,8 @@ from gitstate.views.run_notices import post
 
 _LASTING = (Failure.login, Failure.no_credit, Failure.unavailable, Failure.model)
 _UNKNOWN_RESET = 900
+_FIRST_PAUSE = 2.0
+"""Longer than for a remote, since each try starts a session."""
 
 
 class CannotServe(Exception):
@@ -39,10 +43,10 @@ def note_failure(run: Run, agent: Agent, outcome: Outcome) -> None:
         trouble = trouble._replace(until=outcome.resets_at + 1)
     elif failure not in _LASTING:
         earlier = run.roster.trouble(agent) or trouble
+        since = earlier.since or now
         trouble = trouble._replace(
-            until=now + _pause(run, failure, earlier.tries + 1),
-            since=earlier.since or now,
-            tries=earlier.tries + 1,
+            until=now + _pause(run, failure, now - since),
+            since=since,
             wasted=0 if outcome.usage.tokens else outcome.seconds,
         )
     run.roster.bench(agent, trouble)
@@ -51,12 +55,12 @@ def note_failure(run: Run, agent: Agent, outcome: Outcome) -> None:
 
 def note_success(run: Run, agent: Agent) -> None:
     if run.roster.reinstate(agent):
-        run.enter("network_restored", f"{agent.name} works again")
+        run.enter("network_back", f"{agent.name} works again")
 
 
 def available(run: Run, choices: Sequence[Agent]) -> Agent:
     """The first that can serve, once one can."""
-    while not run.ending:
+    while not run.control.ending:
         troubles = []
         for agent in choices:
             trouble = run.roster.trouble(agent)
@@ -86,7 +90,7 @@ def is_offline(run: Run) -> bool:
     for number in range(max(settings.net_retries, 1)):
         if not settings.net_check_url or _answers(settings.net_check_url):
             return False
-        if number + 1 < settings.net_retries and run.stop.wait(settings.net_retry_delay):
+        if number + 1 < settings.net_retries and run.control.stop.wait(settings.net_retry_delay):
             break
     return True
 
@@ -96,18 +100,18 @@ def _is_over(run: Run, trouble: Trouble) -> bool:
     return trouble.until <= time.time() and not (trouble.failure == Failure.network and is_offline(run))
 
 
-def _pause(run: Run, failure: Failure, tries: int) -> float:
+def _pause(run: Run, failure: Failure, down_for: float) -> float:
     settings = run.settings
     if failure == Failure.usage_limit:
         return min(_UNKNOWN_RESET, 30 * settings.net_wait)
     longest = settings.net_wait if failure == Failure.network else max(settings.backoff_max, 1)
-    return min(2.0 ** min(tries, 12), longest)
+    return outage_pause(down_for, longest, shortest=_FIRST_PAUSE)
 
 
 def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
     if trouble.until == math.inf or _patience(run, trouble) <= 0:
         return Ending(str(trouble.failure), trouble.text, 1)
-    if not trouble.since and trouble.until > run.deadline:
+    if not trouble.since and trouble.until > run.control.deadline:
         text = f"{trouble.text}\nThe limit lifts at {local_time(trouble.until)}, after this run's deadline."
         return Ending(str(trouble.failure), text)
     return None
@@ -115,17 +119,17 @@ def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
 
 def _wait_out(run: Run, trouble: Trouble) -> None:
     pause = max(min(trouble.until - time.time(), _patience(run, trouble)), 0)
-    run.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
+    run.control.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
     run.enter("waiting_for_network", f"waiting until {local_time(trouble.until)} to try again")
-    run.wait(pause)
-    while trouble.failure == Failure.network and not run.ending and _patience(run, trouble) > 0:
+    run.control.wait(pause)
+    while trouble.failure == Failure.network and not run.control.ending and _patience(run, trouble) > 0:
         began = time.time()
         if not is_offline(run):
             break
         pause = min(run.settings.net_wait, _patience(run, trouble))
-        run.extend(pause + time.time() - began)
+        run.control.extend(pause + time.time() - began)
         run.enter("waiting_for_network")
-        run.wait(pause)
+        run.control.wait(pause)
 
 
 def _patience(run: Run, trouble: Trouble) -> float:

@@ -10,12 +10,14 @@ from pathlib import Path
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
 from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
+from gitstate.model.decide import Wait, task_overspent
 from gitstate.model.events import Deferred, SessionEnded
 from gitstate.model.usage import Usage
+from gitstate.model.wait_reasons import why_not
 from gitstate.runner.agent_checks import report_changed_settings
-from gitstate.runner.context import Ending, Interrupted
+from gitstate.runner.control import Ending, Interrupted
 from gitstate.runner.job import Job
-from gitstate.runner.oversight.limits import low_disk, task_overspent
+from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.providers import outages
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.allowance import allowance_for
@@ -38,7 +40,7 @@ CARRY_ON = (
 
 
 def session_limit(job: Job) -> float:
-    return min(job.run.settings.max_session, job.run.time_left())
+    return min(job.run.settings.max_session, job.run.control.time_left())
 
 
 def hold_session(
@@ -120,26 +122,28 @@ def _choose(job: Job, role: str) -> Agent:
         # One task's own choice of agent must not end the run for the others.
         if choices != usual and any(map(run.roster.is_free, usual)):
             raise _defer(job, cause.ending.text) from None
-        run.end(cause.ending)
+        run.control.end(cause.ending)
         raise Interrupted from None
 
 
 def _check_limits(slot: Slot, job: Job, *, may_land: bool, is_spent: bool = False) -> None:
     """`may_land`: the last session's work is still on its way, so it is too soon to call it fruitless."""
     run = job.run
-    if reason := task_overspent(run.settings, job.task.usage):
-        raise _defer(job, f"{reason}; its work is kept, and goes on once that is raised")
-    if reason := run.meter.overspent() or ("the budget is spent" * is_spent):
-        run.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
+    if spent := task_overspent(run.config.policy(), job.task.usage):
+        raise _defer(job, why_not(job.task, Wait("task_budget", spent)))
+    if reason := run.meter.overspent() or ("the budget is spent" if is_spent else ""):
+        run.control.end(Ending("budget_spent", f"Stopped: {reason}. Unfinished work is saved."))
     elif reason := low_disk(run.settings, slot.folder, run.repository.common_dir):
-        run.end(Ending("low_disk", f"Stopped: {reason}.", 1))
+        run.control.end(Ending("low_disk", f"Stopped: {reason}.", 1))
     elif not may_land and (reason := run.stalls.stall()):
-        run.end(Ending("stalled", f"The run has stalled: {reason}.", 1))
+        run.control.end(Ending("stalled", f"The run has stalled: {reason}.", 1))
     elif pause := run.stalls.backoff():
-        run.enter("cooldown", f"backing off for {pause:g} s after {run.stalls.fast_failures} fast failures")
-        run.wait(pause)
+        run.enter(
+            "cooling_down", f"backing off for {pause:g} s after {run.stalls.fast_failures} fast failures"
+        )
+        run.control.wait(pause)
     run.steering.wait_while_paused()
-    if run.time_left() <= 0 or run.ending:
+    if run.control.time_left() <= 0 or run.control.ending:
         raise Interrupted
 
 
@@ -151,8 +155,7 @@ def _defer(job: Job, reason: str) -> Interrupted:
 def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None) -> Outcome:
     """`entry` is the session's number in the default budget's ledger."""
     run, task, settings, role = job.run, job.task, job.run.settings, request.role
-
-    began = time.monotonic()
+    policy, began = run.config.policy(), time.monotonic()
 
     def ending(usage: Usage, failure: str, model: str, seconds: float) -> SessionEnded:
         host = os.uname().nodename
@@ -173,22 +176,25 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None
         run.meter.show(slot.number, progress.usage)
         run.tell("activity", progress.activity, slot.number, task.id)
         return not (
-            is_day_spent or run.meter.overspent() or task_overspent(settings, task.usage + progress.usage)
+            is_day_spent or run.meter.overspent() or task_overspent(policy, task.usage + progress.usage)
         )
 
     part = f" {task.next_slice}" if task.next_slice and role in ("implement", "fix") else ""
     run.tell("phase", _PHASES[role] + part, slot.number, task.id)
     run.tally.started_sessions += 1
-    run.enter("running_sweep" if role == "sweep" else "running_session")
+    run.enter("sweeping" if role == "sweep" else "working")
     tip = run.target.local_tip()
-    outcome = run_session(agent.backend, request, run.stop, watch, settings.session_grace, job.is_called_off)
+    outcome = run_session(
+        agent.backend, request, run.control.stop, watch, settings.session_grace, job.is_called_off
+    )
     if entry:
         run.daily_budget.charge(entry, outcome.usage, is_over=True)
     report_changed_settings(run, agent)
     outcome = outages.diagnose(run, agent, outcome)
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
     run.meter.add(slot.number, outcome.usage)
-    run.count_session(outcome)
+    run.tally.count_session(outcome)
+    run.enter("session_over")
     job.pending.append(ending(outcome.usage, str(outcome.failure or ""), outcome.model, outcome.seconds))
     if slot.memory.unlogged:
         slot.remember(unlogged=None)

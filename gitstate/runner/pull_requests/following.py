@@ -4,12 +4,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gitstate.actions.lookup import record
+from gitstate.actions.transact import record
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
-from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending, Interrupted
 from gitstate.runner.pull_requests.gh import GhError
 from gitstate.runner.pull_requests.github import GitHub, Request
 
@@ -46,7 +47,7 @@ def _follow(run: Run, task: Task, *, is_named: bool) -> None:
         reason = why_ended(task, request)
         if task.deferred != reason:
             record(run.workspace, task, e.Deferred(reason))
-        run.last_word = run.target.tip(), Ending("pull_request_failed", f"{task.id}: {reason}", 1)
+        run.control.last_word = run.target.tip(), Ending("pull_request_failed", f"{task.id}: {reason}", 1)
     elif (is_named or task.deferred or request.mergeable == "CONFLICTING") and run.workspace.has_work(task):
         # With no head, the request no longer stands for the change, so a slot takes the task.
         outdated = e.PullRequested(replace(recorded, head=""))

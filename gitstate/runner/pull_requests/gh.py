@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gitstate.errors import GrindError
-from gitstate.runner.context import Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
 from gitstate.sandbox.process import CANNOT_START, run_process
 
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
@@ -42,7 +43,7 @@ def post(run: Run, host: str, endpoint: str, body: Mapping[str, object]) -> byte
             env=environ | _UNATTENDED,
             output=Path(folder, "output"),
             timeout=limit,
-            stop=run.stop,
+            stop=run.control.stop,
             listener=output,
         )
     if exit.ended == "stopped":

@@ -4,15 +4,17 @@ from contextlib import suppress
 
 from gitstate.git.process import GitError
 from gitstate.model import events as e
+from gitstate.model.decide import Land, decide
 from gitstate.model.values import PullRequest
-from gitstate.runner.context import Ending, Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending, Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.pull_requests import description
 from gitstate.runner.pull_requests.branch import Obstacle, find_branch, push
 from gitstate.runner.pull_requests.following import why_ended
 from gitstate.runner.pull_requests.gh import GhError
 from gitstate.runner.pull_requests.github import GitHub, Project, Request
-from gitstate.runner.steps import drive
+from gitstate.runner.standing import look_over
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Rejected, Unreachable
 
@@ -27,16 +29,17 @@ def open_pull_request(slot: Slot, job: Job) -> None:
     run = job.run
     try:
         run.fetch()
-        run.workspace.queue.read()
-        job.catch_up()
-        job.heed_remote_edits()
-        job.must_rebase = bool(job.task.change and job.change.base != run.target.tip())
-        if drive(slot, job):
+        if not isinstance(decide(look_over(job, slot.number), job.policy), Land):
+            return
+        # Only once, since the target may move faster than the checks run.
+        job.must_rebase = not job.is_up_to_date and job.change.base != run.target.tip()
+        job.is_up_to_date = True
+        if not job.must_rebase:
             _publish(slot, job)
     except (GhError, GitError, Obstacle, Rejected, Unreachable) as cause:
         job.record(e.Deferred(str(cause)))
         text = f"The pull request of {job.task.id} has to wait: {cause}\nThe work is kept for the next run."
-        run.last_word = run.target.tip(), Ending("pull_request_failed", text, 1)
+        run.control.last_word = run.target.tip(), Ending("pull_request_failed", text, 1)
 
 
 def _publish(slot: Slot, job: Job) -> None:

@@ -5,7 +5,8 @@ from gitstate.errors import GrindError
 from gitstate.model.plan_paths import is_safe
 from gitstate.model.task import Task
 from gitstate.model.values import Review
-from gitstate.runner.context import Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
 from gitstate.runner.inspection import borrowed_slot
 from gitstate.runner.pull_requests.feedback import Feedback, select
 from gitstate.runner.pull_requests.github import GitHub
@@ -60,7 +61,7 @@ def _read_threads(run: Run, task: Task, everyone: bool) -> tuple[str, list[Feedb
             raise GrindError(f"{recorded.url} is {request.state.lower() if request else 'gone'}")
         return recorded.url, *select(github.unresolved_threads(request), everyone=everyone)
     except Interrupted:
-        assert run.ending
-        error = GrindError(run.ending.text)
-        error.exit_code = run.ending.exit_code
+        assert run.control.ending
+        error = GrindError(run.control.ending.text)
+        error.exit_code = run.control.ending.exit_code
         raise error from None

@@ -4,17 +4,17 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from gitstate.actions.remote.sharing import log_push, outgoing, sync
+from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.runner.landing.target import Target
+from gitstate.runner.scheduling.turns import LandingTurns
 from gitstate.runner.scheduling.work_sharing import WorkSharing
+from gitstate.runner.updates import Updates
 from gitstate.store import refs
 from gitstate.store.leases import MISSED_HEARTBEATS
-from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
-
-if TYPE_CHECKING:
-    from gitstate.runner.context import Run
+from gitstate.store.remote import Push, Raced, Rejected, Unreachable
 
 _MOST_REFUSALS = 5
 
@@ -24,18 +24,19 @@ class LeaseLost(GrindError):
 
 
 class SharedClaims:
-    def __init__(self, run: "Run", remote: Remote) -> None:
-        self._run = run
-        self._leases = run.workspace.leases
-        self.remote = remote
+    """A run's leases on a shared queue, and the pushes that carry them and its log."""
+
+    def __init__(self, workspace: Workspace, target: Target, updates: Updates) -> None:
+        self._workspace = workspace
+        self._target = target
+        self._leases = workspace.leases
+        self.remote = remote = workspace.open_remote()
         self._turn = threading.RLock()
         """Taken before the store's lock, never after."""
         self._won: dict[str, str] = {}
         """Our task locks, as the remote has them."""
-        self._just_won = ""
-        self.work = WorkSharing(
-            run.workspace, remote, lambda: run.target.tip(), lambda text: run.tell("note", text)
-        )
+        self.work = WorkSharing(workspace, remote, target.tip, lambda text: updates.tell("note", text))
+        self.turns = LandingTurns(workspace, remote, target.branch, self._win)
         self._refusals = 0
         self._landing: Sequence[str] = ()
         self._beat_at = time.time()
@@ -44,7 +45,7 @@ class SharedClaims:
     def fetch(self) -> None:
         with self._turn:
             try:
-                self.remote.fetch(self._run.config.target)
+                self.remote.fetch(self._target.branch)
             except Unreachable:
                 self._was_down = True
                 raise
@@ -52,23 +53,18 @@ class SharedClaims:
                 self._was_down = False
                 self._leases.excuse_silence()
 
-    def claim(self, key: str) -> bool:
-        """The local lease is held already. Afterwards the store is fresh, for the winner to look again."""
-        lock = refs.TASK_LOCKS + key
+    def claim(self, keys: Sequence[str]) -> bool:
+        """All or none, of tasks whose local leases are held. Afterwards the store is fresh."""
+        locks = [refs.TASK_LOCKS + key for key in keys]
         with self._turn:
-            held, before = self._leases.held[lock], self.remote.all_seen(refs.OWN)
-            pushes = [self.remote.setting(lock, held, before.get(lock, "")), *self._eviction(lock, before)]
-            # Asked last: a lease that any fetch brought since the task was chosen is not ours to replace.
-            if self._leases.expires_in(self.remote.copy_of(lock)) > 0:
+            if not self._win(locks):
                 return False
-            is_silent = self.remote.seen(self._pulse) != self._leases.held.get(self._pulse)
-            if not self._try(pushes + self._beat() if is_silent or not self._won else pushes):
-                return False
-            self._won[lock], self._just_won = held, key
+            self._won |= {lock: self._leases.held[lock] for lock in locks}
             self.fetch()
-            self.work.adopt(key)
-            self._offer(key)
-            self._run.target.notice_landing(key)
+            for key in keys:
+                self.work.adopt(key)
+                self._offer(key)
+                self._target.notice_landing(key)
             return True
 
     def let_go(self, key: str) -> None:
@@ -78,17 +74,12 @@ class SharedClaims:
 
     def confirm(self, key: str) -> None:
         """After a gap in the heartbeats, as when the machine slept, the remote is asked before we log."""
-        if key == self._just_won:  # A claim is logged under the store's lock, so it cannot wait for a turn.
-            self._just_won = ""
-            return
         if refs.TASK_LOCKS + key not in self._won:
             return
         with suppress(Unreachable, Rejected):  # Landing is fenced whatever happens here.
-            if self._silence() > (MISSED_HEARTBEATS - 1) * self._run.settings.heartbeat:
+            if self._silence() > (MISSED_HEARTBEATS - 1) * self._workspace.settings.heartbeat:
                 self.heartbeat()
-            elif self.is_lost(
-                key
-            ):  # Or a slow `fetch --prune` here took our copy of the lock for a stale one.
+            elif self.is_lost(key):  # Or a slow `fetch --prune` took our copy of the lock for a stale one.
                 self.fetch()
         if self.is_lost(key):
             raise LeaseLost("its lease expired, and another runner has taken it over")
@@ -102,7 +93,9 @@ class SharedClaims:
     def heartbeat(self) -> None:
         """One push for the whole runner. It carries the log."""
         with self._turn:
-            if self._silence() >= self._run.settings.heartbeat:  # Otherwise another thread has just done it.
+            if (
+                self._silence() >= self._workspace.settings.heartbeat
+            ):  # Otherwise another thread has just done it.
                 self.fetch()
                 self._push(self._beat())
 
@@ -114,7 +107,7 @@ class SharedClaims:
                 self._push([])
 
     def is_due(self) -> bool:
-        return bool(self._won) and self._silence() >= self._run.settings.heartbeat
+        return bool(self._won) and self._silence() >= self._workspace.settings.heartbeat
 
     def renew(self, keys: Sequence[str]) -> bool:
         """Just before landing on the local branch, which no push can fence."""
@@ -142,7 +135,7 @@ class SharedClaims:
         """Names no ref that a heartbeat or another clone moves, so that a slow push still goes through."""
         locks = (refs.TASK_LOCKS + key for key in keys)
         removals = [self.remote.setting(lock, "", self._won[lock]) for lock in locks]
-        return log_push(self._run.workspace, self.remote) + removals
+        return log_push(self._workspace, self.remote) + removals + self.turns.removal()
 
     def finish(self) -> None:
         self._offer_leftovers()
@@ -150,11 +143,25 @@ class SharedClaims:
         with suppress(Unreachable):  # The sync reports it.
             self.work.share()  # First, so that the work is there when the locks go.
         with self._turn:
-            sync(self._run.workspace, self.remote)
+            sync(self._workspace, self.remote)
 
     @property
     def _pulse(self) -> str:
         return refs.OWN + self._leases.pulse
+
+    def _win(self, locks: Sequence[str]) -> bool:
+        with self._turn:
+            before, pushes = self.remote.all_seen(refs.OWN), list[Push]()
+            for lock in locks:
+                pushes += (
+                    self.remote.setting(lock, self._leases.held[lock], before.get(lock, "")),
+                    *self._eviction(lock, before),
+                )
+            # Asked last: a lease that any fetch brought since the choice was made is not ours to replace.
+            if any(self._leases.expires_in(self.remote.copy_of(lock)) > 0 for lock in locks):
+                return False
+            is_silent = self.remote.seen(self._pulse) != self._leases.held.get(self._pulse)
+            return self._try(pushes + self._beat() if is_silent or not self._won else pushes)
 
     def _silence(self) -> float:
         """By the wall clock, which goes on while the machine sleeps."""
@@ -167,7 +174,7 @@ class SharedClaims:
     def _eviction(self, lock: str, seen: dict[str, str]) -> list[Push]:
         """A takeover removes the holder's pulse, so it fails if the holder has shown life since we looked."""
         lease = self._leases.read(seen.get(lock, ""))
-        if lease is None or lease.writer == self._run.store.place:
+        if lease is None or lease.writer == self._workspace.store.place:
             return []
         pulse = refs.OWN + lease.pulse
         beat = self._leases.read(seen.get(pulse, ""))
@@ -189,7 +196,7 @@ class SharedClaims:
         return True
 
     def _push(self, pushes: list[Push]) -> None:
-        state = [*([] if self._landing else outgoing(self._run.workspace, self.remote)), *pushes]
+        state = [*([] if self._landing else outgoing(self._workspace, self.remote)), *pushes]
         self._offer_leftovers()
         began = time.time()  # We may be suspended before we hear the answer.
         if state:
@@ -202,7 +209,7 @@ class SharedClaims:
         return [self.remote.setting(self._pulse, self._leases.held[self._pulse])]
 
     def _offer(self, key: str, *, is_put_down: bool = False) -> None:
-        if self._run.settings.land in ("push", "pull-request"):
+        if self._target.remote:
             self.work.offer(key, is_put_down=is_put_down)
 
     def _offer_leftovers(self) -> None:

@@ -3,7 +3,8 @@
 from gitstate.actions.tasks import add_task
 from gitstate.model.task import SWEEP, Task
 from gitstate.model.values import Definition
-from gitstate.runner.context import Ending, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 
 
 class Sweeper:
@@ -32,7 +33,7 @@ class Sweeper:
         )
         loop = next(loops, None)
         if loop is None and self.only_sweeps:
-            run.end(
+            run.control.end(
                 Ending("audit_focus_blocked", "An audit needs a task with the tag standing-loop in TASKS.md.")
             )
             return None

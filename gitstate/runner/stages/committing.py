@@ -82,7 +82,7 @@ def _commit(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[s
     try:
         commit_staged(slot, text, *flags)
     except GitError as error:
-        raise job.run.halt("commit_failed", f"git cannot commit here:\n{error.output}") from None
+        raise job.run.control.halt("commit_failed", f"git cannot commit here:\n{error.output}") from None
     return slot.head()
 
 
@@ -98,7 +98,7 @@ def _run_hooks(slot: Slot, job: Job, paths: list[str], message: str, flags: tupl
         slot.worktree.stage(paths)  # Formatters fix files and then fail.
     if hook := _failed_hook(read_plain_file(trace, _LONGEST_TRACE) or b""):
         raise HookFailed(hook, output)
-    raise job.run.halt("commit_failed", f"git cannot commit here:\n{output}")
+    raise job.run.control.halt("commit_failed", f"git cannot commit here:\n{output}")
 
 
 def _failed_hook(trace: bytes) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from gitstate.actions.transact import log_new
 from gitstate.model.events import Created
 from gitstate.model.names import slug
 from gitstate.model.task import PROPOSAL
@@ -13,7 +14,7 @@ from gitstate.sources.tasksmd.entries import Entry
 
 def may_stay_in_queue(job: Job) -> bool:
     """Whether they land with the change. A pull request leaves queue files alone."""
-    return _are_worked(job) and job.run.config.edits_queue
+    return _are_worked(job) and job.run.config.way.edits_queue
 
 
 def log(job: Job, entries: Sequence[Entry]) -> None:
@@ -29,7 +30,7 @@ def log(job: Job, entries: Sequence[Entry]) -> None:
         if not store.index.task(key):
             events[key] = Created(id, definition, "implement" if is_worked else "idea", since, task=key)
     if events:
-        store.append(list(events.values()))
+        log_new(job.run.workspace, list(events.values()))
 
 
 def _are_worked(job: Job) -> bool:

@@ -31,7 +31,7 @@ def try_to_plan(slot: Slot, job: Job) -> str:
         section("Why the last answer could not be used", quoted(task.last_failure)),
     )
     prompt = brief(job, "plan", situation)
-    outcome = read_only_session(slot, job, "plan", prompt, run.target.tip())
+    outcome = read_only_session(slot, job, "plan", prompt, job.start)
     try:
         if outcome.failure:
             raise GrindError(outcome.detail)
@@ -50,9 +50,7 @@ def review_plan(slot: Slot, job: Job) -> None:
         for part in slices
     )
     prompt = brief(job, "plan-review", (section("Its slices", quoted("\n".join(lines))),))
-    verdict = verdict_of(
-        job, read_only_session(slot, job, "review", prompt, job.run.target.tip()), prompt, ""
-    )
+    verdict = verdict_of(job, read_only_session(slot, job, "review", prompt, job.start), prompt, "")
     if isinstance(verdict, str):
         job.fail(slot.number, verdict)
     else:

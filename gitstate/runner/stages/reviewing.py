@@ -16,7 +16,7 @@ from gitstate.model import messages
 from gitstate.model.guidance import objections
 from gitstate.model.rework import rework_slices
 from gitstate.model.values import Finding, Review
-from gitstate.runner.job import Car, Job
+from gitstate.runner.job import Job, Stacked
 from gitstate.runner.providers.sessions import hold_session
 from gitstate.runner.stages import ignored
 from gitstate.runner.stages.briefs import brief
@@ -60,7 +60,7 @@ def record_review(job: Job, verdict: Review) -> None:
     job.record(e.Reviewed(verdict), *([e.SlicesAdded(rework_slices(verdict, planned))] if planned else []))
 
 
-def review_together(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
+def review_together(slot: Slot, cars: Sequence[Stacked], tip: str) -> bool:
     """Whether changes that were each approved also hold together.
 
     Findings go to the tasks that own the files.
@@ -72,7 +72,7 @@ def review_together(slot: Slot, cars: Sequence[Car], tip: str) -> bool:
     )
     verdict = ask_reviewer(slot, last, tip, top.commit, context)
     if isinstance(verdict, str):
-        raise slot.run.halt("review_failed", f"Nothing was merged: {verdict}.")
+        raise slot.run.control.halt("review_failed", f"Nothing was merged: {verdict}.")
     owners = {
         path: job
         for job, change in cars

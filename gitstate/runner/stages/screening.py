@@ -13,7 +13,7 @@ def findings(job: Job, base: str, commit: str) -> tuple[ScreenFinding, ...]:
     return job.task.not_waived(job.run.workspace.screen.of_commits(base, commit))[:_MOST_LOGGED]
 
 
-def refuse(job: Job, slot: int, found: tuple[ScreenFinding, ...]) -> None:
+def refuse(job: Job, slot: int | None, found: tuple[ScreenFinding, ...]) -> None:
     job.run.tell("failed", f"{SCREEN} found: {found[0].message}", slot, job.task.id)
     result = Verification(False, job.change.content, SCREEN, describe_findings(found))
     job.record(e.WorkRefused(result, found))

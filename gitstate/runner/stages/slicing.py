@@ -6,7 +6,7 @@ from gitstate.model import events as e
 from gitstate.model.guidance import describe_findings
 from gitstate.model.slices import Checkpoint
 from gitstate.model.values import Verification
-from gitstate.runner.context import Ending, Interrupted
+from gitstate.runner.control import Ending, Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening
@@ -26,8 +26,8 @@ def missing_inputs(slot: Slot, job: Job) -> str:
 def check_allowance(job: Job) -> None:
     """A task without slices is one."""
     run, limit = job.run, job.run.settings.max_slices
-    if limit and not run.may_begin_slice(f"{job.task.key} {job.task.next_slice}"):
-        run.wind_down(Ending("max_slices", f"The limit of {limit} slice(s) was reached."))
+    if limit and not run.tally.may_begin_slice(f"{job.task.key} {job.task.next_slice}", limit):
+        run.control.wind_down(Ending("max_slices", f"The limit of {limit} slice(s) was reached."))
         raise Interrupted
 
 

@@ -14,14 +14,14 @@ def check_tampering(slot: Slot, job: Job, tip_before: str) -> None:
     run, session = job.run, f"a session on {job.task.id}"
     if changed := _changed_settings(slot):
         text = f"{', '.join(changed)} changed in git config during {session}. Check it with: git grind config"
-        raise run.halt("settings_changed", text)
+        raise run.control.halt("settings_changed", text)
     tip = run.target.local_tip()
     if _has_moved_target(slot, tip_before, tip):
         text = (
             f"{run.config.target} was moved by {session}. That work is not verified; see: "
             f"git log -p {tip_before[:12]}..{tip[:12]}"
         )
-        raise run.halt("target_moved", text)
+        raise run.control.halt("target_moved", text)
 
 
 def _changed_settings(slot: InPlaceSlot) -> list[str]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gitstate.model import events as e
 from gitstate.model.values import Verification
-from gitstate.runner.context import Ending
+from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import content
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
@@ -21,12 +21,12 @@ class CheckOutcome(NamedTuple):
 def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verification:
     """A pass is never run again. A failure is, once and alone, before it counts."""
     run, command, id = job.run, job.run.config.verify_command, content(job, commit)
-    if id in run.passes or run.store.index.has_passed(id, command):
+    if id in run.checks.passed or run.store.index.has_passed(id, command):
         return Verification(True, id, command)
     run.tell("phase", "verifying", slot.number, job.task.id)
     outcome = run_twice(slot, job, commit, shell(command), retry=retry)
     if not outcome.output:
-        run.passes.add(id)
+        run.checks.passed.add(id)
     return Verification(not outcome.output, id, command, outcome.output, outcome.flaky, outcome.seconds)
 
 
@@ -68,8 +68,8 @@ def judge(slot: Slot, job: Job, result: Verification) -> None:
     )
     # Work from an earlier run cost nothing to try, and the task that mends the target may be next.
     if job.has_had_session:
-        run.end(ending)
-    run.last_word = job.change.base, ending
+        run.control.end(ending)
+    run.control.last_word = job.change.base, ending
 
 
 def _execute(slot: Slot, job: Job, commit: str, argv: list[str]) -> tuple[float, str]:
@@ -79,7 +79,7 @@ def _execute(slot: Slot, job: Job, commit: str, argv: list[str]) -> tuple[float,
             slot.reset(commit)
     except SetupFailed as failure:
         return 0, str(failure)
-    job.run.count_check()
+    job.run.tally.count_check()
     result = slot.execute(argv, job.task, "verify")
     slot.rest()
     return result

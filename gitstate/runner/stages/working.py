@@ -89,11 +89,12 @@ def _footing(job: Job, role: str) -> Checkpoint:
     task, change = job.task, job.task.change
     if task.slices.checkpoint:
         return task.slices.checkpoint
-    keeps_commits = task.slices.pending or (role == "fix" and not job.run.settings.squash)
+    # After the screen's findings, a commit on top would leave them in the history.
+    keeps_commits = task.slices.pending or (role == "fix" and not (job.run.settings.squash or task.screened))
     if keeps_commits and change and change.commit and job.run.repository.resolve(change.commit):
         return Checkpoint(change.base, change.commit)
-    tip = job.run.target.tip()
-    return Checkpoint(tip, tip)
+    start = job.start
+    return Checkpoint(start, start)
 
 
 def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.Inventory]:
@@ -113,7 +114,7 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.In
         is_bare = not saved and start == job.run.target.tip()
         if cause := str(failure) if is_bare else _setup_failure(slot, job):
             config = job.run.config
-            raise job.run.halt(
+            raise job.run.control.halt(
                 "setup_failed", f"On {config.target}, {cause}{config.sandbox.advice(cause)}"
             ) from None
         status, conflicts = _put_in_place(slot, job, saved, start)
@@ -171,5 +172,5 @@ def _nothing_done(slot: Slot, job: Job, *, keeps_work: bool) -> None:
     elif keeps_work or job.task.slices.pending:
         job.fail(slot.number, reason)
     else:
-        job.pending += [] if job.task.state == "implement" else [e.Restarted(reason)]
-        job.fail(slot.number, reason, also=drop_work(job.run.store, job.task.key))
+        restart = [] if job.task.state == "implement" else [e.Restarted(reason)]
+        job.fail(slot.number, reason, *restart, also=drop_work(job.run.store, job.task.key))

@@ -7,19 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from gitstate.actions.checkout import tick_off
-from gitstate.actions.workspace import Workspace
-from gitstate.files import read_if_present, stamp, write_atomically
+from gitstate.files import stamp, write_atomically
 from gitstate.git.config_files import ConfigFiles
 from gitstate.git.process import NO_HOOKS
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
-from gitstate.runner.config import LOAN, read_config
+from gitstate.runner.config import LOAN
 from gitstate.runner.context import Run
 from gitstate.runner.worktrees.memory import Memory
-from gitstate.runner.worktrees.recovery import log_spending, save_in_progress
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
-from gitstate.sandbox.process import reap
 
 
 class InPlaceSlot(Slot):
@@ -138,30 +135,3 @@ class InPlaceSlot(Slot):
             shutil.copy2(self.path / path, folder / path, follow_symlinks=False)
         if files:
             self.run.tell("note", f"uncommitted edits in your checkout were copied to {folder}", self.number)
-
-
-def reclaim_checkout(workspace: Workspace) -> list[str]:
-    """After a run was killed there: saves its work, and puts the branch back. Returns what it did."""
-    repository, loan = workspace.repository, workspace.repository.git_dir / LOAN
-    branch = read_if_present(loan)
-    if branch is None or not repository.checkout:
-        return []
-    workspace.store.refresh()
-    if workspace.leases.slots_here():
-        return []
-    if repository.current_branch:  # The user has taken it back.
-        loan.unlink()
-        return []
-    with Workspace(
-        repository.checkout, {"target": os.fsdecode(branch), "execution_mode": "isolated"}
-    ) as lent:
-        slot = InPlaceSlot(Run(lent, read_config(lent)), 0, is_left_over=True)
-        said = ["a run was killed while it worked in this checkout; your branch is back"]
-        if slot.memory.task:
-            said.append("every edit made since its last session began is saved as its task's work")
-        slot.run.listeners.append(lambda update: said.append(update.text))
-        reap(slot.owner)
-        log_spending(slot)
-        save_in_progress(slot)
-        slot.close()
-    return said

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from gitstate.actions.checkout import finish_interrupted_move
+from gitstate.actions.transact import log_new
 from gitstate.errors import GrindError
 from gitstate.git.process import GitError
 from gitstate.model.apply import Refused
 from gitstate.model.task import FIXES, Task
-from gitstate.runner.context import Ending, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.stages import ignored
 from gitstate.runner.worktrees.isolated import IsolatedSlot
@@ -37,7 +39,7 @@ def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
             with suppress(GrindError, OSError):  # The next one may do better; the last one stands.
                 save_in_progress(slot)
             if reason := low_disk(slot.run.settings, slot.folder):
-                slot.run.end(Ending("low_disk", f"Stopped: {reason}.", 1), now=True)
+                slot.run.control.end(Ending("low_disk", f"Stopped: {reason}.", 1), now=True)
 
     saver = threading.Thread(target=save_regularly, name="snapshots")
     saver.start()
@@ -99,7 +101,7 @@ def log_spending(slot: Slot) -> None:
     if session := slot.memory.unlogged:
         slot.remember(unlogged=None)
         with suppress(Refused):
-            slot.run.store.append([session])
+            log_new(slot.run.workspace, [session])
 
 
 def _rescue(slot: Slot) -> None:

@@ -20,7 +20,8 @@ from gitstate.git.process import Running, split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
 from gitstate.model.task import Task
-from gitstate.runner.context import Interrupted, Run
+from gitstate.runner.context import Run
+from gitstate.runner.control import Interrupted
 from gitstate.runner.worktrees.dependencies import Dependencies
 from gitstate.runner.worktrees.dependencies import SetupFailed as SetupFailed
 from gitstate.runner.worktrees.memory import read_memory, write_memory
@@ -175,7 +176,7 @@ class Slot(ABC):
         Returns its seconds and, only if it failed, why.
         """
         log, own_limit = self.log_path(task, purpose), self.run.settings.verify_timeout
-        limit = min(own_limit, max(self.run.time_left(), _OVERTIME))
+        limit = min(own_limit, max(self.run.control.time_left(), _OVERTIME))
         self.lend(is_setup=purpose == "setup")
         environ, confinement = self.confined(Access(is_setup=purpose == "setup"))
         exit = run_process(
@@ -185,7 +186,7 @@ class Slot(ABC):
             env=environ | self.variables(task),
             output=log,
             timeout=limit,
-            stop=self.run.stop,
+            stop=self.run.control.stop,
             owner=self.owner,
             confinement=confinement,
         )

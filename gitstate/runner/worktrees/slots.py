@@ -1,6 +1,6 @@
 """Taking slots. Runs in one repository share them, lowest free first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gitstate.errors import GrindError
@@ -9,11 +9,11 @@ from gitstate.runner.worktrees.in_place import InPlaceSlot
 from gitstate.runner.worktrees.isolated import IsolatedSlot
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.store.refs import TRAIN_OFFSET
+from gitstate.store.refs import CHECK_OFFSET
 
 
 def take_slots(run: Run, wanted: int) -> list[int]:
-    leases, limit = run.workspace.leases, min(run.settings.max_instances or TRAIN_OFFSET, TRAIN_OFFSET)
+    leases, limit = run.workspace.leases, min(run.settings.max_instances or CHECK_OFFSET, CHECK_OFFSET)
     numbers: list[int] = []
     for number in range(limit):
         if len(numbers) < wanted and leases.acquire(leases.slot_lock(number), run.holder, number):
@@ -23,15 +23,22 @@ def take_slots(run: Run, wanted: int) -> list[int]:
         raise GrindError("\n  ".join(lines))
     if len(numbers) < wanted:
         run.tell("note", f"only {len(numbers)} slot(s) are free, of the {limit} that TG_MAX_INSTANCES allows")
-    if len(numbers) > 1:
-        leases.acquire(leases.slot_lock(numbers[0] + TRAIN_OFFSET), run.holder, numbers[0] + TRAIN_OFFSET)
+    return numbers
+
+
+def take_check_slots(run: Run, sessions: Sequence[int]) -> list[int]:
+    """Each is numbered after a session slot of this run, so no other run can have it."""
+    leases, count = run.workspace.leases, run.config.checks if run.config.verify_command else 1
+    numbers = [sessions[i % len(sessions)] + CHECK_OFFSET * (1 + i // len(sessions)) for i in range(count)]
+    for number in numbers:
+        leases.acquire(leases.slot_lock(number), run.holder, number)
     return numbers
 
 
 def slot_holders(run: Run) -> list[str]:
     run.store.refresh()
     leases = run.workspace.leases.slots_here()
-    return [f"slot {lease.slot}: {lease.holder}" for lease in leases if lease.slot < TRAIN_OFFSET]
+    return [f"slot {lease.slot}: {lease.holder}" for lease in leases if lease.slot < CHECK_OFFSET]
 
 
 @contextmanager

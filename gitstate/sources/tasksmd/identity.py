@@ -13,12 +13,10 @@ from gitstate.model.redaction import Redactor
 from gitstate.model.task import Task
 from gitstate.model.values import Definition, Source
 from gitstate.sources.tasksmd.entries import Entry, QueueFile
-from gitstate.sources.tasksmd.fields import FIELD, label_of
 
 Block = tuple[str | None, Definition]
 """An open entry: its own id, if it has one, and what it says."""
 
-_BOOKKEEPING = {"id", "tags", "blocked", "blocked by", "files", "touches", "backend", "model"}
 _RENAME_SIMILARITY = 0.6
 _redact = Redactor({})  # By shape alone, so that every clone derives the same id.
 
@@ -72,8 +70,11 @@ def match(
     is_finished: Callable[[Source], bool] = lambda _: False,
     *,
     renames: bool = True,
+    texts: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[int, str]:
     """The key of the known task that each block is, by the block's number.
+
+    `texts` has the digests of each task's other texts.
 
     The surest signs are tried first.
     """
@@ -97,23 +98,22 @@ def match(
 
     pair(lambda id, source: (source.path, source.digest, source.headings), edited=False)
     pair(lambda id, source: (source.path, source.digest), edited=False)
+    others = {
+        (source_of(waiting[key][1]).path, digest): key
+        for key in waiting
+        for digest in (texts or {}).get(key, ())
+    }
+    for number, (_, definition) in enumerate(blocks if others else ()):
+        key = others.get((source_of(definition).path, source_of(definition).digest), "")
+        if key in waiting and number not in matched:
+            matched[number] = key
+            del waiting[key]
     pair(lambda id, source: id, edited=True)
     pair(lambda id, source: None if id else (source.path, source.title_digest), edited=True)
     pair(lambda id, source: (source.path, source.body_digest) if source.body_is_unique else None, edited=True)
     if renames:
         pair(_place, edited=True)
     return matched
-
-
-def asks_for_other_work(before: Definition, now: Definition) -> bool:
-    """Where an entry says nothing else about the work, its title is all that it asks for."""
-    old, new = (_request(definition) or [definition.title] for definition in (before, now))
-    return old != new
-
-
-def _request(definition: Definition) -> list[str]:
-    lines = filter(None, map(str.strip, definition.description.split("\n")[1:]))
-    return [line for line in lines if not ((field := FIELD.match(line)) and label_of(field) in _BOOKKEEPING)]
 
 
 def _place(id: str | None, source: Source) -> Hashable:
@@ -124,7 +124,7 @@ def _is_renamed(before: Definition, now: Definition) -> bool:
     """A block between the same neighbours is the same task only if it also resembles it."""
     old, new = source_of(before), source_of(now)
     if old.has_id:
-        return False
+        return old.title_digest == new.title_digest
     if old.title_digest == new.title_digest or (old.body_digest and old.body_digest == new.body_digest):
         return True
     words = (re.findall(r"\w+", definition.title[:500].lower()) for definition in (before, now))

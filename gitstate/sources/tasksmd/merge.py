@@ -66,7 +66,9 @@ def follow(base: bytes | None, theirs: bytes | None, mine: bytes | None) -> byte
 
 
 def copies(data: bytes | None, task: Task) -> int:
-    return _open_digests(data)[task.definition.source.digest] if task.definition.source else 0
+    """How many entries have a text that the task has or has had."""
+    source, digests = task.definition.source, _open_digests(data)
+    return sum(digests[digest] for digest in {source.digest, *task.texts}) if source else 0
 
 
 def _open_digests(data: bytes | None) -> Counter[str]:
@@ -91,8 +93,10 @@ def _own_entry(path: str, data: bytes, task: Task, others: Callable[[], Sequence
         return None
     if same := [entry for entry in file.entries if entry.digest == source.digest and entry.status == "open"]:
         return next((entry for entry in same if entry.headings == source.headings), same[0])
-    found = read_blocks(path, file)
+    found, tasks = read_blocks(path, file), {known.key: known for known in (*others(), task)}
     matched = match(
-        [block for _, block in found], {known.key: as_block(known) for known in (*others(), task)}
+        [block for _, block in found],
+        {key: as_block(known) for key, known in tasks.items()},
+        texts={key: known.texts for key, known in tasks.items()},
     )
     return next((found[number][0] for number, key in matched.items() if key == task.key), None)

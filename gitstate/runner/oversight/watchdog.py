@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from gitstate.actions.changes import Changes
 from gitstate.errors import GrindError
+from gitstate.model.run.messages import Changed
 from gitstate.runner.context import Run
 from gitstate.sandbox.process import Stop
 
@@ -16,12 +17,12 @@ _FETCH_EVERY = 15.0
 
 
 @contextmanager
-def keeping_watch(run: Run, nudge: Callable[[], None]) -> Iterator[None]:
+def keeping_watch(run: Run, wants_work: Callable[[], bool]) -> Iterator[None]:
     done = Stop()
-    routines = [lambda: _listen(run, nudge, done)]
+    routines = [lambda: _listen(run, wants_work, done)]
     if run.claims:
         routines += [lambda: _beat(run, done), lambda: _share_work(run, done)]
-    threads = [threading.Thread(target=routine, name="lookout") for routine in routines]
+    threads = [threading.Thread(target=routine, name="watchdog") for routine in routines]
     for thread in threads:
         thread.start()
     try:
@@ -34,15 +35,15 @@ def keeping_watch(run: Run, nudge: Callable[[], None]) -> Iterator[None]:
             thread.join()
 
 
-def _listen(run: Run, nudge: Callable[[], None], done: Stop) -> None:
+def _listen(run: Run, wants_work: Callable[[], bool], done: Stop) -> None:
     changes: Changes | None = None
     while not done.wait(_TICK):
         with suppress(GrindError, OSError, sqlite3.OperationalError):  # One bad look must not leave it deaf.
             run.steering.listen()
-            if run.has_idle_slots:
+            if wants_work():
                 is_first, changes = changes is None, changes or Changes(run.workspace)
                 if changes.wait(0) or is_first:
-                    nudge()
+                    run.control.inbox.put(Changed())
 
 
 def _beat(run: Run, done: Stop) -> None:

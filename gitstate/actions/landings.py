@@ -1,9 +1,10 @@
-"""Landed tasks whose commit was later reverted on the target."""
+"""Whether landed work is still on the target, or has been reverted or taken off it."""
 
 import re
 
 import msgspec
 
+from gitstate.actions.settle import read_trailers
 from gitstate.actions.workspace import Workspace
 from gitstate.git.process import GitError
 from gitstate.model.messages import TASK_TRAILER
@@ -27,6 +28,21 @@ class _Memo(msgspec.Struct):
     log_tips: dict[str, str] = {}
     tasks: dict[str, str] = {}
     """The reverting commit by task key, as of `log_tips`."""
+
+
+def is_in(workspace: Workspace, landed: Task, place: str) -> bool:
+    """By its commit; after a rebase, by its trailer; after a squash or a new message, by its patch."""
+    assert landed.landing
+    tip, branch = workspace.repository.resolve(place), landed.landing.target
+    if workspace.repository.is_ancestor(landed.landing.commit, tip):
+        return True
+    from gitstate.actions.completion import landing_below
+
+    read_trailers(workspace, [place])
+    return bool(
+        workspace.store.index.commits_naming(place, landed.id)
+        or landing_below(workspace, landed, branch, tip)
+    )
 
 
 def reverted(workspace: Workspace, place: str = "") -> list[tuple[Task, str]]:

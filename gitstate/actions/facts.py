@@ -1,0 +1,87 @@
+"""Gathering the facts that `decide` goes by, from the log, the leases and git."""
+
+from msgspec.structs import replace
+
+from gitstate.actions.workspace import Workspace
+from gitstate.model.decide import ANYONE, Facts, Policy, Wait, can_be_stood_on, decide
+from gitstate.model.task import Task
+from gitstate.store import refs
+
+
+def gather(
+    workspace: Workspace, task: Task, policy: Policy = ANYONE, *, place: str = "", stack: int = 0
+) -> Facts:
+    """`place` is the ref that work starts from, and `stack` how deep it may stand on unlanded work.
+
+    Git is asked nothing about a task that has to wait anyway.
+    """
+    blockers, lock = workspace.store.board.blockers(task), refs.TASK_LOCKS + task.key
+    lease = workspace.lease_on(task.key)
+    facts = Facts(
+        task,
+        blockers,
+        _footing(workspace, task, stack) if blockers and stack else "",
+        leased_by=lease.holder if lease and lock not in workspace.leases.held else "",
+        clone=workspace.store.place if task.announced else "",
+    )
+    if not task.is_open or (isinstance(decide(facts, policy), Wait) and not task.change):
+        return facts
+    place = place or f"refs/heads/{workspace.target_of(task)}"
+    commit = task.change and task.change.commit
+    return replace(
+        facts,
+        missing=_missing_dependency(workspace, task, place, facts.footing),
+        has_work=not task.change or workspace.has_work(task),
+        has_commit=not commit or bool(workspace.repository.resolve(commit)),
+    )
+
+
+def _footing(workspace: Workspace, task: Task, stack: int) -> str:
+    """The commit of the blocker that has all the others' work under it, if each is fit to be stood on."""
+    unlanded = _unlanded_blockers(workspace, task)
+    if _depth(workspace, task, stack + 1) > stack:
+        return ""
+    commits = [blocker.change.commit for blocker in unlanded if blocker.change]
+    repository = workspace.repository
+    tops = (
+        top
+        for top in commits
+        if repository.resolve(top) and all(repository.is_ancestor(x, top) for x in commits)
+    )
+    return next(tops, "")
+
+
+def _depth(workspace: Workspace, task: Task, most: int) -> int:
+    """How many unlanded changes it would stand on, one above the other. `most` if one is not fit for that."""
+    blockers = _unlanded_blockers(workspace, task)
+    if not (blockers and most):
+        return 0
+    target = task.target or workspace.target
+    if not all(can_be_stood_on(blocker) and blocker.target == target for blocker in blockers):
+        return most
+    return 1 + max(_depth(workspace, blocker, most - 1) for blocker in blockers)
+
+
+def _unlanded_blockers(workspace: Workspace, task: Task) -> list[Task]:
+    board = workspace.store.board
+    named = (card.task for id in board.blockers(task) for card in board.named(id) if card.task.id == id)
+    return [blocker for blocker in named if blocker.state != "completed"]
+
+
+def _missing_dependency(
+    workspace: Workspace, task: Task, place: str, footing: str
+) -> tuple[str, bool] | None:
+    """A dependency is released only when its work is in the base that the dependant starts from."""
+    for id in task.definition.blocked_by:
+        from gitstate.actions.landings import is_in, reverted
+
+        blocker = next(iter(workspace.store.index.tasks_with_id(id)), None)
+        if not (blocker and blocker.landing):
+            continue
+        if not is_in(workspace, blocker, place):
+            return id, False
+        if footing and not workspace.repository.is_ancestor(blocker.landing.commit, footing):
+            return id, False
+        if any(undone.key == blocker.key for undone, _ in reverted(workspace, place)):
+            return id, True
+    return None

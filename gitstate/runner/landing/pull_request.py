@@ -1,0 +1,35 @@
+"""`--land pull-request`: finished work goes to a branch on the remote, and a person merges it there."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gitstate.model.apply import Refused
+from gitstate.model.run.landing import Outcome
+from gitstate.runner.context import Run
+from gitstate.runner.job import Job
+from gitstate.runner.landing.way import WayToLand
+from gitstate.runner.pull_requests.following import follow_requests
+from gitstate.runner.pull_requests.opening import check_gh, open_pull_request
+from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.worktrees.slot import Slot
+
+
+class OpenPullRequest(WayToLand):
+    """Hosts merge by text, so it leaves queue files alone."""
+
+    description = ", by pull request"
+    lands = "request"
+    starts_from_remote = True
+    edits_queue = False
+
+    def check(self, run: Run) -> None:
+        check_gh(run)
+
+    def begin(self, run: Run, named: list[str]) -> None:
+        follow_requests(run, named)
+
+    def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
+        for job in jobs:
+            with suppress(Refused, LeaseLost):  # Its standing says what happened.
+                open_pull_request(slot, job)
+        return "done", ""

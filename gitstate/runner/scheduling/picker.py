@@ -1,0 +1,192 @@
+"""Taking tasks from the queue for a run, and putting them down again."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gitstate.actions.transact import transact
+from gitstate.model import events as e
+from gitstate.model import schedule
+from gitstate.model.apply import Refused
+from gitstate.model.decide import Done, Policy, Wait, decide
+from gitstate.model.run.messages import Look, Looked, Released
+from gitstate.model.task import Task
+from gitstate.model.transaction import as_seen
+from gitstate.model.values import Claim
+from gitstate.model.wait_reasons import why_not
+from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
+from gitstate.runner.job import Job
+from gitstate.runner.scheduling.candidates import Candidates
+from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.scheduling.sweeping import Sweeper
+from gitstate.runner.steps import standing_of
+from gitstate.runner.worktrees.recovery import recover
+from gitstate.store import refs
+from gitstate.store.remote import Unreachable
+
+_FOR_PEOPLE_TO_SEE = ("task_budget", "no_verify_command")
+"""Reasons that only this run's settings give, and that are logged so that `status` shows them."""
+
+
+class Picker:
+    """The coordinator has one look under way at a time."""
+
+    def __init__(self, run: Run, policy: Policy, named: Sequence[str]) -> None:
+        self._run = run
+        self._policy = policy
+        self._candidates = Candidates(run, policy, named)
+        self._sweeper = Sweeper(run, bool(named))
+        self._since_following = 10**9
+        self._known: int | None = None
+        self._noted: set[str] = set()
+        self.jobs: dict[str, Job] = {}
+        """Those that this run holds, by key."""
+        self.just_claimed: list[str] = []
+
+    def look(self, look: Look) -> Looked:
+        run, self.just_claimed = self._run, []
+        run.steering.listen()
+        if run.steering.is_paused:
+            run.steering.announce_pause()
+            run.control.extend(0.5)
+            return Looked(is_paused=True)
+        outage = ""
+        try:
+            self._refresh()
+            self._claim_for(look)
+        except Unreachable as cause:
+            outage = str(cause)
+        claimed = tuple(standing_of(self.jobs[key]) for key in self.just_claimed)
+        if outage or len(claimed) == len(look.slots):
+            return Looked(claimed, outage=outage)
+        self._since_following = 10**9
+        is_busy = look.is_busy or bool(claimed)
+        holder = "" if is_busy else self._candidates.awaited_holder()
+        if run.claims and (is_busy or holder or run.settings.watch or run.settings.empty_queue_wait):
+            run.claims.let_others_know()
+        has_held = not is_busy and bool(run.store.board.held(1))
+        return Looked(claimed, True, False, holder, bool(run.tally.passed_over), has_held)
+
+    def put_down(self, key: str) -> Released:
+        run, job = self._run, self.jobs[key]
+        try:
+            decision = decide(job.look(), self._policy)
+            reason = why_not(job.task, decision)
+            job.flush()
+            # Refused: it was deleted, or a newer version has written to it.
+            with suppress(Refused, LeaseLost):
+                if job.task.claim and job.task.claim.token == job.token:
+                    is_noted = isinstance(decision, Wait) and decision.reason in _FOR_PEOPLE_TO_SEE
+                    lease = run.workspace.leases.removals(refs.TASK_LOCKS + key)
+                    job.record(*([e.Deferred(reason)] if is_noted else []), e.Released(), also=lease)
+        finally:
+            self._release(key)
+            del self.jobs[key]
+        task = job.task
+        if task.is_open:
+            self._candidates.note_put_down(task)
+            if task.state in ("human_review", "merge", "commit"):
+                run.stalls.progress()
+            if reason and decision != Wait("ready_to_land"):
+                text = f"blocked: {reason}" if task.block else task.deferred or reason
+                run.tell("needs_you" if schedule.needs_a_person(task) else "waiting", text, None, task.id)
+        return Released(key)
+
+    def _refresh(self) -> None:
+        run = self._run
+        if remote := run.remote:
+            run.enter("syncing")
+            run.fetch()
+            if self._since_following >= run.settings.sync_interval:
+                self._since_following = 0
+                if (cause := run.target.follow(remote)) and cause not in self._noted:
+                    self._noted.add(cause)
+                    run.tell("note", f"{run.config.target} is not following {remote.name}: {cause}")
+            else:
+                run.enter("not_following")
+        run.workspace.refresh()
+        known = run.store.board.size()
+        if self._known is not None and known > self._known:
+            run.tell("note", f"{known - self._known} task(s) were added to the queue")
+        self._known = known
+
+    def _claim_for(self, look: Look) -> None:
+        run, has_lost = self._run, False
+        while (slots := look.slots[len(self.just_claimed) :]) and not run.control.is_closed:
+            tasks = self._choose(len(slots), spread=has_lost)
+            if not tasks:
+                break
+            if not self._claim(tasks, slots):
+                run.workspace.refresh()
+                has_lost = True
+        is_idle = not (look.is_busy or self.just_claimed or run.control.is_closed)
+        if is_idle and (sweep := self._sweeper.next()):
+            self._known = self._known and self._known + 1  # It is not news.
+            self._claim([sweep], look.slots)
+
+    def _choose(self, most: int, *, spread: bool) -> list[Task]:
+        run, limit = self._run, self._run.settings.max_tasks
+        chosen: list[Task] = []
+        while len(chosen) < most:
+            running = [*(job.task for job in list(self.jobs.values())), *chosen]
+            candidates = self._candidates.best_first(running, spread=spread)
+            task = next((x for x in candidates if x.is_sweep or not self._sweeper.only_sweeps), None)
+            if task is None:
+                break
+            if limit and len({*run.tally.touched, *(x.key for x in chosen), task.key}) > limit:
+                if not running:
+                    run.control.end(Ending("max_tasks", f"The limit of {limit} task(s) was reached."))
+                break
+            chosen.append(task)
+        return chosen
+
+    def _claim(self, tasks: Sequence[Task], slots: Sequence[int]) -> bool:
+        """Whether all were won. On a shared queue they are asked for in one push."""
+        run, leases = self._run, self._run.workspace.leases
+        if any(task.is_with_runner for task in tasks):
+            recover(run)  # Its runner died, perhaps since this one began.
+        keys = [
+            x.key
+            for x, slot in zip(tasks, slots, strict=False)
+            if leases.acquire(refs.TASK_LOCKS + x.key, run.holder, slot)
+        ]
+        try:
+            if run.claims and keys:
+                if not run.claims.claim(keys):
+                    return False
+                run.workspace.refresh()
+            for key in keys:
+                with suppress(Refused):  # Somebody finished or claimed it between our look and our lease.
+                    self._log_claim(key)
+        finally:
+            for key in set(keys) - self.jobs.keys():
+                self._release(key)
+        return all(task.key in self.jobs for task in tasks)
+
+    def _log_claim(self, key: str) -> None:
+        run, token = self._run, os.urandom(4).hex()
+
+        def claim(task: Task) -> list[e.Event]:
+            if isinstance(decide(self._candidates.facts(task), self._policy), Wait | Done):
+                raise Refused(f"{task.id} can no longer be taken")
+            claimed = e.Claimed(
+                Claim(run.holder, True, token),
+                run.config.target,
+                run.target.tip(),
+                run.config.gates_for(task),
+                run.settings.max_attempts,
+                run.settings.max_fix_attempts,
+                run.config.sandbox.mechanism.name,
+            )
+            return as_seen(task, [claimed])
+
+        task = transact(run.workspace, {key: claim})[key]
+        self.jobs[key], run.tally.touched[key] = Job(run, task, self._policy, token), None
+        self.just_claimed.append(key)
+        self._since_following += 1
+
+    def _release(self, key: str) -> None:
+        self._run.workspace.leases.release(refs.TASK_LOCKS + key)
+        if self._run.claims:
+            self._run.claims.let_go(key)

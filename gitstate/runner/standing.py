@@ -1,0 +1,29 @@
+"""The facts about a task that a run holds, with what only the run can tell."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gitstate.model.apply import Refused
+from gitstate.model.decide import Facts, is_cleared
+from gitstate.model.workflow import AT_GATE
+from gitstate.runner.job import Job
+from gitstate.runner.landing.transplant import is_fit_to_land
+from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.stages import screening
+
+
+def look_over(job: Job, slot: int | None = None) -> Facts:
+    """Every change is screened here, so none reaches a check, a reviewer, a person or the target unseen."""
+    facts = job.look()
+    task, change = facts.task, facts.task.change
+    is_ours = task.claim and task.claim.token == job.token and not (task.frozen or facts.leased_by)
+    if not (is_ours and task.state in AT_GATE and change and change.commit and facts.has_commit):
+        return facts
+    needs_rebase = job.must_rebase or (is_cleared(task, job.policy) and not is_fit_to_land(job))
+    is_to_be_rebased = needs_rebase and task.state != "human_review"
+    if not is_to_be_rebased and (found := screening.findings(job, change.base, change.commit)):
+        with suppress(Refused, LeaseLost):
+            screening.refuse(job, slot, found)
+        return job.look()
+    return replace(facts, needs_rebase=needs_rebase)
