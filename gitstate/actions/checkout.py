@@ -78,6 +78,10 @@ def _plan(
     read = workspace.repository.read_file
     paths = [path for path in workspace.queue.paths if read_if_present(checkout / path) != read(old, path)]
     staged = {path: "" for path in paths if read(old, path) != read(new, path)}
+    for path in staged:
+        versions = read(old, path), read(new, path), read_if_present(checkout / path)
+        if title := merge.edited_by_both(path, *versions):
+            raise InTheWay(f"{title!r} in {path} has changed there, and you have edited it; commit, and pull")
     if staged:
         literal = (f":(top,literal){path}" for path in staged)
         for entry in split_paths(

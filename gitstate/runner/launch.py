@@ -125,4 +125,6 @@ def _pack_now_and_then(run: Run, kind: str) -> None:
 def _pack(run: Run) -> None:
     """Our own commits skip git's upkeep, to be quick. Git decides if any is due, and does it detached."""
     if run.tally.touched and run.repository.config.get("maintenance.auto") != "false":
+        with suppress(GrindError, OSError):  # They stay loose, which harms nothing.
+            run.store.spent.pack()
         run.repository.git.attempt("maintenance", "run", "--auto", "--quiet")

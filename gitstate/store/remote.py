@@ -130,7 +130,7 @@ class Remote:
         if notes and self.notes == refs.NOTES:
             specs.append(f"+{refs.NOTES}*:{self.fetched_notes}*")  # A glob, because the ref may be absent.
         wanted = [f"+refs/heads/{branch}:{self.tracking(branch)}"] if branch else []
-        tries_left = 4
+        tries_left, before = 4, self._store.refs
         while specs or wanted:
             try:
                 self._git.run(*_FETCH, self.name, *specs, *wanted, timeout=self._timeout)
@@ -144,6 +144,8 @@ class Remote:
                 else:
                     raise self._cannot_fetch(error) from None
         self._store.refresh()
+        now = self._store.refs
+        self._store.spent.add(id for ref, id in before.items() if id != now.get(ref) and "/log/" not in ref)
 
     def try_push(self, push: Push) -> None:
         """A dry run, for the verdict of the user's pre-push hook."""

@@ -24,6 +24,7 @@ from gitstate.store.database import Database
 from gitstate.store.index import Index
 from gitstate.store.keys import Keyring, public_keys_in
 from gitstate.store.permits import Permits
+from gitstate.store.spent import Spent
 
 if TYPE_CHECKING:
     from gitstate.model.redaction import Redactor
@@ -160,10 +161,15 @@ class Store:
             stored.append(clean)
         return stored
 
+    @property
+    def spent(self) -> Spent:
+        return Spent(self.repository, self.folder)
+
     def move(self, updates: Sequence[RefUpdate]) -> None:
         with self.locked():
             refs.move(self.repository, updates)
             self.has_written = True
+            self.spent.add(old for _, old, new in updates if old and not new)
             # A new dictionary, since other threads may be reading the old one.
             moved = self.refs | {name: new for name, _, new in updates}
             self.refs = {name: id for name, id in moved.items() if id}

@@ -1,8 +1,10 @@
 """Putting a task's work on another base. Code is merged by git, queue files by block."""
 
+import os
+
 from msgspec.structs import replace
 
-from gitstate.files import is_reached_by_link
+from gitstate.files import is_reached_by_link, read_if_present
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import messages
 from gitstate.model.values import Change
@@ -39,6 +41,8 @@ def load(slot: Slot, job: Job, work: SavedWork, onto: str, *, is_last: bool = Tr
     repository = job.run.repository
     listing = repository.start_listing_changes(work.base, work.snapshot)
     conflicts = slot.worktree.apply(work.snapshot)
+    # Git's own merge, by text, which nothing refers to once the queue files are written.
+    job.run.store.spent.add(os.fsdecode(read_if_present(slot.worktree.git_dir / "AUTO_MERGE") or b"").split())
     sides = {path: repository.read_file(work.snapshot, path) for path in listing() if is_queue_file(path)}
     slot.worktree.stage(write_queue_files(slot, job, work.base, sides, onto, is_last=is_last))
     return [path for path in conflicts if not is_queue_file(path)]

@@ -65,6 +65,23 @@ def follow(base: bytes | None, theirs: bytes | None, mine: bytes | None) -> byte
     )
 
 
+def edited_by_both(path: str, base: bytes | None, theirs: bytes | None, mine: bytes | None) -> str:
+    """The title of an entry that each side has given another text, if any. `follow` would keep both."""
+    known = {str(n): block for n, (_, block) in enumerate(read_blocks(path, parse(base or b"")))}
+    digests = _open_digests(base)
+
+    def edits(side: bytes | None) -> dict[str, str]:
+        if _open_digests(side) <= digests:
+            return {}
+        found = read_blocks(path, parse(side or b""))
+        matched = match([block for _, block in found], known)
+        return {key: found[n][0].digest for n, key in matched.items() if found[n][0].digest not in digests}
+
+    there = edits(theirs)
+    here = edits(mine) if there else {}
+    return next((known[key][1].title for key in here if there.get(key, here[key]) != here[key]), "")
+
+
 def copies(data: bytes | None, task: Task) -> int:
     """How many entries have a text that the task has or has had."""
     source, digests = task.definition.source, _open_digests(data)
