@@ -41,9 +41,21 @@ class Traces(NamedTuple):
     """The session's index, if it changed that."""
     stash: Shelved | None
     branches: list[Shelved]
-    """Those that it made or moved, newest first."""
+    """Those that it made or moved, newest first, and then what it committed on no branch and left."""
     committed_on: str
     """The commit that it began on, if it left that by nothing but commits and amends, which undo no file."""
+    reset_from: str
+    """The commit of its own that it last left by a reset, if any."""
+    is_sparse: bool
+    """Whether files may be missing because they are not checked out."""
+
+
+class _Move(NamedTuple):
+    """A line of HEAD's reflog."""
+
+    old: str
+    new: str
+    message: str
 
 
 class PrivateGitDir:
@@ -100,13 +112,27 @@ class PrivateGitDir:
         head = self._head(branches) if has_pointer else ""
         index = self.path / "index"
         has_staged = stamp(index) != self._index_stamp and index.is_file()
+        moves = [_Move(*x) for x in re.findall(r"(?m)^(\w+) (\w+) [^\t]*\t(.*)", self._read("logs/HEAD"))]
+        left = (x.old for x in moves[::-1] if x.message.startswith(f"checkout: moving from {x.old} "))
+        resets = (x.old for x in moves[::-1] if x.message.startswith("reset") and x.old != x.new)
         return Traces(
             head,
             index if has_staged else None,
             self._shelved("refs/stash"),
-            sorted(branches.values(), key=lambda branch: -branch.time),
-            self._committed_on(head),
+            [
+                *sorted(branches.values(), key=lambda branch: -branch.time),
+                *(Shelved(commit, 0) for commit in left if self.holds(commit)),
+            ],
+            _committed_on(moves, head),
+            next(filter(self.holds, resets), ""),
+            has_staged and os.path.exists(self.path / "info/sparse-checkout"),
         )
+
+    def is_worktree(self, folder: Path) -> bool:
+        """Whether a process made this folder with `git worktree add`."""
+        pointer = os.fsdecode(read_plain_file(folder / ".git", _LONGEST_POINTER) or b"")
+        git_dir = os.path.realpath(folder / pointer.removeprefix("gitdir: ").removesuffix("\n"))
+        return os.path.dirname(git_dir) == os.path.realpath(self.path / "worktrees")
 
     def added_exclusions(self) -> bytes:
         """The session's `info/exclude`, if that is not the user's."""
@@ -170,16 +196,6 @@ class PrivateGitDir:
             head = packed[1] if packed else ""
         return head if self._repository.is_id(head) else ""
 
-    def _committed_on(self, head: str) -> str:
-        """Where HEAD's reflog begins, if nothing but commits and amends lead from there to `head`."""
-        moves = re.findall(r"(?m)^(\w+) (\w+) [^\t]*\t(\w+)", self._read("logs/HEAD"))
-        start = reached = moves[0][0] if moves else ""
-        for old, new, command in moves:
-            if old != reached or (command != "commit" and old != new):
-                return ""
-            reached = new
-        return start if reached == head else ""
-
     def _loose_branches(self) -> dict[str, Shelved]:
         paths = (Path(top, name) for top, _, names in os.walk(self.path / "refs/heads") for name in names)
         names = (str(path.relative_to(self.path)) for path in paths)
@@ -215,6 +231,16 @@ class _Tags:
         if self._has_any and base not in self._by_base:
             self._by_base = {base: repository.refs(f"--merged={base}", "refs/tags")}
         return self._by_base.get(base, {})
+
+
+def _committed_on(moves: list[_Move], head: str) -> str:
+    """Where HEAD's reflog begins, if nothing but commits and amends lead from there to `head`."""
+    start = reached = moves[0].old if moves else ""
+    for old, new, message in moves:
+        if old != reached or (not message.startswith("commit") and old != new):
+            return ""
+        reached = new
+    return start if reached == head else ""
 
 
 def _quoted(path: Path) -> bytes:

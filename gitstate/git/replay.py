@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from gitstate.git.process import Git, split_paths
@@ -45,6 +45,12 @@ def without_deletions(git: Git, edited: str, base: str) -> str:
     """The tree of `base` with the files that `edited` adds or changes."""
     changes = _differences(git, base, edited).items()
     return _tree_with(git, base, {path: new for path, (_, new) in changes if _is_there(new)})
+
+
+def with_files_of(git: Git, source: str, paths: Container[str], base: str) -> str:
+    """The tree of `base`, with those of these files that it lacks as `source` has them."""
+    changes = _differences(git, base, source).items()
+    return _tree_with(git, base, {x: new for x, (old, new) in changes if x in paths and not _is_there(old)})
 
 
 def _merged(git: Git, start: _Entry, base: _Entry, edited: _Entry) -> _Entry:

@@ -37,7 +37,8 @@ class SessionWork:
     def is_plain(self) -> bool:
         """Whether the files as they lie are the work, with nothing more to be asked."""
         traces = self._traces
-        return traces.head == self._base and not (traces.stash or traces.branches or any(self.staging))
+        has_more = traces.stash or traces.branches or traces.reset_from or traces.is_sparse
+        return traces.head == self._base and not (has_more or any(self.staging))
 
     @cached_property
     def staging(self) -> Staging:
@@ -65,7 +66,9 @@ class SessionWork:
         `last_saved` gives the work to fall back on, should the session have wrecked its repository.
         """
         traces, untouched = self._traces, self._repository.resolve(f"{self._base}^{{tree}}")
-        start = self._base if traces.committed_on == self._base else self._start_of(traces.head)
+        if absent := self._not_checked_out():
+            files = replay.with_files_of(self._git, self._import(f"{traces.head}^{{tree}}"), absent, files)
+        start = self._start_of_files(files)
         tree = replay.on_base(self._git, start, files, self._base if start else last_saved())
         # `git stash` leaves new files behind. A session that went on to edit and to finish has given it up.
         if traces.stash and (is_cut_short or not self._has_edited_since(traces.stash, tree)):
@@ -83,6 +86,27 @@ class SessionWork:
             # As a merge, so that the index keeps what it knows of the files that are the same.
             self._git.run("read-tree", "-m", "-i", self._import(f"{head}^{{tree}}"))
         return self._borrowing.run("cat-file", "commit", head).partition(b"\n\n")[2].decode(errors="replace")
+
+    def _not_checked_out(self) -> set[str]:
+        """The files that a sparse checkout took from the worktree. The session did not delete them."""
+        if self._traces.is_sparse and self._traces.head:
+            theirs = self._borrowing.with_environ(GIT_INDEX_FILE=str(self._traces.index_file))
+            with suppress(GitError):  # Its index may be damaged.
+                return {x[2:] for x in split_paths(theirs.run("ls-files", "-z", "-t")) if x.startswith("S ")}
+        return set()
+
+    def _start_of_files(self, files: str) -> str:
+        """The commit that the session's edits were made on, if there is one."""
+        traces = self._traces
+        if traces.committed_on == self._base:
+            return self._base
+        if traces.reset_from and traces.head:
+            # Squashing with a soft reset carries files over, whichever commit they came from.
+            trees = (f"{commit}^{{tree}}" for commit in (traces.reset_from, traces.head))
+            listed = (self._borrowing.attempt("rev-parse", *trees) or "").split()
+            if listed and listed[0] in (files, listed[1]):
+                return self._start_of(traces.reset_from)
+        return self._start_of(traces.head)
 
     def _has_edited_since(self, stash: Shelved, tree: str) -> bool:
         paths = (self._git.folder / name for name in self._repository.changed_paths(self._base, tree))

@@ -98,6 +98,11 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
         "excluded": f"{WRITE_A_FILE}; touch notes; "
         f"echo notes >> $(git rev-parse --git-path info/exclude); {COMMIT}",
         "left": f"git switch -qc side; {WRITE_A_FILE}; {COMMIT}; git switch -q main",
+        "detached": f"{WRITE_A_FILE}; {COMMIT}; git checkout -q main",
+        "squashed": f"git reset -q --hard HEAD~; {WRITE_A_FILE}; {COMMIT}; git reset --soft main; {COMMIT}",
+        "sparse": f"{WRITE_A_FILE}; {COMMIT}; git sparse-checkout set --no-cone /README.md",
+        "compared": f"git worktree add -q before HEAD~; {WRITE_A_FILE}",
+        "within": f"git worktree add -qb side .worktrees/side; cd .worktrees/side; {WRITE_A_FILE}; {COMMIT}",
         "nested": "git init -q app; echo code > app/main; git -C app add .; git -C app commit -qm x",
         "forced": "echo kept > wanted.log; git add -f wanted.log; echo junk > other.log",
         "untracked": "echo local >> .gitignore; git rm -q --cached local",
@@ -108,6 +113,7 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
     repo.run(work=by_task(scripts))
 
     own_file = ("unrelated", "borrowed", "joined", "stashed", "discarded", "excluded", "left")
+    own_file += ("detached", "squashed", "sparse", "compared", "within")
     assert {id: changes(repo, id) for id in scripts} == {id: ["A", f"{id}.txt"] for id in own_file} | {
         "unpopped": ["M", "README.md", "A", "unpopped.txt"],
         "older": ["M", "shared"],

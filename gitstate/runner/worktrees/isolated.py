@@ -101,7 +101,7 @@ class IsolatedSlot(Slot):
             self.path.mkdir()
             self.mend()
         work, submodules = self._session_work(), self._submodules()
-        status = self.unnest(self.worktree.status(), submodules.paths())
+        status = self.unnest(self._without_worktrees(self.worktree.status()), submodules.paths())
         is_plain, excluded = work.is_plain, work.excluded()
         if status.head != self.memory.base:  # After `git worktree repair`, it had our git directory.
             self.undo_commits()
@@ -121,6 +121,17 @@ class IsolatedSlot(Slot):
 
     def files_in_submodules(self) -> list[str]:
         return list(self._submodules().touched_files())
+
+    def _without_worktrees(self, status: Status) -> Status:
+        """A worktree that the session added is a copy of the project. Its branch may be the work."""
+        nested = (name[:-1] for name in status.untracked if name.endswith("/"))
+        copies = [name for name in nested if self._private.is_worktree(self.path / name)]
+        if not copies:
+            return status
+        self.move_aside(copies)
+        note = f"set aside a session's own worktrees, with any uncommitted edits: {', '.join(copies[:5])}"
+        self.run.tell("note", note, self.number)
+        return self.worktree.status()
 
     def _session_work(self) -> SessionWork:
         return SessionWork(self.run.repository, self.worktree, self._private, self.memory.base)
