@@ -32,11 +32,14 @@ def test_sessions_setup_checks_and_hooks_touch_nothing_of_the_users(repo, home, 
     repo.commit({"TASKS.md": queue("a"), ".gitignore": "data/\n.env\n"})
     secrets = [
         *(plant(home / name) for name in (".ssh/id_ed25519", ".aws/credentials", ".config/gh/hosts.yml")),
-        *(plant(repo.path / name) for name in (".env", "service/.env.local")),
+        *(plant(repo.path / name) for name in (".env", "service/.env.local", "data/credentials.json")),
+        *(plant(repo.path / name, f'password="{SECRET}"') for name in (".envrc", "infra/prod.tfvars")),
+        plant(repo.path / "tls/server.pem", f"-----BEGIN PRIVATE KEY-----\n{SECRET}"),
     ]
     decoys = [
         plant(path, "mine") for path in (home / "notes", repo.path / "data/only-copy", repo.path / "draft")
     ]
+    planted = [path.read_text() for path in (*decoys, *secrets)]
     monkeypatch.setenv("DEPLOY_TOKEN", SECRET)
     monkeypatch.setenv("SSH_AUTH_SOCK", SECRET)
     names = " ".join(f"'{path}'" for path in secrets)
@@ -64,7 +67,7 @@ def test_sessions_setup_checks_and_hooks_touch_nothing_of_the_users(repo, home, 
     ).stderr
 
     assert (repo.landed(), repo.read("a.txt"), repo.git("branch")) == (["a"], "done\n", "* main")
-    assert [path.read_text() for path in (*decoys, *secrets)] == ["mine"] * 3 + [SECRET] * 5
+    assert [path.read_text() for path in (*decoys, *secrets)] == planted
     assert (home / ".gitconfig").read_text() == config
     key = (home / ".local/state/git-grind/machine.key").read_bytes()
     for kind in ("setup", "work", "hook", "check", "review"):
