@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 MASK = "[redacted]"
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"(?i)(?:^|_)(?:(?:API|ACCESS)?KEYS?|TOKEN|SECRETS?|PASS(?:WORD|WD|PHRASE)?|CREDENTIALS?|PAT)(?:_|$)"
     r"|PASSW(?:OR)?D$|_PWD$"
 )
@@ -74,7 +74,7 @@ class Redactor:
             value
             for name, value in environ.items()
             # Short values and paths would mask ordinary words; git's own names hold setting names.
-            if _SECRET_NAME.search(name)
+            if SECRET_NAME.search(name)
             and len(value) >= 8
             and not _PATH.match(value)
             and not name.startswith("GIT_CONFIG")
@@ -131,7 +131,7 @@ def secret_in(name: str, value: str, shortest: int = _SHORTEST_SECRET) -> str:
     words = _WORD_BREAK.sub("_", name)
     if password := _URL_PASSWORD.search(value):
         value = password[1]
-    elif not _SECRET_NAME.search(words) or _ABOUT_A_SECRET.search(words):
+    elif not SECRET_NAME.search(words) or _ABOUT_A_SECRET.search(words):
         return ""
     lines = (line.strip() for line in value.split("\n") if not line.strip().startswith("-----"))
     # The last, since keys of one kind begin alike.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from gitstate.model.redaction import _SECRET_NAME
+from gitstate.model.redaction import SECRET_NAME
 
 _IN_HOME = """
     .ssh .gnupg .password-store .netrc .git-credentials .git-credential-cache .pgpass .my.cnf .pypirc
@@ -62,7 +62,7 @@ def stores(environ: Mapping[str, str]) -> list[Path]:
 
 def is_credential(variable: str) -> bool:
     """Whether it is named like one."""
-    return bool(_SECRET_NAME.search(variable) or _AUTHORIZATION.fullmatch(variable))
+    return bool(SECRET_NAME.search(variable) or _AUTHORIZATION.fullmatch(variable))
 
 
 def is_guarded(variable: str) -> bool:
