@@ -29,7 +29,7 @@ def requirements_files(project: Project) -> list[str]:
         for folder in ("", "requirements", "tests", "test")
         if not folder or has_any(project, folder)
         for name in project.names(folder)
-        if name.endswith(".txt")
+        if name.endswith(".txt") and "requirements" in folder + name
     ]
     return [path for path in paths if _REQUIREMENTS_FILE.fullmatch(path)]
 
