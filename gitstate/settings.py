@@ -236,7 +236,9 @@ class Settings:
     sync_interval = Setting(
         count, "0", "Follow the remote's target after this many tasks; 0 for before each."
     )
-    git_sync_timeout = Setting(duration, "2m", "How long a fetch, or a push of state, may take.")
+    git_sync_timeout = Setting(
+        duration, "2m", "How long a fetch, or a push of state or saved work, may take."
+    )
     time_limit = Setting(duration, "10h", "How long a run may take.")
     until = Setting(
         optional(time_of_day), "", "A local time to end at, whatever the waits. It replaces the default 10h."
