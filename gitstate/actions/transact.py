@@ -44,15 +44,12 @@ def transact(
         reconciled: list[Task] = []
         for key, task in tasks.items():
             own = intents[key](task)
-            first = (
-                store.board.pending_edits(key)
-                if task.created_at
-                else _entering(workspace, task)
-                if own
-                else []
-            )
+            is_new = not store.index.known_keys([key])
+            if is_new and not own:
+                continue
+            first = _entering(workspace, task) if is_new else store.board.pending_edits(key)
             if first or any(isinstance(event, e.Reopened | e.Edited) for event in own):
-                reconciled += (task, *([] if task.created_at else store.board.twins(key)))
+                reconciled += (task, *(store.board.twins(key) if is_new else ()))
             events += (*first, *(_in_this_clone(workspace, replace(event, task=key)) for event in own))
         if not (events or companions):
             return tasks
@@ -161,7 +158,8 @@ def complete(
 
     # The landing has taken their entries out, and that is no edit.
     events = [stamped(task, e.Merged(commit, target, unproven)) for task, commit in landed]
-    entering = [event for task, _ in landed if not task.created_at for event in _entering(workspace, task)]
+    new = (task for task, _ in landed if not store.index.known_keys([task.key]))
+    entering = [event for task in new for event in _entering(workspace, task)]
     tasks = append(store, [*entering, *events], companions)
     return [tasks[task.key] for task, _ in landed]
 

@@ -40,12 +40,14 @@ class Picker:
         self._since_following = 10**9
         self._known: int | None = None
         self._noted: set[str] = set()
+        self._refused: dict[str, str] = {}
+        """Why the log refused a claim during this look. Asking again could go on for ever."""
         self.jobs: dict[str, Job] = {}
         """Those that this run holds, by key."""
         self.just_claimed: list[str] = []
 
     def look(self, look: Look) -> Looked:
-        run, self.just_claimed = self._run, []
+        run, self.just_claimed, self._refused = self._run, [], {}
         run.steering.listen()
         if run.steering.is_paused:
             run.steering.announce_pause()
@@ -57,6 +59,7 @@ class Picker:
             self._claim_for(look)
         except Unreachable as cause:
             outage = str(cause)
+        run.tally.passed_over |= self._refused
         claimed = tuple(standing_of(self.jobs[key]) for key in self.just_claimed)
         if outage or len(claimed) == len(look.slots):
             return Looked(claimed, outage=outage)
@@ -131,6 +134,7 @@ class Picker:
         while len(chosen) < most:
             running = [*(job.task for job in list(self.jobs.values())), *chosen]
             candidates = self._candidates.best_first(running, spread=spread)
+            candidates = (x for x in candidates if x.key not in self._refused)
             task = next((x for x in candidates if x.is_sweep or not self._sweeper.only_sweeps), None)
             if task is None:
                 break
@@ -157,8 +161,10 @@ class Picker:
                     return False
                 run.workspace.refresh()
             for key in keys:
-                with suppress(Refused):  # Somebody finished or claimed it between our look and our lease.
+                try:
                     self._log_claim(key)
+                except Refused as cause:  # Somebody finished or claimed it between our look and our lease.
+                    self._refused[key] = str(cause)
         finally:
             for key in set(keys) - self.jobs.keys():
                 self._release(key)
