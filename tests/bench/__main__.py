@@ -5,7 +5,7 @@ import os
 import platform
 import shutil
 
-from tests.bench import commands, peers, runner, sharing, web
+from tests.bench import commands, night, peers, runner, sharing, web
 from tests.bench.harness import Table, new_repo, sandbox
 from tests.support import history
 from tests.support.tools import MACHINE_ENVIRON
@@ -37,6 +37,9 @@ def board(table):
 
 
 GROUPS = {
+    "night": night.night,
+    "fleet": night.fleet,
+    "mixed": lambda table: night.mixed(table, options.version),
     "overhead": runner.overhead,
     "reads": commands.reads,
     "writes": commands.writes,
@@ -60,6 +63,9 @@ for peer in peers.PEERS:
     parser.add_argument(
         f"--{peer}", metavar="PATH", type=os.path.abspath, help="this peer's program, for the group peers"
     )
+parser.add_argument(
+    "--version", metavar="PATH", type=os.path.abspath, help="another git-grind, for the group mixed"
+)
 options = parser.parse_args()
 if unknown := set(options.groups) - set(GROUPS):
     parser.error(f"no such group: {', '.join(unknown)}")

@@ -11,14 +11,14 @@ from tests.bench.harness import WORK, entries, grind, median, new_repo, once, py
 from tests.support import history
 
 
-def _remote(repo):
+def add_remote(repo):
     remote = repo.clone(repo.path.with_suffix(".git"), "--bare")
     repo.git("remote", "add", "origin", str(remote.path))
     return remote
 
 
 def clones(table):
-    remote = _remote(new_repo({"TASKS.md": entries(64)}))
+    remote = add_remote(new_repo({"TASKS.md": entries(64)}))
     team = [remote.clone(remote.scratch / str(number)) for number in range(8)]
     for clone in team:
         clone.grind("init", "--remote", "origin", "--no-hooks")
@@ -44,7 +44,7 @@ def clones(table):
 def sync(table):
     for tasks in (10, 10_000):
         repo = new_repo()
-        _remote(repo)
+        add_remote(repo)
         history.fill(repo.path, tasks)
         repo.grind("init", "--remote", "origin", "--no-hooks")
 
@@ -57,7 +57,7 @@ def sync(table):
             repo.grind("create", "--title", "One more")
             start = time.perf_counter()
             with Workspace(repo.path) as workspace:
-                sharing.sync(workspace, sharing.open_remote(workspace))
+                sharing.sync(workspace, workspace.open_remote())
             return time.perf_counter() - start
 
         baseline, seconds = median(plain), median(ours)
