@@ -54,6 +54,7 @@ class Job:
         self.earlier_slices: list[str] = []
         self._slices: dict[str, Slice] = {}
         self._plans = 0
+        self._is_counted = False
         self._entry_seen_at = time.monotonic()
 
     @property
@@ -142,6 +143,15 @@ class Job:
             companions=lambda _: [*([save_work(store, key, *work)] if work else ()), *also],
         )
         self.pending = []
+
+    def count_landing(self, slot: int | None = None) -> None:
+        """Once, and only if it was this run that landed the task."""
+        run, task = self.run, self.run.store.task(self.task.key)
+        if task.landing and task.landing.commit in run.target.published and not self._is_counted:
+            self._is_counted = True
+            run.tally.landed.append(task)
+            run.stalls.progress()
+            run.tell("landed", f"{task.landing.commit[:7]} {task.definition.title}", slot, task.id)
 
     def flush(self) -> None:
         """Logs the events that are waiting, if they still can be."""

@@ -56,7 +56,8 @@ class QueueReading:
             positions = [*positions, *range(len(added))]
         new = {}
         for number, versions in blocks.items():
-            if done := next(filter(None, (finished.get(mark(block[1].source)) for block in versions)), None):
+            texts = (*versions, *own.blocks[number : number + 1])
+            if done := next(filter(None, (finished.get(mark(block[1].source)) for block in texts)), None):
                 lingering.append(done)
             elif versions:
                 new[number] = versions[0]

@@ -86,7 +86,7 @@ def test_a_push_whose_answer_is_lost_lands_once(make_hub, is_shared):
     assert (hub.landed(), [task["id"] for task in summary["landed"]]) == (["a"], ["a"])
 
 
-def test_work_that_the_remote_refuses_is_kept_and_its_dependants_wait(make_hub):
+def test_work_that_the_remote_refuses_is_kept_with_that_of_its_dependants(make_hub):
     hub = make_hub(queue("a", "b") + "  - **Blocked by**: a\n")
     machine = hub.machine("m")
     hub.hook("update", '[ "$1" != refs/heads/main ] || { echo main is protected; exit 1; }')
@@ -94,7 +94,11 @@ def test_work_that_the_remote_refuses_is_kept_and_its_dependants_wait(make_hub):
     summary = machine.run("--land=push", code=1)
 
     assert summary["reason"] == "push_refused" and "main is protected" in summary["message"]
-    assert (machine.state("a"), machine.sessions(), machine.landed()) == ("merge", ["a implement"], [])
+    assert (machine.state("a"), machine.sessions(), machine.landed()) == (
+        "merge",
+        ["a implement", "b implement"],
+        [],
+    )
     (hub.path / "hooks/update").unlink()
     machine.run("--land=push")
     assert (hub.landed(), machine.sessions()) == (["a", "b"], ["a implement", "b implement"])
@@ -149,7 +153,8 @@ def test_secrets_that_the_agent_and_the_checks_print_are_in_no_object_on_the_rem
     review = f'echo "{{\\"verdict\\": \\"approve\\", \\"summary\\": \\"saw {say}\\"}}"'
     verify = f'--verify-command=echo "the check saw {say}"; ! test -e fails.txt'
 
-    machine.run("--land=push", verify, "--max-fix-attempts=0", work=work, review=review, env=secrets, code=3)
+    flags = "--land=push", verify, "--max-fix-attempts=0", *(f"--allow-env={name}" for name in secrets)
+    machine.run(*flags, work=work, review=review, env=secrets, code=3)
 
     stored = all_objects(hub)
     assert hub.landed() == ["lands"] and hub.refs("refs/grind/work")

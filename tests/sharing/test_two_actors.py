@@ -22,7 +22,7 @@ def push(machine, files):
         (RED + "  - **Tags**: human-review\n", False, "human_review", []),
         (RED + "  - **Blocked**: ask legal\n", False, "merge", []),
         (BLUE, False, "completed", ["a"]),
-        (BLUE, True, "merge", []),
+        (BLUE, True, "completed", ["a"]),
     ],
 )
 def test_an_edit_that_is_pushed_during_a_session_is_heeded(make_hub, edited, is_diverged, state, landed):
@@ -51,7 +51,7 @@ def test_a_clone_that_cannot_follow_the_remote_does_not_work_an_outdated_entry(m
 
     summary = second.run("--land=push")
 
-    assert (hub.landed(), summary["waiting"][0]["reason"].endswith("git pull --rebase")) == (["a"], True)
+    assert (hub.landed(), second.sessions(), summary["remaining"]) == (["a"], [], 0)
 
 
 def test_an_old_snapshot_does_not_stand_in_for_a_fix_made_in_another_clone(make_hub):

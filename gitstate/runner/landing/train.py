@@ -49,7 +49,6 @@ class Train(ABC):
         self._result: Verification | None = None
         self._fetched_at = -_FRESH
         self._outage = ""
-        self._uncounted: set[str] = set()
 
     @property
     def top(self) -> str:
@@ -70,7 +69,6 @@ class Train(ABC):
             finally:
                 if self.held_permit:  # It lapses, and git tells the outcome to whoever looks next.
                     self.held_permit.close()
-                self._count_landed()
 
     def take_turn(self, *, has_lost_race: bool) -> str:
         return "done"
@@ -90,7 +88,8 @@ class Train(ABC):
             with self.held_permit:
                 conclude(self.run.workspace, self._permit)
             self._permit = self.held_permit = None
-            self._count_landed()
+            for job, _ in self.stack:
+                job.count_landing(self._slot.number)
 
     def defer(self) -> None:
         for job, _ in self.stack:
@@ -191,22 +190,9 @@ class Train(ABC):
             )
             self._permit = permit
             run.target.published.update(permit.commits.values())
-            self._uncounted.update(permit.commits.values())
             for job, _ in self.stack:
                 job.task = run.store.task(job.task.key)
         return self._permit is not None
-
-    def _count_landed(self) -> None:
-        run = self.run
-        for key in self.jobs:
-            task = run.store.task(key)
-            if task.landing and task.landing.commit in self._uncounted:
-                self._uncounted.remove(task.landing.commit)
-                run.tally.landed.append(task)
-                run.stalls.progress()
-                run.tell(
-                    "landed", f"{task.landing.commit[:7]} {task.definition.title}", self._slot.number, task.id
-                )
 
 
 @contextmanager

@@ -76,6 +76,7 @@ class Picker:
         try:
             decision = decide(job.look(), self._policy)
             reason = why_not(job.task, decision)
+            job.count_landing()  # If the answer to its push was lost, only a later fetch has shown it.
             job.flush()
             # Refused: it was deleted, or a newer version has written to it.
             with suppress(Refused, LeaseLost):
