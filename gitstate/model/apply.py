@@ -248,7 +248,9 @@ def _verified(task: Task, result: Verification) -> Task:
 
 def _cause(task: Task, check: str) -> str:
     if task.screened:
-        return f"the screen found: {task.screened[0].message} Approve only if every finding is false."
+        more = len(task.screened) - 1
+        rest = f" It found {more} more; see: git grind get {task.id}." if more else ""
+        return f"the screen found: {task.screened[0].message}{rest} Approve only if every finding is false."
     return f"{check} failed"
 
 

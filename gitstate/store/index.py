@@ -81,7 +81,7 @@ class Index:
         """The latest finished task whose entry has ever had each of these marks."""
         query = (
             "SELECT marks.mark, data FROM json_each(?) CROSS JOIN marks ON marks.mark = value"
-            " CROSS JOIN tasks USING (key) WHERE NOT open ORDER BY position"
+            " CROSS JOIN tasks ON tasks.key = marks.key WHERE NOT open ORDER BY position"
         )
         return {mark: decode_task(data) for mark, data in self._db.query(query, as_json(marks))}
 

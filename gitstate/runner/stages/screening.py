@@ -14,6 +14,7 @@ def findings(job: Job, base: str, commit: str) -> tuple[ScreenFinding, ...]:
 
 
 def refuse(job: Job, slot: int | None, found: tuple[ScreenFinding, ...]) -> None:
-    job.run.tell("failed", f"{SCREEN} found: {found[0].message}", slot, job.task.id)
+    rest = f" It found {len(found) - 1} more." if found[1:] else ""
+    job.run.tell("failed", f"{SCREEN} found: {found[0].message}{rest}", slot, job.task.id)
     result = Verification(False, job.change.content, SCREEN, describe_findings(found))
     job.record(e.WorkRefused(result, found))
