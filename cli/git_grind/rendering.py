@@ -126,6 +126,8 @@ def task_list(document: Document) -> str:
     for item in tasks:
         facts = item["task"]
         hold = f" ({facts['hold']})" if facts["hold"] else ""
+        if facts["gone"]:
+            hold = f" (gone from {facts['landing']['target']})"
         cells = (
             line(facts["id"]).ljust(id_width),
             facts["priority"] or "--",

@@ -10,7 +10,7 @@ from git_grind.output import Document, line, paint
 from git_grind.pager import cells, rows_needed
 from gitstate.model.usage import Usage
 
-_HIDDEN_WHEN_EMPTY = "Reverted", "Running", "Proposed"
+_HIDDEN_WHEN_EMPTY = "Reverted", "Gone", "Running", "Proposed"
 _FEWEST = 2
 _REASON_LINES = 3
 
@@ -64,6 +64,10 @@ def _sections(document: Document) -> list[_Section]:
         _Item(x["id"], f"{x['title']}, undone by {x['reverted_by'][:7]}", command=x["command"])
         for x in document["reverted"]
     ]
+    gone = [
+        _Item(x["id"], f"{x['title']}, no longer on {document['target']}", command=x["command"])
+        for x in document["gone"]
+    ]
     needs = [_Item(x["id"], x["reason"], command=x["command"]) for x in document["needs_you"]]
     proposed = [
         _Item(x["id"], f"{x['title']} ({x['reason']})", command=x["command"]) for x in document["proposals"]
@@ -73,6 +77,7 @@ def _sections(document: Document) -> list[_Section]:
     sections = [
         _landed(document, now),
         _Section("Reverted", f"{undone:,}", "red", reverted, undone, "status --json"),
+        _Section("Gone", f"{document['gone_total']:,}", "red", gone, document["gone_total"], "list --all"),
         _Section("Running", f"{len(running)}", "cyan", running, len(running), "monitor"),
         _Section("Needs you", f"{waiting:,}", "yellow" if waiting else None, needs, waiting, "list"),
         _Section("Proposed", f"{proposed_total:,}", "yellow", proposed, proposed_total, "note list"),
@@ -94,11 +99,12 @@ def _landed(document: Document, now: float) -> _Section:
     for task in document["landed"]:
         ago = task["at"] and f"{age(now - datetime.fromisoformat(task['at']).timestamp()):>3} ago"
         cost = "" if task["cost_usd"] is None else money(task["cost_usd"])
-        title = (
-            "(reverted) " * task["reverted"]
-            + "(not pushed or pulled) " * (not task["is_here"])
-            + task["title"]
-        )
+        marks = {
+            "reverted": task["reverted"],
+            "gone": task["gone"],
+            "not pushed or pulled": not task["is_here"],
+        }
+        title = "".join(f"({mark}) " for mark, holds in marks.items() if holds) + task["title"]
         items.append(_Item(task["commit"][:7], title, "  ".join(filter(None, (cost, ago)))))
     return _Section("Landed", summary, "green", items)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from gitstate.actions.gone import is_gone
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance
 from gitstate.model.task import Task
@@ -16,9 +17,13 @@ from gitstate.store.slices import read_slices
 Document = dict[str, Any]
 
 
-def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> Document:
+def envelope(
+    workspace: Workspace, card: Card, *, with_history: bool = True, gone: bool | None = None
+) -> Document:
+    """A caller with many tasks says whether the landing is `gone`, having asked once for all of them."""
     task, target = card.task, workspace.target_of(card.task)
     definition, source = task.definition, task.definition.source
+    gone = is_gone(workspace, task) if gone is None else gone
     facts: Document = {
         "id": task.id,
         "title": definition.title,
@@ -47,14 +52,15 @@ def envelope(workspace: Workspace, card: Card, *, with_history: bool = True) -> 
         "blocked": task.block,
         "pull_request": task.pull_request,
         "landing": task.landing,
+        "gone": gone,
         "sessions": task.sessions,
         "usage": msgspec.structs.asdict(task.usage),
         "created_at": (task.created_at and timestamp(task.created_at)) or None,
         "updated_at": (task.updated_at and timestamp(task.updated_at)) or None,
     }
-    whereabouts: guidance.Whereabouts = ""
-    if with_history:  # A list reads the same in every clone.
-        whereabouts = _whereabouts(workspace, task)
+    whereabouts: guidance.Whereabouts = "gone" if gone else ""
+    if with_history:  # A list reads the same in every clone that has the same branch.
+        whereabouts = whereabouts or _whereabouts(workspace, task)
         facts |= {
             "slices": _slices(workspace, task),
             "history": [_history_item(item) for item in workspace.store.index.history(task.key)],

@@ -31,18 +31,24 @@ class _Memo(msgspec.Struct):
 
 
 def is_in(workspace: Workspace, landed: Task, place: str) -> bool:
-    """By its commit; after a rebase, by its trailer; after a squash or a new message, by its patch."""
     assert landed.landing
-    tip, branch = workspace.repository.resolve(place), landed.landing.target
-    if workspace.repository.is_ancestor(landed.landing.commit, tip):
-        return True
+    repository = workspace.repository
+    is_there = repository.is_ancestor(landed.landing.commit, repository.resolve(place))
+    return is_there or is_rewritten_in(workspace, landed, place)
+
+
+def is_rewritten_in(workspace: Workspace, landed: Task, place: str) -> bool:
+    """After a rebase, by its trailer; after a squash or a new message, by its patch."""
     from gitstate.actions.completion import landing_below
 
+    assert landed.landing
+    repository, index = workspace.repository, workspace.store.index
     read_trailers(workspace, [place])
-    return bool(
-        workspace.store.index.commits_naming(place, landed.id)
-        or landing_below(workspace, landed, branch, tip)
-    )
+    named = index.commits_naming(place, landed.id)
+    if landed.since and (landed.reopenings or index.tasks_with_id(landed.id)[1:]):
+        # An earlier landing under the same id is not this one.
+        named = [commit for commit in named if not repository.is_ancestor(commit, landed.since)]
+    return bool(named or landing_below(workspace, landed, landed.landing.target, repository.resolve(place)))
 
 
 def reverted(workspace: Workspace, place: str = "") -> list[tuple[Task, str]]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from gitstate.actions.envelope import Document, current, envelope
 from gitstate.actions.facts import gather
+from gitstate.actions.gone import gone
 from gitstate.actions.lookup import find
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.workspace import Workspace
@@ -33,7 +34,9 @@ def list_tasks(workspace: Workspace, request: Listing) -> Document:
     cards, total = board.page(
         request.states, request.labels, request.all, request.limit, request.offset, request.tags
     )
-    tasks = [envelope(workspace, card, with_history=False) for card in cards]
+    targets = {card.task.landing.target for card in cards if card.task.landing}
+    lost = {key for target in targets for key in gone(workspace, target)}
+    tasks = [envelope(workspace, card, with_history=False, gone=card.task.key in lost) for card in cards]
     return {
         "tasks": tasks,
         "total": total,
@@ -76,13 +79,17 @@ def dead_ends(workspace: Workspace, *, thorough: bool = False) -> list[schedule.
 
 
 def notices(workspace: Workspace, *, thorough: bool = False) -> list[str]:
-    return state_notices(workspace) + [str(end) for end in dead_ends(workspace, thorough=thorough)[:20]]
+    lost = [f"{task.id}: {guidance.describe_gone(task)}" for task in gone(workspace).values()]
+    stuck = [str(end) for end in dead_ends(workspace, thorough=thorough)]
+    return state_notices(workspace) + lost[:20] + stuck[:20]
 
 
 def state_notices(workspace: Workspace) -> list[str]:
     """What a user should know about the queue files and the log."""
     store = workspace.store
     lingering = store.board.finished_entries()
+    lost = gone(workspace) if lingering else {}
+    lingering = [task for task in lingering if task.key not in lost]
     unpulled = _unpulled(workspace, lingering)
     finished = [
         f"{task.definition.title} ({task.id}) is still in the queue file, but was "

@@ -48,7 +48,7 @@ def transact(
             if is_new and not own:
                 continue
             first = _entering(workspace, task) if is_new else store.board.pending_edits(key)
-            if first or any(isinstance(event, e.Reopened | e.Edited) for event in own):
+            if first or any(isinstance(event, e.Reopened | e.Unlanded | e.Edited) for event in own):
                 reconciled += (task, *(store.board.twins(key) if is_new else ()))
             events += (*first, *(_in_this_clone(workspace, replace(event, task=key)) for event in own))
         if not (events or companions):

@@ -141,12 +141,12 @@ class Repository:
             return True
         return self.git.attempt("merge-base", "--is-ancestor", ancestor, commit) is not None
 
-    def _recent(self, tips: Iterable[str]) -> Iterator[str]:
+    def _recent(self, tips: Iterable[str], walk: int = _RECENT) -> Iterator[str]:
         """The nearest of their history. What is asked for is usually there, which saves starting git."""
         found = list(tips)
         yield from found
         # Beyond a shallow clone's edge, a read could start a fetch.
-        most = 0 if (self.common_dir / "shallow").exists() else _RECENT
+        most = 0 if (self.common_dir / "shallow").exists() else walk
         for name in islice(found, most):  # It grows meanwhile.
             commit = self.objects.read(name)
             header = commit.data.partition(b"\nauthor ")[0] if commit and commit.type == "commit" else b""
@@ -154,10 +154,10 @@ class Repository:
             found += parents
             yield from parents
 
-    def reaches(self, tips: Collection[str], commits: Collection[str]) -> bool:
-        """Whether every one of the commits is in the history of some tip."""
+    def reaches(self, tips: Collection[str], commits: Collection[str], *, walk: int = _RECENT) -> bool:
+        """Whether every one of the commits is in the history of some tip. Past `walk` commits, git is asked."""
         left = set(commits)
-        for id in self._recent(tips):
+        for id in self._recent(tips, walk):
             left.discard(id)
             if not left:
                 return True
@@ -167,9 +167,9 @@ class Repository:
         except GitError:
             return False
 
-    def unreached(self, commits: Collection[str], tip: str) -> list[str]:
-        """These commits and their ancestors, apart from the tip's."""
-        lines = "".join(f"{name}\n" for name in (*commits, f"^{tip}"))
+    def unreached(self, commits: Collection[str], *tips: str) -> list[str]:
+        """These commits and their ancestors, apart from the tips'. Newest first."""
+        lines = "".join((*(f"{id}\n" for id in commits), *(f"^{id}\n" for id in tips)))
         return self.git.text("rev-list", "--stdin", input=lines.encode()).split() if commits else []
 
     def merge_base(self, one: str, other: str) -> str:

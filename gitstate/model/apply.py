@@ -78,7 +78,8 @@ def _record(task: Task, event: e.Event) -> Task:
             return replace(task, announced={x: y for x, y in task.announced.items() if x != event.clone})
         case e.Unlanded():
             task = replace(task, landing=None, pull_request=None, since=event.since, was_landed=True)
-            return replace(task, reopenings=task.reopenings + 1)
+            # What lands again is the commit that landed, whatever its branch has gained since.
+            return replace(task, reopenings=task.reopenings + 1, worktree="", branch="")
         case e.Promoted():
             return replace(task, is_note=False, needs_plan=not event.ready)
         case e.Held():

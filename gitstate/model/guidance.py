@@ -26,11 +26,13 @@ _OR_RUN = "or leave it to: git grind run"
 _ELSEWHERE = "Its work is in another clone. Look at it, and go on with it, there."
 _NOT_FETCHED = "That commit is not in this clone: its machine has yet to push it, or you to pull it."
 
-Whereabouts = Literal["", "saved", "elsewhere"]
+Whereabouts = Literal["", "saved", "elsewhere", "gone"]
 """Of a task's work or landed commit, as this clone sees it. Empty when there is none, or nobody looked."""
 
 
 def commands(task: Task, target: str, whereabouts: Whereabouts = "") -> list[str]:
+    if whereabouts == "gone":
+        return [land_again_command(task)]
     names = dict.fromkeys(row.command for row in reportable(task) if row.command not in _WAYS_OUT)
     if _needs_a_worktree(task, whereabouts):
         names = {"workspace prepare": None} | {name: None for name in names if name != "verified"}
@@ -54,6 +56,20 @@ def queue_add_command(task: Task) -> str:
     return f"git grind queue add {'-- ' if task.id.startswith('-') else ''}{shlex.quote(task.id)}"
 
 
+def land_again_command(task: Task) -> str:
+    """For a landing that is gone. Only one whose commit was recorded needs no session."""
+    return command_line(task, "reopen" if task.needs_commit() else "merge")
+
+
+def describe_gone(task: Task) -> str:
+    assert task.landing
+    return (
+        f"It landed as {task.landing.commit[:12]}, and is gone from {task.landing.target}, as after a reset "
+        f"or a force push. To land it again: {land_again_command(task)}. "
+        f"To forget it: {command_line(task, 'delete')}"
+    )
+
+
 def this_change(task: Task) -> str:
     return f"--change {shlex.quote(task.change.id[:8])}" if task.change else ""
 
@@ -74,6 +90,8 @@ def day(seconds: int) -> str:
 def message(task: Task, target: str, hold: str, whereabouts: Whereabouts = "") -> str:
     if task.frozen or task.untrusted:
         return f"Not acted on: {hold}."
+    if whereabouts == "gone":
+        return describe_gone(task)
     is_told_below = task.block or task.claim or task.state == "idea" or hold == "waits for a person"
     return _lines(
         hold and task.is_open and not is_told_below and f"On hold: {hold}.",

@@ -3,15 +3,16 @@
 from typing import NamedTuple, get_args
 
 from gitstate.actions.envelope import Document
+from gitstate.actions.gone import gone
 from gitstate.actions.landings import reverted
 from gitstate.actions.workspace import Workspace
-from gitstate.model import schedule
+from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
 from gitstate.store import search
 from gitstate.store.board import Card
 from gitstate.store.search import Filter, Need
 from gitstate.views.activity import running
-from gitstate.views.overview import need
+from gitstate.views.overview import need, waiting_item
 from gitstate.views.proposals import is_proposal, proposal_item
 
 NEEDS: tuple[Need, ...] = get_args(Need)
@@ -29,6 +30,7 @@ class Row(NamedTuple):
     work: Document | None
     """Who has it right now."""
     reverted_by: str
+    is_gone: bool
 
 
 class Group(NamedTuple):
@@ -46,6 +48,7 @@ class BoardView:
         self._database = workspace.store.database
         self.running = {item["key"]: item for item in running(workspace)}
         self._reverts = {task.key: commit for task, commit in reverted(workspace)}
+        self._gone = gone(workspace)
         self._keys = search.keys_by_need(self._database, self.running)
         self.totals = {name: len(self._keys.get(name, ())) for name in NEEDS}
 
@@ -76,5 +79,9 @@ class BoardView:
         asks = need(self.workspace, task) if schedule.needs_a_person(task) and not work else None
         if is_proposal(task):
             asks = proposal_item(task)
+        if is_gone := task.key in self._gone:
+            asks = waiting_item(
+                task, f"its landing is gone from {task.target}", guidance.land_again_command(task)
+            )
         name, hold = task.id if has_its_id else task.key, card.hold if task.is_open else ""
-        return Row(task, hold, name, asks, work, self._reverts.get(task.key, ""))
+        return Row(task, hold, name, asks, work, self._reverts.get(task.key, ""), is_gone)

@@ -6,6 +6,7 @@ import time
 import msgspec
 
 from gitstate.actions.envelope import Document, is_landed_here, timestamp
+from gitstate.actions.gone import gone
 from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.landings import reverted
 from gitstate.actions.queries import dead_ends, state_notices
@@ -30,6 +31,7 @@ def overview(workspace: Workspace) -> Document:
     stuck = dead_ends(workspace)
     ready, to_land = idle_counts(workspace, under_way)
     undone_keys = {task.key for task, _ in undone}
+    lost = gone(workspace) if landed else {}
     return {
         "target": workspace.target,
         "counts": board.counts(),
@@ -37,7 +39,9 @@ def overview(workspace: Workspace) -> Document:
         "to_land": to_land,
         "running": under_way,
         "landed": [
-            _landed(task) | {"reverted": task.key in undone_keys, "is_here": is_landed_here(workspace, task)}
+            _landed(task)
+            | {"reverted": task.key in undone_keys, "gone": task.key in lost}
+            | {"is_here": is_landed_here(workspace, task)}
             for task in landed
         ],
         "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
@@ -46,6 +50,11 @@ def overview(workspace: Workspace) -> Document:
             for task, commit in undone[:SHOWN]
         ],
         "reverted_total": len(undone),
+        "gone": [
+            _landed(task) | {"command": guidance.land_again_command(task)}
+            for task in [*lost.values()][:SHOWN]
+        ],
+        "gone_total": len(lost),
         "needs_you": [need(workspace, card.task) for card in waiting]
         + [_stuck(workspace, end) for end in stuck[: SHOWN - len(waiting)]],
         "needs_you_total": waiting_count + len(stuck),

@@ -10,6 +10,7 @@ from git_grind.commands.gates import VERIFYING_SETTINGS, on_its_target, show_tas
 from git_grind.opening import in_workspace, on_board
 from git_grind.output import Command, Document, line, show
 from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, work
+from gitstate.actions.gone import is_gone
 from gitstate.actions.reports import followed_task
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -51,6 +52,8 @@ def merge(
 
     def routine(workspace: Workspace) -> int:
         tasks = merging.mergeable(workspace) if everything else [followed_task(workspace, name)]
+        if not (everything or record_only) and is_gone(workspace, tasks[0]):
+            tasks = [merging.unland(workspace, tasks[0], force=force, dry_run=dry_run)]
         if not everything and (tasks[0].state == "completed" or (record_only and not dry_run)):
             task = tasks[0] if tasks[0].landing else merging.record_only(workspace, tasks[0], force=force)
             show_task(workspace, task)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gitstate.actions.completion import find_landing
 from gitstate.actions.facts import gather
+from gitstate.actions.gone import gone
 from gitstate.actions.guards import require_person
 from gitstate.actions.outside import hand_over
 from gitstate.actions.transact import complete, record
@@ -15,6 +16,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model import guidance
+from gitstate.model.apply import apply
 from gitstate.model.decide import Decision, Land, Policy, Wait, decide
 from gitstate.model.redaction import MASK
 from gitstate.model.task import FIXES, Task
@@ -75,6 +77,21 @@ def _decide(workspace: Workspace, task: Task, policy: Policy) -> Decision:
     return decide(
         gather(workspace, replace(task, claim=None) if task.outside_claim else task, policy), policy
     )
+
+
+def unland(workspace: Workspace, task: Task, *, force: bool, dry_run: bool) -> Task:
+    """Opens a task whose landing is gone, with the commit and the evidence that it landed with."""
+    require_person(workspace, "land again what was taken off the target")
+    if not (task.change and task.change.commit and workspace.repository.resolve(task.change.commit)):
+        redo = guidance.command_line(task, "reopen")
+        raise GrindError(f"this clone has no record of the work on {task.id}; to do it again: {redo}")
+    for blocker in () if force else gone(workspace, task.target).values():
+        if blocker.id in task.definition.blocked_by:
+            first = guidance.land_again_command(blocker)
+            raise GrindError(f"{task.id} waits for {blocker.id}, which is gone too. First: {first}")
+    event = e.Unlanded(workspace.repository.tip(task.target))
+    check_mergeable(workspace, opened := apply(task, event), force=force)
+    return opened if dry_run else record(workspace, task, event)
 
 
 def overrule(workspace: Workspace, task: Task) -> Task:
