@@ -8,6 +8,7 @@ from tests.support.repo import WRITE_A_FILE, Repo, queue, wait_until
 
 RED = queue("a") + "  - **Details**: make it red\n"
 BLUE = RED.replace("red", "blue")
+GATE = "  - **Tags**: human-review\n"
 COLOUR = 'grep -o "make it [a-z]*" "$SCRATCH/a.implement.prompt" > a.txt'
 
 
@@ -19,7 +20,7 @@ def push(machine, files):
 @pytest.mark.parametrize(
     ("edited", "is_diverged", "state", "landed"),
     [
-        (RED + "  - **Tags**: human-review\n", False, "human_review", []),
+        (RED + GATE, False, "human_review", []),
         (RED + "  - **Blocked**: ask legal\n", False, "merge", []),
         (BLUE, False, "completed", ["a"]),
         (BLUE, True, "completed", ["a"]),
@@ -144,3 +145,54 @@ def test_a_dependant_waits_when_its_blocker_was_reverted_on_the_remote(make_hub)
     summary = first.run("--land=push")
 
     assert (hub.landed(), "was reverted" in summary["waiting"][0]["reason"]) == (["a"], True)
+
+
+def test_after_a_rejection_only_an_approval_lands_it_even_where_the_tag_never_was(make_hub):
+    hub = make_hub(RED)
+    first, second = hub.team(2)
+    first.write({"TASKS.md": RED + GATE})
+    first.run("--land=push")
+    first.grind("implementation", "review", "human", "rejected", "a", "--reason=Wrong.")
+    first.grind("sync")
+
+    second.run("--land=push", work="echo fixed > a.txt")
+
+    assert (second.sessions(), second.state("a"), hub.landed()) == (["a fix"], "human_review", [])
+
+
+@pytest.mark.parametrize("land", ["push", "local"])
+def test_a_pushed_gate_holds_over_an_uncommitted_edit(make_hub, land):
+    hub = make_hub(RED)
+    runner, person = hub.team(2)
+    runner.write({"TASKS.md": BLUE})
+    go = hub.scratch / "go"
+    if land == "push":
+        push(person, {"TASKS.md": RED + GATE})
+    run = runner.start_run(f"--land={land}", work=f"{until(go)}; {COLOUR}")
+    wait_until(lambda: runner.sessions() or run.poll() is not None)
+    if land == "local":
+        push(person, {"TASKS.md": RED + GATE})
+    go.touch()
+    runner.finish(run)
+
+    assert (runner.state("a"), runner.landed(), hub.landed()) == ("human_review", [], [])
+
+
+def test_a_local_landing_is_not_repeated_from_an_older_text_or_after_an_outage(make_hub):
+    hub = make_hub(RED)
+    first, second = hub.team(2)
+    first.write({"TASKS.md": BLUE})
+    route = first.scratch / "route"
+    route.symlink_to(hub.path)
+    first.git("remote", "set-url", "origin", route)
+    # The network goes just before the branch moves, so the remote never hears of the completion.
+    told = "git log --glob=refs/grind/log --format=%s | grep -q landing_announced"
+    hub.hook("post-receive", f"if {told}; then rm -f '{route}'; fi")
+    impatient = {"TG_NET_MAX_WAIT": "1", "TG_NET_WAIT": "1", "TG_HEARTBEAT": "1"}
+
+    first.run(work=COLOUR, env=impatient, code=None)
+    second.run(env=impatient)
+
+    assert (first.read("a.txt"), route.exists()) == ("make it blue\n", False)
+    assert (first.landed(), second.sessions()) == (["a"], [])
+    assert "landed in another clone" in second.json("get", "a")["message"]
