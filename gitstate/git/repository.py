@@ -155,7 +155,7 @@ class Repository:
             yield from parents
 
     def reaches(self, tips: Collection[str], commits: Collection[str], *, walk: int = _RECENT) -> bool:
-        """Whether every one of the commits is in the history of some tip. Past `walk` commits, git is asked."""
+        """Whether every commit is in the history of some tip. Beyond `walk` commits, it asks git."""
         left = set(commits)
         for id in self._recent(tips, walk):
             left.discard(id)

@@ -33,6 +33,8 @@ Whereabouts = Literal["", "saved", "elsewhere", "gone"]
 def commands(task: Task, target: str, whereabouts: Whereabouts = "") -> list[str]:
     if whereabouts == "gone":
         return [land_again_command(task)]
+    if whereabouts == "elsewhere" and task.announced:
+        return []
     names = dict.fromkeys(row.command for row in reportable(task) if row.command not in _WAYS_OUT)
     if _needs_a_worktree(task, whereabouts):
         names = {"workspace prepare": None} | {name: None for name in names if name != "verified"}
@@ -92,6 +94,8 @@ def message(task: Task, target: str, hold: str, whereabouts: Whereabouts = "") -
         return f"Not acted on: {hold}."
     if whereabouts == "gone":
         return describe_gone(task)
+    if whereabouts == "elsewhere" and task.announced:
+        return f"On hold: {hold}. If that clone is lost, start afresh: {command_line(task, 'reopen')}"
     is_told_below = task.block or task.claim or task.state == "idea" or hold == "waits for a person"
     return _lines(
         hold and task.is_open and not is_told_below and f"On hold: {hold}.",
