@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from gitstate.model.workflow import ACTIVE, AT_GATE, FIXING, OPEN, TABLE, Row
+from gitstate.model.workflow import ACTIVE, AT_GATE, FIXING, OPEN, STATES, TABLE, Guard, Row, always
 from gitstate.settings import SETTINGS
 
 DOCS = Path(__file__).parents[1] / "docs"
 _SETS = {OPEN: "Any open state", ACTIVE: "Any open state but `blocked`"}
 _TARGETS = {"stay": "The same state", "resume": "Where it left off"}
+_ONWARD = (
+    "`verify` if it needs verification; `automated_review` if it needs agent review; "
+    "`commit` if it needs commit; `human_review` if it needs human review; `merge`"
+)
 _KINDS = {
     "count": "number",
     "slots": "number, 1 to 64",
@@ -54,6 +58,24 @@ def transitions() -> str:
     return _table(("Command", "Accepted in", "Leads to the first that applies of"), rows)
 
 
+def every_transition() -> str:
+    sets = _SETS | {STATES: "Any state"}
+    rows = []
+    for row in sorted(TABLE, key=lambda row: row.trigger):
+        routes = (
+            _names([to]) + ("" if holds is always else f" if it {_words(holds)}") for holds, to in row.routes
+        )
+        sources = sets.get(row.sources) or _names(row.sources)
+        condition = "" if row.when is always else f", if it {_words(row.when)}"
+        result = "Its first state" if row.trigger == "reopened" else "; ".join(routes)
+        rows.append((f"`{row.trigger}`", sources + condition, result.replace(_ONWARD, "Onward")))
+    return _table(("Trigger", "Accepted in", "Leads to the first that applies of"), rows)
+
+
+def _words(guard: Guard) -> str:
+    return guard.__name__.strip("_").replace("_", " ").replace("runners", "runner's")
+
+
 def _names(states: Sequence[str]) -> str:
     text = ", ".join(_TARGETS.get(state, f"`{state}`") for state in states)
     return text.replace(", ".join(f"`{state}`" for state in FIXING), "`fix_*`")
@@ -74,7 +96,7 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join((lines[0], "|---" * len(head) + "|", *lines[1:]))
 
 
-PARTS = {"workflow.md": (diagram, transitions), "settings.md": (settings,)}
+PARTS = {"workflow.md": (diagram, transitions), "format.md": (every_transition,), "settings.md": (settings,)}
 
 
 def current(page: str) -> str:

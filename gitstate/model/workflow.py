@@ -33,7 +33,15 @@ def _to(target: Target) -> tuple[tuple[Guard, Target], ...]:
 
 
 def _blocked_or(target: Target) -> tuple[tuple[Guard, Target], ...]:
-    return ((lambda task: task.block is not None, "blocked"), (always, target))
+    return ((_is_over_its_cap, "blocked"), (always, target))
+
+
+def _is_over_its_cap(task: Task) -> bool:
+    return task.block is not None
+
+
+def _has_a_commit(task: Task) -> bool:
+    return not task.needs_commit()
 
 
 def _is_a_runners(task: Task) -> bool:
@@ -175,7 +183,7 @@ TABLE = (
     Row(AT_GATE, "landing_announced"),
     Row(STATES, "landing_retracted"),
     Row(OPEN, "reopened", _to("resume"), Task.is_announced),
-    Row(("completed",), "unlanded", ONWARD, lambda task: not task.needs_commit()),
+    Row(("completed",), "unlanded", ONWARD, _has_a_commit),
     Row(STATES, "released"),
     Row(STATES, "session_ended"),
     Row(STATES, "deleted", _to("abandoned")),

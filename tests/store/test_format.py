@@ -1,6 +1,6 @@
 """State that a release has stored opens whole in every later one.
 
-Never make the sample again: add another.
+Never make a released version's sample again. `scripts/make_format_sample.py` makes the next.
 """
 
 import json
@@ -8,59 +8,30 @@ import re
 from pathlib import Path
 
 import msgspec.inspect
+import pytest
 
 from gitstate.model.events import EVENT_TYPES
 from gitstate.runner.resuming import SavedRun
+from gitstate.store.codec import READABLE_VERSIONS
 from gitstate.store.leases import Lease
-from tests.support.repo import Repo
+from gitstate.store.permits import Permit
+from tests.support.formats import opened, reading, sample
 
-SAMPLE = Path(__file__).with_name("version-1.bundle")
 PAGE = Path(__file__).parents[2] / "docs/format.md"
 
 
-def opened(tmp_path, repo):
-    repo.git("clone", "-q", "--branch=main", SAMPLE, tmp_path / "old")
-    old = Repo(tmp_path / "old")
-    old.git("fetch", "-q", SAMPLE, "refs/grind/*:refs/grind/*", "refs/notes/*:refs/notes/*")
-    return old
+@pytest.mark.parametrize("version", READABLE_VERSIONS)
+def test_each_version_reads_as_it_did(tmp_path, repo, version):
+    old = opened(tmp_path, repo, version)
 
-
-def reading(old):
-    """What a user relies on. A later release may show more."""
-    facts = (
-        "title",
-        "priority",
-        "labels",
-        "blocked_by",
-        "claimed_by",
-        "plan",
-        "failures",
-        "sessions",
-        "usage",
-    )
-    tasks = {}
-    for item in old.json("list", "--all", "--limit", "0")["tasks"]:
-        task = old.json("get", item["task"]["id"])["task"]
-        tasks[task["id"]] = {name: task[name] for name in facts} | {
-            "state": item["state"],
-            "landed": task["landing"] and task["landing"]["commit"],
-            "slices": [[part["id"], part["status"]] for part in task["slices"]],
-            "history": [f"{event['kind']} {event['status']}" for event in task["history"]],
-        }
-    return tasks
-
-
-def test_version_1_reads_as_it_did(tmp_path, repo):
-    old = opened(tmp_path, repo)
-
-    assert reading(old) == json.loads(SAMPLE.with_suffix(".json").read_text())
+    assert reading(old) == json.loads(sample(version).with_suffix(".json").read_text())
     assert old.json("steer") == {"prompt": "Keep changes small.", "model": "", "paused": False}
     report = old.json("fsck")
     assert (report["problems"], report["untrusted"]) == ([], [])
 
 
 def test_work_saved_by_version_1_is_carried_on(tmp_path, repo):
-    old = opened(tmp_path, repo)
+    old = opened(tmp_path, repo, 1)
 
     saved = old.git("for-each-ref", "--format=%(objectname)", "refs/grind/work")
     old.grind("list")
@@ -70,6 +41,24 @@ def test_work_saved_by_version_1_is_carried_on(tmp_path, repo):
     old.run("interrupted", work="test -e half.txt && echo rest > rest.txt")
 
     assert old.git("show", "--format=", "--name-only").split() == ["TASKS.md", "half.txt", "rest.txt"]
+
+    # Each of these was left at another step: answered, out of attempts, and never started.
+    old.grind("unblocked", "failing", "--reason=Try again.", "--rounds=1")
+    old.run("asked", "failing", "untouched")
+    assert sorted(old.landed()[-3:]) == ["asked", "failing", "untouched"]
+    assert old.json("fsck")["problems"] == []
+
+
+def test_work_saved_by_version_2_is_carried_on(tmp_path, repo):
+    old = opened(tmp_path, repo, 2)
+
+    old.grind("approve", "gated")
+    old.run("gated", "interrupted", work="test -e half.txt && echo rest > rest.txt")
+
+    assert (sorted(old.landed()[-2:]), old.sessions()) == (
+        ["gated", "interrupted"],
+        ["interrupted implement"],
+    )
 
 
 def test_the_page_names_every_stored_kind_and_field():
@@ -83,7 +72,7 @@ def test_the_page_names_every_stored_kind_and_field():
             for part in inner if isinstance(inner, tuple) else (inner,):
                 yield from names(part)
 
-    stored = msgspec.inspect.multi_type_info([*EVENT_TYPES.values(), Lease, SavedRun])
+    stored = msgspec.inspect.multi_type_info([*EVENT_TYPES.values(), Lease, Permit, SavedRun])
     wanted = {*EVENT_TYPES, *(name for info in stored for name in names(info))}
 
     assert wanted - set(re.findall(r"`(\w+)[=`]", PAGE.read_text())) == set()
