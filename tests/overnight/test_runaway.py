@@ -121,23 +121,23 @@ def test_no_wait_and_no_resume_moves_until(repo):
     clock = time.strftime("%H:%M", time.localtime(time.time() + 20 * 3600))
     with Workspace(repo.path, {"until": clock, "time_limit": "1h"}) as workspace:
         run = Run(workspace, read_config(workspace))
-        assert run.deadline == run.started + 3600
-        run.extend(30 * 3600)
-        assert run.deadline == run.until
+        assert run.control.deadline == run.control.started + 3600
+        run.control.extend(30 * 3600)
+        assert run.control.deadline == run.control.until
     with Workspace(repo.path, {"until": clock}) as workspace:
         run = Run(workspace, read_config(workspace))
-        assert run.deadline == run.until > run.started + 18 * 3600
-        run.slots, run.listeners = [0], [RunSnapshot(run, []).listen]
-        run.enter("startup")
+        assert run.control.deadline == run.control.until > run.control.started + 18 * 3600
+        run.tally.slots, run.updates.listeners = [0], [RunSnapshot(run, []).listen]
+        run.enter("starting")
     with Workspace(repo.path) as workspace:
         resumed = Run(workspace, read_config(workspace))
         restore(resumed, resumable(workspace, {}))
-        resumed.extend(3600)
-        assert resumed.deadline == run.until
+        resumed.control.extend(3600)
+        assert resumed.control.deadline == run.control.until
 
-        resumed.deadline = resumed.until = time.time() + 0.05
-        resumed.wait(3600)
-        assert resumed.ending.reason == "deadline_expired"
+        resumed.control.deadline = resumed.control.until = time.time() + 0.05
+        resumed.control.wait(3600)
+        assert resumed.control.ending.reason == "deadline_expired"
 
     shown = repo.json("run", "--dry-run", f"--until={clock}")["settings"]["limits"]
     assert re.search(rf"; until \w+ {clock}$", shown)

@@ -39,7 +39,6 @@ class HeldTask(Struct, frozen=True):
     paths: frozenset[str] = frozenset()
     collision: Collision = ""
     check_seconds: float = 0
-    is_at_last_gate: bool = False
 
 
 class State(Struct):

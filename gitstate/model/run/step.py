@@ -13,7 +13,7 @@ from gitstate.model.run.state import HeldTask, State
 _LONGEST_POLL = 15.0
 _SHORTEST_POLL = 0.25
 _PAUSED_POLL = 0.5
-_LINGER = 0.2
+_LINGER = 0.5
 """The share of a check's time that the train waits for a task that is about to join it."""
 _TURN_POLL = 0.1
 """The share of a check's time after which a machine asks again whether it is its turn to land."""
@@ -56,6 +56,11 @@ class _Turn:
         for key, _ in self._waiting() if self.state.is_stopping else ():
             self._put_down(key)
         self._start_train()
+        self._start_steps()
+        self._start_train()  # With what the checks have left of the pool.
+        self._start_look()
+
+    def _start_steps(self) -> None:
         for key, task in sorted(self._waiting(), key=_urgency):
             pool = self.schedule.check_slots if isinstance(task.step, Verify) else ()
             free = self._free(pool or self.schedule.session_slots)
@@ -64,7 +69,6 @@ class _Turn:
                 assert slot is not None
                 self.state.tasks[key] = replace(task, slot=slot, last_slot=slot, since=self.now)
                 self.effects.append(m.Do(key, task.step, slot))
-        self._start_look()
 
     def _looked(self, looked: m.Looked) -> None:
         state = self.state
@@ -142,12 +146,10 @@ class _Turn:
             paths=standing.paths or held.paths,
             collision=standing.collision or held.collision,
             check_seconds=max(held.check_seconds, task.verification.seconds if task.verification else 0),
-            is_at_last_gate=isinstance(decision, Review)
-            or (isinstance(decision, Verify) and not task.needs_agent_review()),
         )
 
     def _start_train(self) -> None:
-        """One batch at a time. It has the first claim on a check slot."""
+        """One batch at a time. Its check costs the same for few tasks, so it lets waiting checks go first."""
         state, schedule = self.state, self.schedule
         ready = [
             (key, x) for key, x in self._waiting() if isinstance(x.step, Land) and not self._is_behind(x)
@@ -157,8 +159,11 @@ class _Turn:
             return
         if schedule.policy.is_merge and not state.is_closed and not self._has_whole_batch():
             return
+        is_full = len(ready) >= max(len(schedule.session_slots), 2 * len(schedule.check_slots))
+        if schedule.check_slots and not is_full and any(map(self._awaits_check, state.tasks.values())):
+            return
         start_at = state.land_at
-        if any(task.is_at_last_gate and task.slot is not None for task in state.tasks.values()):
+        if any(isinstance(x.step, Verify | Review) and x.slot is not None for x in state.tasks.values()):
             start_at = max(start_at, min(task.since + _LINGER * task.check_seconds for _, task in ready))
         if self._is_due(start_at):
             ready.sort(key=_urgency)
@@ -166,6 +171,9 @@ class _Turn:
             assert slot is not None
             state.tasks |= {key: replace(task, slot=slot) for key, task in ready}
             self.effects.append(m.LandBatch(tuple(key for key, _ in ready), slot))
+
+    def _awaits_check(self, task: HeldTask) -> bool:
+        return isinstance(task.step, Verify) and task.slot is None and not self._is_behind(task)
 
     def _has_whole_batch(self) -> bool:
         """`merge` lands all that it was asked for at once."""
