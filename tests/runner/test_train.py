@@ -42,8 +42,8 @@ def together(count):
 def test_slots_go_on_while_the_train_verifies_and_their_work_lands_as_one_batch(repo):
     repo.commit({"TASKS.md": queue(*"abcdef")})
     held, go = repo.scratch / "held", repo.scratch / "go"
-    # The train's worktree is numbered clear of the slots.
-    check = f"{{ [ $GRIND_SLOT -lt 100 ] || {{ touch '{held}'; {until(go)}; }}; }}"
+    # Only the train checks a tree that has both.
+    check = f"{{ {NOT_BOTH.replace('d.txt', 'a.txt')} || {{ touch '{held}'; {until(go)}; }}; }}"
     work = f"{together(2)}; case $GRIND_TASK in a|b) ;; *) {until(held)};; esac; {WRITE_A_FILE}"
 
     with ending(repo.start("run", "-j2", "--no-review", verifying(repo, check), *repo.agent(work))) as run:
