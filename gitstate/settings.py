@@ -193,7 +193,7 @@ class Settings:
     commit_style = Setting(
         one_of("auto", "plain", "conventional"),
         "auto",
-        "Style of commit messages; auto is conventional where the repository enforces that.",
+        "Style of commit messages; auto follows the repository's tools, or else its history.",
     )
     land = Setting(
         one_of("local", "push", "pull-request", "none"),

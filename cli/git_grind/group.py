@@ -9,7 +9,7 @@ from gitstate import __version__
 
 PURPOSES = {
     "Work the queue": "run status stop steer doctor",
-    "See what happens": "monitor log web report insights",
+    "See what happens": "monitor log web report insights lessons",
     "Tasks": "create accept list get next edit claim release unblocked reopen abandoned delete prune queue",
     "Gates": "verify review rework approve merge",
     "Notes and plans": "note plan validate staleness slice",
@@ -29,6 +29,7 @@ _MODULES = {
     "reporting": "report insights",
     "gates": "verify review rework",
     "merge": "merge",
+    "lessons": "lessons",
     "notes": "note",
     "planning": "plan",
     "plans": "validate staleness",

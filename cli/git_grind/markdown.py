@@ -25,6 +25,8 @@ def task(document: Document) -> str:
     }
     sections = {
         "Description": facts["description"] and fenced(facts["description"]),
+        "Summary": facts["summary"] and fenced(facts["summary"]),
+        "Concerns": "\n".join(f"- {escaped(concern)}" for concern in facts["concerns"]),
         "Plan": facts["plan"] and fenced(facts["plan"]),
         "Slices": facts["slices"] and fenced(slice_list(facts["slices"])),
         "History": "\n".join(f"- {escaped(history_line(item))}" for item in facts["history"]),

@@ -14,6 +14,7 @@ _COLOURS = {
     "specification_review": "yellow",
     "abandoned": "bright_black",
 }
+_CONCERNS_SHOWN = 3
 
 
 def width() -> int:
@@ -96,6 +97,8 @@ def task_in_full(document: Document) -> str:
     parts = (
         _heading(document) + (table and f"\n{table}"),
         indented(facts["description"]),
+        facts["summary"] and f"Summary\n{indented(facts['summary'])}",
+        facts["concerns"] and "\n".join(("Concerns", *(f"  - {line(text)}" for text in facts["concerns"]))),
         slice_list(facts["slices"]),
         history and f"History\n{history}",
     )
@@ -145,8 +148,21 @@ def needs(items: list[Document]) -> list[str]:
     lines = []
     for item in items:
         lines.append(f"  {paint(line(item['id']), bold=True)}: {line(item['reason'], 400)}")
-        lines += [f"    {line(item['command'])}"] * bool(item["command"])
+        lines += remarks(item, with_summary=False)
+        if item["command"]:
+            lines.append(f"    {line(item['command'])}")
     return lines
+
+
+def remarks(item: Document, columns: int = 0, *, with_summary: bool = True) -> list[str]:
+    """What a task's sessions said, to go under its line in a list. Given `columns`, each takes one row."""
+    room, concerns = max(columns - 4, 8) if columns else 400, item.get("concerns", ())
+    summary = (item.get("summary") or "").partition("\n")[0]
+    lines = [line(summary, room)] if summary and with_summary else []
+    lines += [paint(line(f"Concern: {text}", room), "yellow") for text in concerns[:_CONCERNS_SHOWN]]
+    if len(concerns) > _CONCERNS_SHOWN:
+        lines.append(line(f"and {len(concerns) - _CONCERNS_SHOWN} more: git grind get {item['id']}", room))
+    return [f"    {text}" for text in lines]
 
 
 def as_markdown(document: Document) -> str:

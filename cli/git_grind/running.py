@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import click
@@ -139,16 +138,21 @@ def banner(facts: dict[str, str]) -> str:
 
 
 def _summary(summary: Document) -> str:
-    landed, waiting, room = summary["landed"], summary["waiting"], max(rendering.width() - 10, 0)
+    waiting, room = summary["waiting"], max(rendering.width() - 10, 0)
+    landed = [item for item in summary["landed"] if not item["no_change"]]
+    closed = [item for item in summary["landed"] if item["no_change"]]
     lines = ["", paint(safe(summary["message"]), "red" if summary["exit_code"] == 1 else None, bold=True)]
     earlier = f", and {summary['landed_earlier']} before it was resumed" if summary["landed_earlier"] else ""
     lines.append(f"Landed on {line(summary['target'])}: {len(landed)}{earlier}")
-    lines += [
-        f"  {paint(item['commit'][:7], 'green')} {line(item['title'], room)}"
-        for item in islice(landed, _SHOWN)
-    ]
-    if len(landed) > _SHOWN:
-        lines.append(f"  ... and {len(landed) - _SHOWN} more")
+    shown = [item for number, item in enumerate(landed) if number < _SHOWN or item["concerns"]]
+    for item in shown:
+        lines.append(f"  {paint(item['commit'][:7], 'green')} {line(item['title'], room)}")
+        lines += rendering.remarks(item)
+    if len(landed) > len(shown):
+        lines.append(f"  ... and {len(landed) - len(shown)} more")
+    if closed:
+        reasons = [x | {"reason": f"{x['title']}: {x['no_change']}", "command": ""} for x in closed]
+        lines += [f"Closed with no change: {len(closed)}", *rendering.needs(reasons[:_SHOWN])]
     if waiting:
         blocked = sum(item["state"] == "blocked" for item in waiting)
         lines += [

@@ -10,7 +10,7 @@ from git_grind.output import Document, line, paint
 from git_grind.pager import cells, rows_needed
 from gitstate.model.usage import Usage
 
-_HIDDEN_WHEN_EMPTY = "Reverted", "Gone", "Running", "Proposed"
+_HIDDEN_WHEN_EMPTY = "Closed with no change", "Reverted", "Gone", "Running", "Proposed"
 _FEWEST = 2
 _REASON_LINES = 3
 
@@ -20,6 +20,8 @@ class _Item(NamedTuple):
     text: str
     aside: str = ""
     command: str = ""
+    facts: Document = {}
+    """Those of its task, for what the sessions said."""
 
 
 class _Section(NamedTuple):
@@ -49,8 +51,10 @@ def as_markdown(document: Document) -> str:
     blocks = []
     for section in _sections(document):
         blocks += [f"## {section.heading}", escaped(section.summary)]
-        for name, text, aside, command in section.items:
+        for name, text, aside, command, facts in section.items:
             blocks.append(f"- **{escaped(name)}** {escaped(text)}" + f" ({escaped(aside)})" * bool(aside))
+            said = facts.get("summary"), *(f"Concern: {text}" for text in facts.get("concerns", ()))
+            blocks += [f"  - {escaped(text)}" for text in said if text]
             blocks += [rendering.indented(fenced(command))] * bool(command)
     return "\n\n".join((*blocks, *map(escaped, document["upkeep"])))
 
@@ -68,7 +72,7 @@ def _sections(document: Document) -> list[_Section]:
         _Item(x["id"], f"{x['title']}, no longer on {document['target']}", command=x["command"])
         for x in document["gone"]
     ]
-    needs = [_Item(x["id"], x["reason"], command=x["command"]) for x in document["needs_you"]]
+    needs = [_Item(x["id"], x["reason"], command=x["command"], facts=x) for x in document["needs_you"]]
     proposed = [
         _Item(x["id"], f"{x['title']} ({x['reason']})", command=x["command"]) for x in document["proposals"]
     ]
@@ -76,6 +80,7 @@ def _sections(document: Document) -> list[_Section]:
     undone, waiting = document["reverted_total"], document["needs_you_total"]
     sections = [
         _landed(document, now),
+        _closed(document),
         _Section("Reverted", f"{undone:,}", "red", reverted, undone, "status --json"),
         _Section("Gone", f"{document['gone_total']:,}", "red", gone, document["gone_total"], "list --all"),
         _Section("Running", f"{len(running)}", "cyan", running, len(running), "monitor"),
@@ -88,7 +93,7 @@ def _sections(document: Document) -> list[_Section]:
 
 
 def _landed(document: Document, now: float) -> _Section:
-    count, recent = document["counts"].get("completed", 0), document["last_day"]
+    count, recent = document["counts"].get("completed", 0) - document["closed"], document["last_day"]
     summary = f"{count:,}"
     if count:
         cost = "at least " * bool(recent["unpriced"]) + money(recent["cost_usd"])
@@ -97,6 +102,8 @@ def _landed(document: Document, now: float) -> _Section:
         summary += f", for {cost}" * (recent["cost_usd"] is not None)
     items = []
     for task in document["landed"]:
+        if task["no_change"]:
+            continue
         ago = task["at"] and f"{age(now - datetime.fromisoformat(task['at']).timestamp()):>3} ago"
         cost = "" if task["cost_usd"] is None else money(task["cost_usd"])
         marks = {
@@ -105,8 +112,17 @@ def _landed(document: Document, now: float) -> _Section:
             "not pushed or pulled": not task["is_here"],
         }
         title = "".join(f"({mark}) " for mark, holds in marks.items() if holds) + task["title"]
-        items.append(_Item(task["commit"][:7], title, "  ".join(filter(None, (cost, ago)))))
+        items.append(_Item(task["commit"][:7], title, "  ".join(filter(None, (cost, ago))), facts=task))
     return _Section("Landed", summary, "green", items)
+
+
+def _closed(document: Document) -> _Section:
+    items = [
+        _Item(task["id"], task["title"], facts=task | {"summary": task["no_change"]})
+        for task in document["landed"]
+        if task["no_change"]
+    ]
+    return _Section("Closed with no change", f"{document['closed']:,}", None, items)
 
 
 def _queue(document: Document) -> str:
@@ -145,6 +161,7 @@ def _lines(section: _Section, columns: int) -> list[str]:
         padding = " " * (room - cells(first)) * bool(aside)
         lines.append(f"  {paint(name, bold=True)}  {first}{padding}{aside}")
         lines += [" " * (len(name) + 4) + text for text in rest]
+        lines += rendering.remarks(item.facts, min(columns, 100))
         lines += [f"    {paint(line(item.command), 'cyan')}"] * bool(item.command)
     if (more := section.total - len(section.items)) > 0:
         lines.append(f"  and {more:,} more: git grind {section.see_all}")

@@ -44,6 +44,7 @@ def envelope(
         "worktree": task.worktree or None,
         "branch": task.branch or None,
         "change": task.change,
+        **what_was_said(task),
         "screened": task.screened,
         "waivers": task.waivers,
         "set_aside": task.set_aside,
@@ -62,6 +63,8 @@ def envelope(
     if with_history:  # A list reads the same in every clone that has the same branch.
         whereabouts = whereabouts or _whereabouts(workspace, task)
         facts |= {
+            "rounds": task.handover.rounds,
+            "lessons": task.handover.lessons,
             "slices": _slices(workspace, task),
             "history": [_history_item(item) for item in workspace.store.index.history(task.key)],
         }
@@ -71,6 +74,15 @@ def envelope(
         "instruction": {"state": task.state, "action": next_action(task)},
         "message": guidance.message(task, target, card.hold, whereabouts),
         "commands": guidance.commands(task, target, whereabouts),
+    }
+
+
+def what_was_said(task: Task) -> Document:
+    """What its sessions want a person to know."""
+    return {
+        "summary": task.handover.summary or None,
+        "concerns": list(task.handover.concerns),
+        "no_change": (task.change and task.change.no_change) or None,
     }
 
 

@@ -14,7 +14,7 @@ from gitstate.settings import SETTINGS_FOLDER
 OVERRIDES = f"{SETTINGS_FOLDER}prompts"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 # Without these a session would not know what it is there for.
-_ESSENTIAL_PARTS = ("task", "situation", "diff")
+_ESSENTIAL_PARTS = ("project", "task", "situation", "diff")
 _SKELETON = "Say what the agent is to do, what it must leave alone, and what it should answer with.\n"
 
 

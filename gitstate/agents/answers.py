@@ -8,18 +8,38 @@ import msgspec
 from msgspec import Struct
 
 from gitstate.agents.events import field, text
+from gitstate.model.handover import Lesson, Reply
 from gitstate.model.messages import Proposal
 
 _OPENING_FENCE = re.compile(r"```[ \t]*json$", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"[1-9][0-9]{0,8}(?![0-9])")
+_NUMBERED = re.compile(r"(?:finding |lesson )?#?(\d{1,4})\.?", re.IGNORECASE)
+_LAST_LINES = 30
 
 Verdict = Literal["approve", "changes_requested", "comment"]
 
 
+class FollowUp(Struct, frozen=True):
+    """Work that a session noticed outside its task."""
+
+    title: str
+    details: str = ""
+
+
 class WorkAnswer(Struct, frozen=True):
+    """What a working session answered. A part that cannot be read is left out."""
+
     commit: Proposal | None = None
     blocked: str = ""
     no_change: str = ""
+    needs_plan: str = ""
+    summary: str = ""
+    concerns: tuple[str, ...] = ()
+    replies: tuple[Reply, ...] = ()
+    lessons: tuple[Lesson, ...] = ()
+    follow_ups: tuple[FollowUp, ...] = ()
+    last_words: str = ""
+    """The end of its prose, which stands in for a summary."""
 
 
 class AnswerFinding(Struct, frozen=True):
@@ -35,6 +55,8 @@ class ReviewAnswer(Struct, frozen=True):
     summary: str = ""
     findings: tuple[AnswerFinding, ...] = ()
     commit: Proposal | None = None
+    wrong_lessons: tuple[str, ...] = ()
+    """Their numbers in the prompt."""
 
 
 def structured(answer: str, prompt: str) -> object | None:
@@ -52,7 +74,25 @@ def structured(answer: str, prompt: str) -> object | None:
 
 def read_work_answer(answer: str, prompt: str) -> WorkAnswer:
     value = structured(answer, prompt)
-    return WorkAnswer(_proposal(value), _part(value, "blocked"), _part(value, "no_change"))
+    replies = (Reply(_part(x, "text"), _label(x.get("finding"))) for x in _items(value, "replies", "text"))
+    lessons = (Lesson(_part(x, "text"), _part(x, "file")) for x in _items(value, "lessons", "text"))
+    follow_ups = (
+        FollowUp(_part(x, "title"), _part(x, "details")) for x in _items(value, "follow_ups", "title")
+    )
+    return WorkAnswer(
+        _proposal(value),
+        blocked=_unless_nothing(_part(value, "blocked")),
+        no_change=_unless_nothing(_part(value, "no_change")),
+        needs_plan=_unless_nothing(_part(value, "needs_plan")),
+        summary=_part(value, "summary"),
+        concerns=tuple(
+            filter(_unless_nothing, (_part(x, "text") for x in _items(value, "concerns", "text")))
+        ),
+        replies=tuple(replies),
+        lessons=tuple(lesson for lesson in lessons if lesson.file),
+        follow_ups=tuple(follow_ups),
+        last_words="" if _decode(answer) is not None else _last_words(answer, prompt),
+    )
 
 
 def read_review(answer: str, prompt: str) -> ReviewAnswer | None:
@@ -65,7 +105,47 @@ def read_review(answer: str, prompt: str) -> ReviewAnswer | None:
     findings = tuple(map(_finding, entries))
     if not all(finding.message for finding in findings):
         return None
-    return ReviewAnswer(verdict, _part(value, "summary"), findings, _proposal(value))
+    wrong = tuple(filter(None, map(_label, _listed(value, "wrong_lessons"))))
+    return ReviewAnswer(verdict, _part(value, "summary"), findings, _proposal(value), wrong)
+
+
+def _last_words(answer: str, prompt: str) -> str:
+    """Without JSON, and without what was copied from the prompt."""
+    copied, lines, is_in_block = set(map(str.strip, prompt.split("\n"))), [], False
+    for line in map(str.strip, answer.replace("\0", "").split("\n")):
+        if _OPENING_FENCE.search(line):
+            is_in_block = True
+            lines.append(_OPENING_FENCE.sub("", line))
+        elif is_in_block:
+            is_in_block = not line.endswith("```")
+        elif line not in copied:
+            lines.append(line)
+    return "\n".join(list(filter(None, lines))[-_LAST_LINES:])
+
+
+def _listed(value: object, key: str) -> list[object]:
+    """One item may stand for a list of one."""
+    given = field(value, key)
+    return given if isinstance(given, list) else [given]
+
+
+def _items(value: object, key: str, main: str) -> Iterator[dict[str, object]]:
+    """The objects in a list that have their `main` field. A text stands for an object with only that."""
+    for item in _listed(value, key):
+        entry = item if isinstance(item, dict) else {main: item}
+        if _part(entry, main):
+            yield entry
+
+
+def _label(value: object) -> str:
+    """What names an item of a numbered list: 2 and "#2" alike."""
+    label = str(value).replace("\0", "").strip() if type(value) in (str, int) else ""
+    return number[1] if (number := _NUMBERED.fullmatch(label)) else label
+
+
+def _unless_nothing(words: str) -> str:
+    """Models fill in fields that they have no use for."""
+    return "" if words.lower().rstrip(".") in ("none", "n/a", "null", "false", "no") else words
 
 
 def _fenced_blocks(document: str) -> Iterator[str]:

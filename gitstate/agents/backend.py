@@ -11,6 +11,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from gitstate.agents.probe import Probe
+from gitstate.agents.schemas import Schema
 from gitstate.model.usage import Usage
 from gitstate.sandbox.bubblewrap import Bubblewrap
 from gitstate.sandbox.policy import UNCONFINED, Access, Confinement, Unconfined
@@ -79,6 +80,8 @@ class Request(Struct, frozen=True):
     budget_usd: float | None = None
     """For a CLI that reports its cost only at the end, but can enforce a limit itself."""
     confinement: Confinement = UNCONFINED
+    schema: Schema | None = None
+    """The shape of the answer, for a CLI that takes one. It may be written beside the transcript."""
 
     @property
     def allows_inner_sandbox(self) -> bool:

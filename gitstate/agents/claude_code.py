@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,6 +33,7 @@ _SETTINGS = """
     plugins/cache plugins/marketplaces plugins/installed_plugins.json
 """
 _TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+_REMINDER = "[structured-output-enforce]"
 
 _CAUSES = {
     "usage_limit_reached": Failure.usage_limit,
@@ -62,6 +64,8 @@ class ClaudeCode(Cli):
             argv += ["--settings", '{"sandbox":{"enabled":false}}']
         if request.budget_usd is not None:
             argv += ["--max-budget-usd", f"{max(request.budget_usd, 1e-6):f}"]
+        if request.schema:
+            argv += ["--json-schema", json.dumps(request.schema)]
         return Launch(argv, {**_DEFAULTS, **request.env})
 
     def reader(self) -> Reader:
@@ -153,6 +157,10 @@ class _Reader(EventReader):
     def __init__(self) -> None:
         super().__init__()
         self._counted_replies: set[str] = set()
+        self._offered = ""
+        """The last structured output, which may not have matched the schema."""
+        self._said = self._said_unprompted = ""
+        """The latest text, and what that was when the CLI first had to ask for structured output."""
 
     @staticmethod
     def opens_with(event: Event) -> bool:
@@ -173,6 +181,8 @@ class _Reader(EventReader):
                 self._read_reply(message, blocks, is_subagent=bool(event.get("parent_tool_use_id")))
             case {"type": "user", "message": {"content": list(blocks)}}:
                 self.running_tools -= {text(block, "tool_use_id") for block in blocks}
+                if any(text(block, "text").startswith(_REMINDER) for block in blocks):
+                    self._said_unprompted = self._said_unprompted or self._said
             case {"type": "result"}:
                 self._read_result(event)
 
@@ -194,8 +204,11 @@ class _Reader(EventReader):
                 case {"type": "tool_use", "id": str(call), "name": str(name)}:
                     self.running_tools.add(call)
                     self.show_tool(name, field(block, "input"))
+                    if name == "StructuredOutput" and not is_subagent:
+                        self._offered = json.dumps(field(block, "input"))
                 case {"type": "text", "text": str(said)}:
                     self.say(said)
+                    self._said = self._said if is_subagent else said
 
     def _read_result(self, event: Event) -> None:
         # Unlike `usage`, `modelUsage` includes subagents.
@@ -206,14 +219,24 @@ class _Reader(EventReader):
             sum(count(model, "outputTokens") for model in models),
             number(event, "total_cost_usd"),
         )
-        if event.get("is_error"):
+        # We read answers more leniently than it does, and a bad field must not cost the session.
+        if event.get("is_error") and text(event, "subtype") != "error_max_structured_output_retries":
             listed = found if isinstance(found := event.get("errors"), list) else []
             errors = "; ".join(error for error in listed if isinstance(error, str))
             self.fail(_cause(event) or self.failure or Failure.crashed, text(event, "result") or errors)
         else:
             self.carry_on()
-            self.answer = text(event, "result")
+            self.answer = self._answer(event)
         self.finished = True
+
+    def _answer(self, result: Event) -> str:
+        """Its prose is kept beside structured output, which may lack a summary."""
+        given = result.get("structured_output")
+        block = json.dumps(given) if given else "" if self._offered == "{}" else self._offered
+        if block:
+            return f"{self._said_unprompted or self._said}\n```json\n{block}\n```".lstrip()
+        texts = self._said_unprompted, text(result, "result") or self._said
+        return "\n".join(dict.fromkeys(filter(None, texts)))
 
 
 def _cause(event: Event) -> Failure | None:

@@ -21,6 +21,7 @@ from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, model
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, text
 from gitstate.agents.probe import Probe
+from gitstate.agents.schemas import strict
 from gitstate.model.usage import Usage
 from gitstate.sandbox.policy import UNCONFINED, Access, is_within
 
@@ -44,7 +45,8 @@ class Codex(Cli):
 
     def launch(self, request: Request) -> Launch:
         flags = "--json", "--skip-git-repo-check", *self._sandbox(request), *_SETTINGS, *model_flag(request)
-        return Launch([self.executable, "exec", *flags, *_caches_for_servers(request), "-"], request.env)
+        extras = *_caches_for_servers(request), *_output_schema(request)
+        return Launch([self.executable, "exec", *flags, *extras, "-"], request.env)
 
     def reader(self) -> Reader:
         return _Reader()
@@ -135,6 +137,15 @@ def _provider(config: object) -> str:
 def _other_provider(env: Mapping[str, str], project: Path) -> str:
     providers = (_provider(_config(folder)) for folder in (project / ".codex", _folder(env)))
     return next((provider for provider in providers if provider not in ("", "openai")), "")
+
+
+def _output_schema(request: Request) -> list[str]:
+    if not request.schema:
+        return []
+    file = request.transcript.with_name("answer.schema.json")
+    file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    file.write_bytes(msgspec.json.encode(strict(request.schema)))
+    return ["--output-schema", str(file)]
 
 
 def _caches_for_servers(request: Request) -> Iterator[str]:

@@ -6,6 +6,7 @@ from gitstate.errors import GrindError
 from gitstate.model import edits, premises
 from gitstate.model import events as e
 from gitstate.model.entry_text import digest_of
+from gitstate.model.handover_fold import pass_on
 from gitstate.model.rework import RECURRENCE, circling
 from gitstate.model.slices import Slice, SliceProgress
 from gitstate.model.task import Task
@@ -50,7 +51,7 @@ def apply(task: Task | None, event: e.Event) -> Task:
         )
     if not premises.holds(task, event):
         raise Refused(f"{task.id} has changed meanwhile; look again: git grind get {task.id}")
-    recorded = _record(task, event)
+    recorded = pass_on(task, event, _record(task, event))
     if task.screened and (isinstance(event, _NEW_WORK) or recorded.next_slice != task.next_slice):
         recorded = replace(recorded, screened=())
     target = _route(row.routes, recorded)
@@ -82,6 +83,8 @@ def _record(task: Task, event: e.Event) -> Task:
             return replace(task, reopenings=task.reopenings + 1, worktree="", branch="")
         case e.Promoted():
             return replace(task, is_note=False, needs_plan=not event.ready)
+        case e.PlanRequested():
+            return replace(task, needs_plan=True, plan_reason=event.reason, last_failure="")
         case e.Held():
             return replace(task, held=event.on)
         case e.PullRequested():
@@ -159,8 +162,7 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Escalated():
             return replace(task, block=Block(event.reason, event.stage, task.state))
         case e.Unblocked():
-            answer = f"It was blocked: {task.block and task.block.reason}\nA person answered: {event.reason}"
-            return _unblocked(replace(task, answers=(*task.answers, answer)[-5:]), event.rounds)
+            return _unblocked(task, event.rounds)
         case e.Abandoned():
             return replace(task, abandoned=event.reason, claim=None, block=None)
         case e.Deleted():

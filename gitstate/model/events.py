@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from gitstate.model.handover import Report
 from gitstate.model.slices import Checkpoint, Slice
 from gitstate.model.usage import Usage
 from gitstate.model.values import (
@@ -192,6 +193,25 @@ class SessionEnded(Event, frozen=True):
     failure: str = ""
     host: str = ""
     slice: str = ""
+
+
+class SessionReported(Event, frozen=True):
+    """A working session said something about its work."""
+
+    role: str
+    report: Report
+
+
+class LessonForgotten(Event, frozen=True):
+    """A person or the reviewer took back one of the task's lessons."""
+
+    lesson: str
+
+
+class PlanRequested(Event, frozen=True):
+    """A task that was ready to implement is to be planned first."""
+
+    reason: str
 
 
 class SetAside(Event, frozen=True):

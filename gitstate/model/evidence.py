@@ -8,7 +8,12 @@ def describe_evidence(task: Task) -> str:
     if task.landing and task.landing.unproven:
         remark = "Recorded as done by a person; git does not show its change in this commit"
         return f"Task: {flat(task.id)}\n{remark}\n"
-    lines = [f"Task: {task.id}", f"Verification: {_verification(task)}"]
+    lines = [f"Task: {task.id}"]
+    if task.change and task.change.no_change:
+        lines.append(f"No change: {task.change.no_change}")
+    lines += [f"Summary: {summary}" for summary in task.handover.summaries]
+    lines += [f"Concern: {concern}" for concern in task.handover.concerns]
+    lines.append(f"Verification: {_verification(task)}")
     approvals = [review for review in task.reviews.values() if task.approved_by(review.reviewer)]
     for review in approvals:
         summary = f": {review.summary}" if review.summary else ""

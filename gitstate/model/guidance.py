@@ -4,6 +4,7 @@ import shlex
 from datetime import date, timedelta
 from typing import Literal
 
+from gitstate.model.handover import Round
 from gitstate.model.task import FIXES, Task
 from gitstate.model.values import GateName, Review, ScreenFinding
 from gitstate.model.workflow import WORKING, next_action, reportable
@@ -240,6 +241,8 @@ def _human_review(task: Task) -> str:
         f"A person must approve or reject this change. {_ASK}",
         change and change.no_change and f"The agent says that no change is needed: {change.no_change}",
         change and change.edits_settings and "It changes git grind's own settings in .grind/.",
+        _lines(*(f"Concern: {concern}" for concern in task.handover.concerns)),
+        _rounds([item for item in task.handover.rounds if item.reviewer == "human"][-1:]),
         f"Verification: {verified}",
         review and task.approved_by("agent") and f"Agent review: approved. {review.summary}".rstrip(),
         f"The change: {diff_command(task)}",
@@ -264,11 +267,17 @@ def _blocked(task: Task) -> str:
     return _lines(
         block and f"Blocked at {block.stage}: {block.reason}",
         describe_findings(task.screened) if task.screened else output,
+        _rounds([item for item in task.handover.rounds if item.reviewer or item.replies]),
+        task.change and f"The change: {diff_command(task)}",
         "A person must unblock or abandon it.",
         block
         and block.loop == "agent_review"
         and f"To overrule the reviewer: {command_line(task, 'merge', '--force')}",
     )
+
+
+def _rounds(rounds: list[Round]) -> str:
+    return _lines(*(item.describe() for item in rounds))
 
 
 def _ending(task: Task) -> str:
@@ -277,6 +286,8 @@ def _ending(task: Task) -> str:
     if not (landing := task.landing):
         return f"Abandoned: {task.abandoned}."
     bypassed = f" It bypassed: {', '.join(landing.bypassed)}." if landing.bypassed else ""
+    if task.closed_because:
+        return f"Closed with no change on {day(landing.at)}: {task.closed_because.rstrip('.')}.{bypassed}"
     return f"Landed on {landing.target} as {landing.commit[:12]} on {day(landing.at)}.{bypassed}"
 
 

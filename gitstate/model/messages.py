@@ -2,17 +2,23 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
 from gitstate.model.task import Task
-from gitstate.model.text import safe
+from gitstate.model.text import safe, shortened
 
 TASK_TRAILER, PLAN_TRAILER, SLICE_TRAILER = "Grind-Task", "Grind-Plan", "Grind-Slice"
 TYPES = ("feat", "fix", "docs", "style", "refactor", "perf", "test", "build", "ci", "chore", "revert")
 MAX_SUMMARY = 72
 _OUR_TRAILER = re.compile(r"(?im)^[ \t]*grind-[\w-]*[ \t]*:.*\n?")
 _CONVENTIONAL = re.compile(rf"(?:{'|'.join(TYPES)})(?:\([a-z0-9-]+\))?!?: \S")
+_ANY_CONVENTIONAL = re.compile(rf"^(?:{'|'.join(TYPES)})(?:\([^)]+\))?!?: (?=\S)")
+_AREA = re.compile(r"[\w/.,-]+: ")
+_FEWEST_SUBJECTS = 3
+_EXAMPLES = 5
 _NOT_IMPERATIVE = re.compile(r"(?:add|creat|fix|implement|updat)(?:s|es|ed|ing)\b")
 
 
@@ -24,6 +30,56 @@ class Proposal(Struct, frozen=True):
     summary: str = ""
     what: str = ""
     why: str = ""
+
+
+class Style(Struct, frozen=True):
+    """How a repository writes its commit messages."""
+
+    form: Literal["conventional", "plain", "unknown"] = "unknown"
+    is_capitalised: bool = False
+    has_prefixes: bool = False
+    """Whether subjects often start with an area and a colon."""
+    examples: tuple[str, ...] = ()
+
+
+def style_of(history: Sequence[str], asked: str) -> Style:
+    """From the latest subjects, newest first. `asked` is the setting: auto, plain or conventional."""
+    subjects = [shortened(subject, 100) for subject in history if subject.strip()]
+    conventional = [subject for subject in subjects if _ANY_CONVENTIONAL.match(subject)]
+    is_known = len(subjects) >= _FEWEST_SUBJECTS
+    if asked == "conventional":
+        return Style("conventional")
+    if asked == "auto" and not is_known:
+        return Style()
+    if asked == "auto" and 2 * len(conventional) > len(subjects):
+        return Style("conventional", examples=tuple(conventional[:_EXAMPLES]))
+    plain = [subject for subject in subjects if subject not in conventional]
+    return Style(
+        "plain",
+        4 * sum(subject[0].isupper() for subject in plain) >= 3 * len(plain) > 0,
+        4 * sum(bool(_AREA.match(subject)) for subject in plain) > len(plain),
+        tuple(plain[:_EXAMPLES]) if is_known else (),
+    )
+
+
+def in_style(proposal: Proposal, style: Style) -> str:
+    if style.form != "plain" and (proposal.type or style.form == "conventional"):
+        return from_proposal(proposal)
+    subject = _line(proposal.summary)
+    if style.form == "plain" and not style.has_prefixes:
+        subject = _ANY_CONVENTIONAL.sub("", subject)
+    first, space, rest = subject.partition(" ")
+    if style.is_capitalised and first.isalpha() and first.islower():  # Not a name such as read_file or iOS.
+        subject = first.capitalize() + space + rest
+    return "\n\n".join((subject, *(_wrapped(text) for text in (proposal.what, proposal.why) if text)))
+
+
+def for_no_change(title: str, reason: str, style: Style) -> str:
+    """The commit only takes the entry out of the queue, and must not read as the work."""
+    if style.form == "conventional":
+        subject = "chore: close a task with no change"
+        return f"{subject}\n\n{_wrapped(_line(title))}\n\n{_wrapped(reason)}"
+    return f"{_line(f'Close with no change: {title}')}\n\n{_wrapped(reason)}"
 
 
 def faults(proposal: Proposal) -> list[str]:

@@ -1,5 +1,6 @@
 """A task as its events leave it, and the questions that the workflow asks of it."""
 
+from gitstate.model.handover import Handover
 from gitstate.model.slices import SliceProgress
 from gitstate.model.usage import Usage
 from gitstate.model.values import (
@@ -26,6 +27,7 @@ from gitstate.model.values import (
 )
 
 HUMAN_REVIEW_TAG = "human-review"
+PLAN_TAG = "plan"
 SWEEP = {"grind": "sweep"}
 """The label of a task whose change is new entries in the queue."""
 PROPOSAL = {"grind": "proposal"}
@@ -77,7 +79,10 @@ class Task(Value, frozen=True):
     grants: dict[Loop, int] = {}
     last_failure: str = ""
     answers: tuple[str, ...] = ()
-    """Why it was blocked, and what a person said to that."""
+    """What people have said about it, each with its occasion. A reopening keeps them."""
+    handover: Handover = Handover()
+    plan_reason: str = ""
+    """Why it was sent to planning."""
     worktree: str = ""
     branch: str = ""
     clone: str = ""
@@ -189,6 +194,20 @@ class Task(Value, frozen=True):
     def approved_by(self, reviewer: Reviewer) -> bool:
         review = self.reviews.get(reviewer)
         return bool(review and review.approved and self.change and review.change == self.change.id)
+
+    def may_ask_for_a_plan(self) -> bool:
+        """Only while it has none, so that asking cannot go on for ever."""
+        has_plan = self.slices.pending or self.slices.completed or (self.plan_reason and self.plan)
+        return self.state == "implement" and not (has_plan or self.is_sweep)
+
+    def is_tagged_for_a_plan(self) -> bool:
+        is_tagged = any(tag.lower() == PLAN_TAG for tag in self.definition.tags)
+        return is_tagged and not self.plan and self.may_ask_for_a_plan()
+
+    @property
+    def closed_because(self) -> str:
+        """For a task that was completed with no change, the reason."""
+        return self.change.no_change if self.landing and self.change else ""
 
     def has_no_change(self) -> bool:
         return self.change is None

@@ -16,6 +16,12 @@ def flat(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
+def shortened(text: str, limit: int) -> str:
+    """Its start, on one line."""
+    line = flat(text)
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
 def clip(text: str, limit: int) -> str:
     """Keeps both ends: a task says most at its start, a failed check at its end."""
     if len(text) <= limit:

@@ -8,6 +8,7 @@ from gitstate.errors import GrindError
 from gitstate.runner.check_turns import CheckTurns
 from gitstate.runner.config import RunConfig
 from gitstate.runner.control import Control
+from gitstate.runner.conventions import Conventions
 from gitstate.runner.landing.target import Target
 from gitstate.runner.oversight.daily_budget import DailyBudget
 from gitstate.runner.oversight.limits import Meter, StallDetector
@@ -17,7 +18,7 @@ from gitstate.runner.scheduling.claims import SharedClaims
 from gitstate.runner.updates import Tally, Updates
 from gitstate.store.remote import Remote
 
-_PROMPTS = ("work", "proposal", "message", "review", "plan", "plan-review", "sweep", "triage")
+_PROMPTS = ("work", "report", "proposal", "message", "review", "plan", "plan-review", "sweep", "triage")
 
 
 class Run:
@@ -36,6 +37,7 @@ class Run:
         self.tally = Tally()
         self.checks = CheckTurns(config.checks)
         self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
+        self.conventions = Conventions(workspace.repository, config)
         self.roster = Roster(workspace, config.sandbox)
         self.meter = Meter(settings)
         has_budget = settings.budget is not None or settings.token_budget is not None

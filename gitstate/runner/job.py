@@ -11,7 +11,7 @@ from gitstate.actions.transact import current_task, record, transact
 from gitstate.git.batch import RefUpdate
 from gitstate.model.apply import Refused
 from gitstate.model.decide import ANYONE, Done, Facts, Policy, Wait, decide
-from gitstate.model.events import AttemptFailed, Event, Implemented, Revised
+from gitstate.model.events import AttemptFailed, Event, Implemented, Revised, SessionReported
 from gitstate.model.slices import Slice
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Definition
@@ -129,6 +129,10 @@ class Job:
             ]
         return self._slices[self.task.next_slice]
 
+    def later_slices(self, most: int) -> list[Slice]:
+        self.slice()
+        return [self._slices[id] for id in self.task.slices.pending[1 : most + 1]]
+
     def record(self, *events: Event, work: Work | None = None, also: Sequence[RefUpdate] = ()) -> None:
         """The work is saved, and the other refs move, in the same transaction."""
         store, key = self.run.store, self.task.key
@@ -151,10 +155,13 @@ class Job:
             self._is_counted = True
             run.tally.landed.append(task)
             run.stalls.progress()
-            run.tell("landed", f"{task.landing.commit[:7]} {task.definition.title}", slot, task.id)
+            what = f"no change: {task.closed_because}" if task.closed_because else task.definition.title
+            run.tell("landed", f"{task.landing.commit[:7]} {what}", slot, task.id)
 
     def flush(self) -> None:
         """Logs the events that are waiting, if they still can be."""
+        # A report goes with its session's outcome. Alone, it would be taken for that of other work.
+        self.pending = [event for event in self.pending if not isinstance(event, SessionReported)]
         if self.pending:
             with suppress(Refused, LeaseLost):
                 self.record()

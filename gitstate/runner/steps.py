@@ -17,7 +17,7 @@ from gitstate.runner.stages.committing import HookFailed, reword
 from gitstate.runner.stages.planning import plan, review_plan
 from gitstate.runner.stages.reviewing import review
 from gitstate.runner.stages.verifying import verify
-from gitstate.runner.stages.working import commit_saved_work, work
+from gitstate.runner.stages.working import commit_saved_work, request_plan, work
 from gitstate.runner.standing import look_over
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
@@ -104,6 +104,8 @@ def _edit(slot: Slot, job: Job) -> None:
         slicing.close_plan(job)
     elif task.state in FIXES:
         work(slot, job, "fix")
+    elif task.is_tagged_for_a_plan():
+        request_plan(slot, job, "it is tagged `plan`")
     else:
         slicing.check_allowance(job)
         work(slot, job, "sweep" if task.is_sweep else "implement")

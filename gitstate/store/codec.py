@@ -35,6 +35,7 @@ _FREE_TEXT |= dict.fromkeys(
     ("prompt", "goal", "context", "tasks", "commands", "steps", "manual_checks"), _SHORT_TEXT * 4
 )
 _FREE_TEXT |= dict.fromkeys(("policies", "headings", "labels", "tags", "file", "severity"), _SHORT_TEXT)
+_FREE_TEXT |= dict.fromkeys(("concerns", "replies", "lessons"), _SHORT_TEXT)
 
 # What cannot be in the fields that reach git, the file system or a session's environment.
 _FORBIDDEN = dict.fromkeys(

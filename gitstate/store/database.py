@@ -20,6 +20,8 @@ _TABLES = {
     "tasks": "(key TEXT PRIMARY KEY, id TEXT, open INT, mark TEXT, target TEXT, position INT, data BLOB)",
     "trailers": "(id TEXT, commit_id TEXT, place TEXT, PRIMARY KEY (place, id, commit_id)) WITHOUT ROWID",
     "spending": "(key TEXT PRIMARY KEY, input_tokens, cached_tokens, output_tokens, cost_usd) WITHOUT ROWID",
+    "closed": "(key TEXT PRIMARY KEY) WITHOUT ROWID",
+    "lessons": "(key TEXT PRIMARY KEY, landed_at INT) WITHOUT ROWID",
     "watched": "(key TEXT PRIMARY KEY, branch TEXT, target TEXT) WITHOUT ROWID",
     "entries": "(key TEXT PRIMARY KEY, id TEXT, position INT, mark TEXT, data BLOB, edits BLOB,"
     " sightings BLOB)",

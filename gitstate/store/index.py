@@ -41,6 +41,11 @@ class Index:
     def tasks_with_id(self, id: str) -> list[Task]:
         return self._tasks("id = ? ORDER BY position DESC", id)
 
+    def with_lessons(self, limit: int) -> list[Task]:
+        """The landed tasks that have left some, latest first."""
+        query = "SELECT data FROM lessons CROSS JOIN tasks USING (key) ORDER BY landed_at DESC, position DESC"
+        return [decode_task(data) for data in self._db.column(f"{query} LIMIT ?", limit)]
+
     def open_entries(self) -> list[Task]:
         return self._tasks("open AND mark != '' ORDER BY id")
 

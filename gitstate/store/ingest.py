@@ -223,6 +223,14 @@ class Ingest:
         if task.usage != (before.usage if before else Usage()):
             self._db.query("DELETE FROM spending WHERE key = ?", key)
             self._rows["spending"] += [(key, *astuple(task.usage))] if task.usage != Usage() else []
+        if before and before.closed_because:
+            self._db.query("DELETE FROM closed WHERE key = ?", key)
+        if task.closed_because and not task.deleted:
+            self._rows["closed"].append((key,))
+        if before and before.landing and before.handover.lessons:
+            self._db.query("DELETE FROM lessons WHERE key = ?", key)
+        if task.landing and task.handover.lessons and not (task.untrusted or task.deleted):
+            self._rows["lessons"].append((key, task.landing.at))
         if source and not task.is_open:
             self._rows["marks"] += [(mark(source, digest), key) for digest in {source.digest, *task.texts}]
         if source and self._affects_blocks(before, task):

@@ -58,10 +58,15 @@ def landed_since(database: Database, moment: int) -> Recent:
     # A finished task's rank is the time of its last event, negated.
     row = database.query(
         f"SELECT count(*), sum(cost_usd), count(*) - count(cost_usd) FROM {_IN_ORDER}"
-        f" LEFT JOIN spending USING (key) WHERE {_LANDED} AND rank <= ?",
+        f" LEFT JOIN spending USING (key) WHERE {_LANDED} AND rank <= ? AND key NOT IN closed",
         -moment,
     )[0]
     return Recent(*row)
+
+
+def closed_count(database: Database) -> int:
+    """Of the completed tasks that needed no change."""
+    return int(database.value("SELECT count(*) FROM closed"))
 
 
 def with_id_prefix(database: Database, prefix: str, limit: int) -> list[Task]:

@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from gitstate.actions.envelope import Document, is_landed_here, timestamp
+from gitstate.actions.envelope import Document, is_landed_here, timestamp, what_was_said
 from gitstate.actions.gone import gone
 from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.landings import reverted
@@ -14,7 +14,7 @@ from gitstate.actions.remote.unshared import unshared
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
-from gitstate.store.statistics import landed_since, landed_tasks
+from gitstate.store.statistics import closed_count, landed_since, landed_tasks
 from gitstate.views.activity import running
 from gitstate.views.proposals import proposals
 from gitstate.views.run_notices import run_notices
@@ -44,6 +44,7 @@ def overview(workspace: Workspace) -> Document:
             | {"is_here": is_landed_here(workspace, task)}
             for task in landed
         ],
+        "closed": closed_count(workspace.store.database),
         "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
         "reverted": [
             _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}
@@ -121,6 +122,7 @@ def waiting_item(task: Task, reason: str | None, command: str) -> Document:
         "state": task.state,
         "reason": reason,
         "command": command,
+        **what_was_said(task),
     }
 
 
@@ -138,4 +140,5 @@ def _landed(task: Task) -> Document:
         "commit": landing.commit,
         "at": timestamp(landing.at),
         "cost_usd": task.usage.cost_usd,
+        **what_was_said(task),
     }

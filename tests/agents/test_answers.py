@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from gitstate.agents.answers import (
     AnswerFinding,
+    FollowUp,
     Proposal,
     ReviewAnswer,
     WorkAnswer,
@@ -13,6 +14,7 @@ from gitstate.agents.answers import (
     read_work_answer,
     structured,
 )
+from gitstate.model.handover import Lesson, Reply
 
 
 def fenced(value, **options):
@@ -55,7 +57,25 @@ def test_a_work_answer_is_lenient():
     assert read_work_answer(answer, PROMPT) == WorkAnswer(Proposal(type="fix", summary="mend it"))
     assert read_work_answer('{"blocked": "no key"}', PROMPT) == WorkAnswer(blocked="no key")
     assert read_work_answer('{"no_change": "done", "commit": {}}', PROMPT) == WorkAnswer(no_change="done")
-    assert read_work_answer("Done.", PROMPT) == WorkAnswer()
+    assert read_work_answer(f"{PROMPT}\nDone.", PROMPT) == WorkAnswer(last_words="Done.")
+
+
+def test_a_bad_optional_field_spoils_no_other():
+    given = {
+        "summary": ["not text"],
+        "blocked": "None.",
+        "concerns": "just one",
+        "replies": [{"finding": "#2", "text": "wrong"}, {"finding": 1}, "in general", 7],
+        "lessons": [{"text": "no file"}, {"text": "t", "file": "f"}, None],
+        "follow_ups": {"title": "More", "details": 3},
+    }
+
+    assert read_work_answer(json.dumps(given), PROMPT) == WorkAnswer(
+        concerns=("just one",),
+        replies=(Reply("wrong", "2"), Reply("in general")),
+        lessons=(Lesson("t", "f"),),
+        follow_ups=(FollowUp("More"),),
+    )
 
 
 def test_a_review():
@@ -83,7 +103,9 @@ def test_an_unreadable_review_approves_nothing(answer):
     assert read_review(answer, PROMPT) is None
 
 
-KEYS = st.sampled_from(["verdict", "findings", "commit", "summary", "blocked", "line", "message"])
+KEYS = st.sampled_from(
+    ["verdict", "findings", "commit", "summary", "blocked", "line", "message", "replies", "text", "finding"]
+)
 VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | st.text() | st.just("approve"),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner),

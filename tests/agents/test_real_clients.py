@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from gitstate.agents import schemas
+from gitstate.agents.answers import read_review
 from gitstate.agents.backend import Failure
 from gitstate.agents.session import CLIS, find_backend, run_session
 from gitstate.sandbox.mechanisms import choose
@@ -17,6 +19,7 @@ from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 
 MECHANISMS = ["bubblewrap", "landlock"]
+APPROVAL = {"verdict": "approve", "summary": "Fine."}
 DONE = {"text": "All done."}
 
 
@@ -83,6 +86,29 @@ def test_skipping_permissions_lifts_the_confinement(name, converse, tmp_path):
 
     assert outcome.failure is None
     assert (tmp_path / "outside.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [
+        ("claude-code", [{"tool": "StructuredOutput", "args": APPROVAL}, DONE]),
+        ("claude-code", [{"tool": "StructuredOutput", "args": APPROVAL | {"wrong_lessons": "none"}}]),
+        ("claude-code", [{"text": f"```json\n{json.dumps(APPROVAL)}\n```"}, DONE]),
+        ("codex", [{"text": json.dumps(APPROVAL | {"commit": None})}]),
+    ],
+    ids=["its tool", "a bad optional field", "the tool is ignored", "codex"],
+)
+def test_an_answer_comes_through_the_clis_structured_output(name, steps, converse):
+    outcome, requests = converse(name, steps, read_only=True, schema=schemas.REVIEW)
+
+    review = read_review(outcome.answer, "")
+    assert (outcome.failure, review.verdict, review.summary) == (None, "approve", "Fine.")
+    if name == "codex":
+        form = requests[0]["text"]["format"]
+        assert form["strict"] and form["schema"]["required"] == list(schemas.REVIEW["properties"])
+    else:
+        offered = {tool["name"]: tool["input_schema"] for tool in requests[0]["tools"]}
+        assert offered["StructuredOutput"]["properties"] == schemas.REVIEW["properties"]
 
 
 def test_claude_code_enforces_a_budget_itself(converse):

@@ -57,7 +57,7 @@ def test_an_override_applies_once_it_is_on_the_target(repo):
     repo.grind("draft-prompt", "review", "--force", "--from", "-", input="Be strict.\n\n$diff\n")
     assert repo.grind("prompt", "review").stdout == built_in
     repo.commit({".grind/prompts/review.md": repo.read(".grind/prompts/review.md")})
-    assert repo.grind("prompt", "review").stdout == "Be strict.\n\n$diff\n\n$task\n\n$situation\n"
+    assert repo.grind("prompt", "review").stdout == "Be strict.\n\n$diff\n\n$project\n\n$task\n\n$situation\n"
     repo.grind("draft-prompt", "../escape", code=2)
     assert "grind-question-me" in repo.grind("prompt", "unknown", code=1).stderr
 

@@ -1,6 +1,5 @@
 """The real Claude Code, against a scripted model."""
 
-import json
 import os
 import re
 
@@ -15,7 +14,7 @@ WRITE = CLAUDE.shell_step("sh -c 'echo more >> \"$GRIND_TASK.txt\"'")
 
 
 def answer(**fields):
-    return {"text": f"Here it is.\n```json\n{json.dumps(fields)}\n```"}
+    return {"tool": "StructuredOutput", "args": fields}
 
 
 def is_review(body):

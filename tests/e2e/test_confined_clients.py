@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gitstate.runner.stages.reviewing import INLINE_DIFF
+from gitstate.runner.stages.diffs import INLINE_DIFF
 from tests.support.clients import CLIENTS, write
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 from tests.support.repo import Repo, queue

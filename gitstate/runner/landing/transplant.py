@@ -141,9 +141,14 @@ def squash_message(job: Job) -> str:
     repository, change, review = job.run.repository, job.task.change, job.task.reviews.get("agent")
     if review and review.message and job.task.approved_by("agent") and not job.is_reworded:
         return review.message
-    earlier = repository.message(change.commit) if change and _is_one_commit(job) else ""
+    is_kept = change and not change.no_change and _is_one_commit(job)
+    earlier = repository.message(change.commit) if change and is_kept else ""
     if earlier and f"\n{messages.SLICE_TRAILER}: " not in earlier:
         return earlier
+    if change and change.no_change and change.commit:
+        return messages.for_no_change(job.task.definition.title, change.no_change, job.run.conventions.style)
+    if job.task.handover.message:
+        return job.task.handover.message
     return messages.from_title(job.task.definition.title, conventional=job.run.config.conventional)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from gitstate.actions.envelope import Document
+from gitstate.actions.envelope import Document, what_was_said
 from gitstate.actions.queries import notices
 from gitstate.model import schedule
 from gitstate.model.decide import task_overspent
@@ -52,7 +52,12 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "exit_code": ending.exit_code or (3 if gave_up else 0),
         "target": run.config.target,
         "landed": [
-            {"id": task.id, "title": task.definition.title, "commit": task.landing.commit}
+            {
+                "id": task.id,
+                "title": task.definition.title,
+                "commit": task.landing.commit,
+                **what_was_said(task),
+            }
             for task in tally.landed
             if task.landing
         ],

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
+from gitstate.agents.schemas import Schema
 from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.model.decide import Wait, task_overspent
@@ -52,9 +53,12 @@ def hold_session(
     read_only: bool = False,
     readable: tuple[Path, ...] = (),
     before_waiting: Callable[[], None] = lambda: None,
+    schema: Schema | None = None,
 ) -> Outcome:
     """Raises `Interrupted` for anything that is not the task's fault."""
     run, overflows, addition = job.run, 0, ""
+    logs = slot.logs(job.task)  # It has the files that the prompt or the CLI's flags name.
+    logs.mkdir(parents=True, exist_ok=True, mode=0o700)
     slot.lend_to_session(read_only=read_only)
     while True:
         _check_limits(slot, job, may_land=read_only and role != "plan")
@@ -64,7 +68,7 @@ def hold_session(
             continue
         limit = session_limit(job)
         access = run.roster.logins.access(*agent)
-        access = replace(access, readable=(*access.readable, *readable))
+        access = replace(access, readable=(*access.readable, *readable, logs))
         environ, confinement = slot.confined(access, read_only=read_only)
         request = Request(
             role,
@@ -81,6 +85,7 @@ def hold_session(
             readable,
             allowance.dollars if allowance.dollars < math.inf else None,
             confinement,
+            schema=schema,
         )
         outcome = _run(slot, job, agent, request, allowance.entry)
         failure = outcome.failure

@@ -6,13 +6,14 @@ from gitstate.agents.prompt import quoted, section
 from gitstate.model.evidence import describe_evidence
 from gitstate.model.messages import TASK_TRAILER, TYPES
 from gitstate.model.plans import bullets
+from gitstate.model.text import flat
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
+from gitstate.runner.stages.diffs import diffstat
 from gitstate.store.slices import read_slices
 
 _LONGEST_TITLE = 256
 _LONGEST_PART = 3000
-_MOST_FILES = 50
 _TYPE = re.compile(rf"({'|'.join(TYPES)})(?:\([^)]*\))?!?: ")
 
 
@@ -40,19 +41,24 @@ def body(job: Job) -> str:
         "Problem": _paragraph(message, "Why") or task.definition.description or task.definition.title,
         "Fix": (change.no_change and f"No change is needed: {change.no_change}")
         or _paragraph(message, "What")
+        or task.handover.summary
         or task.plan
         or title(job),
+        "Summary": task.handover.summary if _adds_to(task.handover.summary, message) else "",
+        "Concerns": bullets(task.handover.concerns),
         "Tests": bullets(line for line in evidence if line.startswith(("Verification:", "Review:"))),
         "Deploy": bullets(part.approval.reason for part in slices if part.approval.reason),
     }
-    stat = job.run.repository.git.run(
-        "diff-tree", "-r", "--find-renames", f"--stat=100,70,{_MOST_FILES}", change.base, change.commit
-    )
     sections = (
         *(section(name, job.run.store.redact(text)[:_LONGEST_PART]) for name, text in parts.items()),
-        section("Scope", quoted(stat.decode(errors="replace"))),
+        section("Scope", quoted(diffstat(job.run.repository, change.base, change.commit))),
     )
     return transplant.with_trailers(job, "\n\n".join(filter(None, (mark(job), *sections))))
+
+
+def _adds_to(summary: str, message: str) -> bool:
+    what = flat(_paragraph(message, "What"))
+    return bool(what) and flat(summary) != what
 
 
 def _message(job: Job) -> str:

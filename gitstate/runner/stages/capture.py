@@ -6,6 +6,7 @@ from gitstate.actions.staging import stageable
 from gitstate.agents.answers import WorkAnswer
 from gitstate.files import read_if_present
 from gitstate.git.worktree import Status
+from gitstate.model import messages
 from gitstate.model.caches import is_cache
 from gitstate.model.events import SetAside
 from gitstate.model.redaction import is_credential_file
@@ -82,16 +83,21 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | 
             no_change = f"its session only proposed {len(added)} task(s)"
         added, sides = [], {path: repository.read_file(base, path) for path in sides}
     if not (code or added):
-        if not no_change:
+        is_on_own_commit = bool(job.task.change and job.task.change.commit == base)
+        if not (no_change or (is_on_own_commit and answer.replies)):
             return None
-        if job.task.slices.pending:
+        if job.task.slices.pending or is_on_own_commit:
             return Made(repository.resolve(f"{base}^{{tree}}"), base, no_change)
+    proposal, message = answer.commit, ""
+    if not (code or added):
+        style = job.run.conventions.style
+        proposal, message = None, messages.for_no_change(job.task.definition.title, no_change, style)
     paths = code + transplant.write_queue_files(
         slot, job, base, sides, base, is_last=not job.task.slices.pending
     )
     slot.worktree.stage(paths, set(left_out) & set(status.added))
     try:
-        made = "" if refusal else commit(slot, job, paths, answer.commit)
+        made = "" if refusal else commit(slot, job, paths, proposal, default=message)
     except HookFailed as failure:
         if failure.hook != "pre-commit":
             raise

@@ -16,7 +16,7 @@ from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import COMMIT, commit_staged, content, squash_message, with_trailers
 from gitstate.runner.providers.sessions import hold_session
-from gitstate.runner.stages.briefs import brief
+from gitstate.runner.stages.briefs import ask_for_message, brief
 from gitstate.runner.worktrees.slot import Slot
 
 _LONGEST_TRACE = 64 * 2**20
@@ -30,13 +30,22 @@ class HookFailed(GrindError):
         self.hook, self.output = hook, output
 
 
-def commit(slot: Slot, job: Job, paths: list[str], proposal: Proposal | None, *flags: str) -> str:
+def usable_message(job: Job, proposal: Proposal | None) -> str:
+    """In the repository's style. Empty if the proposal would have to be repaired first."""
+    if not (proposal and proposal.summary) or (job.run.config.conventional and messages.faults(proposal)):
+        return ""
+    return messages.in_style(proposal, job.run.conventions.style)
+
+
+def commit(
+    slot: Slot, job: Job, paths: list[str], proposal: Proposal | None, *flags: str, default: str = ""
+) -> str:
     """Commits what is staged. The message gets one turn of repair in all."""
     conventional, may_repair = job.run.config.conventional, True
     if conventional and proposal and (faults := messages.faults(proposal)):
         proposal, may_repair = _repair(slot, job, messages.from_proposal(proposal), "\n".join(faults)), False
         proposal = proposal if proposal and not messages.faults(proposal) else None
-    message = messages.from_proposal(proposal) if proposal and proposal.summary else _default_message(job)
+    message = usable_message(job, proposal) or default or _default_message(job)
     try:
         return _commit(slot, job, paths, message, flags)
     except HookFailed as failure:
@@ -55,7 +64,7 @@ def reword(slot: Slot, job: Job, change: Change) -> Change:
     """
     if job.run.settings.squash:
         slot.reset(change.commit)
-        made = commit(slot, job, [], None, "--amend")
+        made = commit(slot, job, [], None, "--amend", default=squash_message(job))
         now = content(job, made)
         change = replace(change, commit=made, content=now, id=change.id if now == change.content else now)
     job.is_reworded = job.task.approved_by("agent")
@@ -67,11 +76,12 @@ def _subject(job: Job) -> str:
 
 
 def _default_message(job: Job) -> str:
-    return (
-        messages.from_title(_subject(job), conventional=job.run.config.conventional)
-        if job.task.next_slice
-        else squash_message(job)
-    )
+    task = job.task
+    if task.next_slice or (task.change and task.change.no_change):
+        return task.handover.message or messages.from_title(
+            _subject(job), conventional=job.run.config.conventional
+        )
+    return squash_message(job)
 
 
 def _commit(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[str, ...]) -> str:
@@ -114,9 +124,8 @@ def _failed_hook(trace: bytes) -> str:
 
 
 def _repair(slot: Slot, job: Job, message: str, objection: str) -> Proposal | None:
-    prompt = brief(
-        job, "message", (section("The message", quoted(message)), section("The objection", quoted(objection)))
-    )
+    situation = section("The message", quoted(message)), section("The objection", quoted(objection))
+    prompt = brief(job, "message", situation, answer=ask_for_message(job))
     tree, head = slot.worktree.git.text("write-tree"), slot.head()
     outcome = hold_session(slot, job, "fix", prompt, read_only=True)
     # Not every agent can be kept from writing.

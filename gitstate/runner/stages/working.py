@@ -2,6 +2,9 @@
 
 import re
 
+from msgspec.structs import replace
+
+from gitstate.agents import schemas
 from gitstate.agents.answers import WorkAnswer, read_work_answer
 from gitstate.agents.backend import Failure
 from gitstate.files import read_if_present
@@ -16,6 +19,7 @@ from gitstate.runner.stages import ignored, slicing
 from gitstate.runner.stages.briefs import work_brief
 from gitstate.runner.stages.capture import capture, take_back
 from gitstate.runner.stages.committing import HookFailed
+from gitstate.runner.stages.reports import drop_lessons, take_report
 from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
 from gitstate.store.content import content_id
@@ -30,10 +34,29 @@ def work(slot: Slot, job: Job, role: str) -> None:
     if job.task.slices.pending and (missing := slicing.missing_inputs(slot, job)):
         job.record(e.Escalated(job.task.state, missing))
         return
-    prompt = work_brief(job, role, conflicts, has_saved_work)
+    asks_message, logs = _needs_a_message(job, footing), slot.logs(job.task)
+    prompt = work_brief(
+        job,
+        role,
+        conflicts,
+        has_saved_work=has_saved_work,
+        start=footing.commit,
+        logs=logs,
+        asks_message=asks_message,
+    )
     with keeping_safe(slot, job.task, footing.commit):
-        outcome = hold_session(slot, job, role, prompt, before_waiting=lambda: save_in_progress(slot))
+        outcome = hold_session(
+            slot,
+            job,
+            role,
+            prompt,
+            readable=(logs,) if role == "fix" else (),
+            before_waiting=lambda: save_in_progress(slot),
+            schema=schemas.WORK,
+        )
         answer = read_work_answer(outcome.answer, prompt)
+        if not asks_message:
+            answer = replace(answer, commit=None)
         status = take_back(slot, job, before, is_cut_short=bool(outcome.failure))
         marked = [
             path for path in conflicts if _CONFLICT_MARKER.search(read_if_present(slot.path / path) or b"")
@@ -51,11 +74,30 @@ def work(slot: Slot, job: Job, role: str) -> None:
                 slot.number,
                 outcome.detail if outcome.failure else f"conflict markers are left in {', '.join(marked)}",
             )
-        elif answer.blocked:
+            return
+        report = take_report(slot, job, role, answer)
+        if answer.blocked:
             save_in_progress(slot)
             job.record(e.Escalated(job.task.state, answer.blocked))
+        elif answer.needs_plan and job.task.may_ask_for_a_plan():
+            save_in_progress(slot)
+            request_plan(slot, job, answer.needs_plan)
         else:
-            _conclude(slot, job, footing, status, answer)
+            _conclude(slot, job, footing, status, replace(answer, summary=report.summary))
+
+
+def request_plan(slot: Slot, job: Job, reason: str) -> None:
+    job.run.tell("note", f"it is planned first: {reason}", slot.number, job.task.id)
+    job.record(e.PlanRequested(reason))
+    job.run.stalls.progress()
+
+
+def _needs_a_message(job: Job, footing: Checkpoint) -> bool:
+    """Work that is being mended keeps its message. A fixer's would describe the fix, and not the task."""
+    task = job.task
+    if task.slices.pending:
+        return not task.slices.failure
+    return not task.change or bool(task.change.no_change) or footing.base != footing.commit
 
 
 def commit_saved_work(slot: Slot, job: Job) -> None:
@@ -146,7 +188,7 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
         job.record(e.Escalated("commit", str(failure)))
         return
     if made and job.task.slices.pending:
-        summary = answer.commit and (answer.commit.what or answer.commit.summary)
+        summary = answer.summary or (answer.commit and answer.commit.summary)
         slicing.close_slice(slot, job, footing, made, summary or made.no_change)
         return
     change = made and transplant.describe(
@@ -155,6 +197,8 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
     if not (made and change) or (change.no_change and not made.no_change):
         _nothing_done(slot, job, keeps_work=footing.base != footing.commit)
         return
+    if job.task.approved_by("agent") and change.id == job.change.id:
+        drop_lessons(job)
     refusal = [e.WorkRefused(Verification(False, change.content, *made.refusal))] if made.refusal else []
     if made.refusal:
         job.run.tell("failed", f"{made.refusal[0]} failed", slot.number, job.task.id)

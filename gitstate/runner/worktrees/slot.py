@@ -24,11 +24,11 @@ from gitstate.runner.context import Run
 from gitstate.runner.control import Interrupted
 from gitstate.runner.worktrees.dependencies import Dependencies
 from gitstate.runner.worktrees.dependencies import SetupFailed as SetupFailed
+from gitstate.runner.worktrees.failure_logs import read_failure
 from gitstate.runner.worktrees.memory import read_memory, write_memory
 from gitstate.sandbox.policy import Access, Confinement
-from gitstate.sandbox.process import run_process, tail
+from gitstate.sandbox.process import run_process
 
-OUTPUT_TAIL = 6000
 _OVERTIME = 10
 """Seconds that a check gets once the run's time is up, so that finished work can still land."""
 _log_numbers = itertools.count()
@@ -194,8 +194,7 @@ class Slot(ABC):
             raise Interrupted
         if exit.ended == "exited" and not exit.code:
             return exit.seconds, ""
-        # Redacted before it is cut, so that no credential is left in halves.
-        output = self.run.store.redact(tail(log, 10 * OUTPUT_TAIL))[-OUTPUT_TAIL:]
+        output = read_failure(log, self.run.store.redact)
         how = (
             f"Ended at its time limit of {limit:g} s."
             if exit.ended == "timeout"
@@ -213,7 +212,10 @@ class Slot(ABC):
 
     def log_path(self, task: Task, purpose: str) -> Path:
         name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{next(_log_numbers):06}-{purpose}.log"
-        return self.run.workspace.folder / "logs" / task.key / name
+        return self.logs(task) / name
+
+    def logs(self, task: Task) -> Path:
+        return self.run.workspace.folder / "logs" / task.key
 
     def close(self) -> None:
         """The worktree stays for the next run."""

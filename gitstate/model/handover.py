@@ -1,0 +1,115 @@
+"""What the sessions of a task pass on: to each other, to people, and to later tasks."""
+
+import zlib
+
+from msgspec.structs import replace
+
+from gitstate.model.text import shortened
+from gitstate.model.values import Finding, Review, Reviewer, Value
+
+_SUMMARIES_KEPT = 8
+_CONCERNS_KEPT = 12
+_ROUNDS_KEPT = 6
+LESSONS_KEPT = 3
+
+
+class Reply(Value, frozen=True):
+    """A fixer's answer to a finding."""
+
+    text: str
+    finding: str = ""
+    """The finding's number in its review, or the fixer's own words for it. Empty for all of them."""
+
+
+class Lesson(Value, frozen=True):
+    """A fact about one file that would save a later session time."""
+
+    text: str
+    file: str
+
+    @property
+    def id(self) -> str:
+        return f"{zlib.crc32(f'{self.file} {self.text}'.encode(errors='replace')):08x}"
+
+
+class Report(Value, frozen=True):
+    """What one working session said about its work."""
+
+    summary: str = ""
+    concerns: tuple[str, ...] = ()
+    replies: tuple[Reply, ...] = ()
+    lessons: tuple[Lesson, ...] = ()
+    message: str = ""
+    """The commit message that it proposed for the whole task, or the whole slice."""
+
+
+class Round(Value, frozen=True):
+    """One time that finished work was sent back, and what its fixers replied."""
+
+    findings: tuple[Finding, ...]
+    reviewer: Reviewer | None = None
+    """None for a failed check."""
+    replies: tuple[Reply, ...] = ()
+
+    def describe(self, limit: int = 600) -> str:
+        """Each finding by its number, followed by its replies. `limit` bounds each of those."""
+        source = {"agent": "The reviewer found:", "human": "A person found:", None: "A check failed:"}
+        lines, numbers = [source[self.reviewer]], set()
+        for number, finding in enumerate(self.findings, 1):
+            numbers.add(str(number))
+            lines.append(f"{number}. {shortened(finding.describe(), limit)}")
+            lines += [
+                f"   Reply: {shortened(x.text, limit)}" for x in self.replies if x.finding == str(number)
+            ]
+        for reply in self.replies:
+            if reply.finding not in numbers:
+                subject = f' to "{reply.finding}"' if reply.finding else ""
+                lines.append(f"Reply{subject}: {shortened(reply.text, limit)}")
+        return "\n".join(lines)
+
+
+class Handover(Value, frozen=True):
+    """The reports of a task's sessions, taken together. It stays small; the history has them whole."""
+
+    summaries: tuple[str, ...] = ()
+    """That of the first session, then those of the latest."""
+    concerns: tuple[str, ...] = ()
+    """A later session adds to them, and cannot take one back."""
+    lessons: tuple[Lesson, ...] = ()
+    rounds: tuple[Round, ...] = ()
+    message: str = ""
+
+    @property
+    def summary(self) -> str:
+        return "\n".join(self.summaries)
+
+    def with_report(self, report: Report, role: str, slice_id: str) -> "Handover":
+        summaries, rounds = self.summaries, self.rounds
+        if report.summary and role == "implement" and not slice_id:
+            summaries = (report.summary,)
+        elif report.summary:
+            label = f"Slice {slice_id}" if slice_id else "On rebasing" if role == "resolve" else "On fixing"
+            summaries = (*summaries, f"{label}: {report.summary}")
+            summaries = (summaries[0], *summaries[1:][1 - _SUMMARIES_KEPT :])
+        if rounds and report.replies:
+            replies = tuple(dict.fromkeys((*rounds[-1].replies, *report.replies)))
+            rounds = (*rounds[:-1], replace(rounds[-1], replies=replies))
+        return Handover(
+            summaries,
+            tuple(dict.fromkeys((*self.concerns, *report.concerns)))[-_CONCERNS_KEPT:],
+            tuple(dict.fromkeys((*self.lessons, *report.lessons)))[-LESSONS_KEPT:],
+            rounds,
+            report.message or self.message,
+        )
+
+    def with_rejection(self, review: Review) -> "Handover":
+        return self._with_round(Round(review.findings or (Finding(review.summary),), review.reviewer))
+
+    def with_failed_check(self, cause: str) -> "Handover":
+        return self._with_round(Round((Finding(cause),)))
+
+    def without_lesson(self, id: str) -> "Handover":
+        return replace(self, lessons=tuple(lesson for lesson in self.lessons if lesson.id != id))
+
+    def _with_round(self, latest: Round) -> "Handover":
+        return replace(self, rounds=(*self.rounds, latest)[-_ROUNDS_KEPT:])
