@@ -17,6 +17,7 @@ from gitstate.store.database import Database
 from gitstate.store.index import Index
 from gitstate.store.keys import fingerprint
 from gitstate.store.objects import Objects, StateCommit
+from gitstate.store.older_readers import unwrapped
 
 Progress = Callable[[int, int], None]
 """Is told how much is done, out of about how much; and (0, 0) at the end."""
@@ -122,7 +123,7 @@ class Ingest:
         return self._signers[commit.public_key]
 
     def _add_commit(self, id: str, commit: StateCommit, arrivals: dict[str, list[_Arrival]]) -> None:
-        payload = commit.payload or {}
+        payload = unwrapped(commit.payload or {})
         clock, events = payload.get("clock"), payload.get("events")
         if commit.problem or type(clock) is not int or not 0 < clock < _MAX_CLOCK or not _are_events(events):
             self._clean[id] = False

@@ -11,6 +11,7 @@ from gitstate.model.apply import apply
 from gitstate.model.events import Event
 from gitstate.model.task import Task
 from gitstate.store import codec, refs
+from gitstate.store.older_readers import wrapped
 from gitstate.store.store import Store
 
 Companions = Callable[[Mapping[str, Task]], Sequence[RefUpdate]]
@@ -41,7 +42,7 @@ def _append(store: Store, events: Sequence[Event], companions: Companions | None
     payload = {
         "clock": index.latest_clock(parents, tasks) + 1,
         "host": os.uname().nodename,
-        "events": [codec.fields_of(event) for event in events],
+        **wrapped([codec.fields_of(event) for event in events]),
         "checked": all(map(index.is_clean, parents)),
     }
     new = store.objects.write(

@@ -3,6 +3,7 @@
 Never make a released version's sample again. `scripts/make_format_sample.py` makes the next.
 """
 
+import base64
 import json
 import re
 from pathlib import Path
@@ -16,6 +17,7 @@ from gitstate.store.codec import READABLE_VERSIONS
 from gitstate.store.leases import Lease
 from gitstate.store.permits import Permit
 from tests.support.formats import opened, reading, sample
+from tests.support.repo import queue
 
 PAGE = Path(__file__).parents[2] / "docs/format.md"
 
@@ -59,6 +61,20 @@ def test_work_saved_by_version_2_is_carried_on(tmp_path, repo):
         ["gated", "interrupted"],
         ["interrupted implement"],
     )
+
+
+def test_version_1_can_tell_which_entry_a_newer_version_has_started(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.grind("claim", "a")
+
+    trailer = repo.git("log", "--glob=refs/grind/log", "--format=%(trailers:key=Grind-Data,valueonly)")
+    data = msgspec.msgpack.decode(base64.b64decode(trailer))
+
+    created, unknown = data["events"]
+    assert (data["v"], created["kind"], created["id"]) == (1, "created", "a")
+    assert created.keys() == {"kind", "task", "at", "id", "state", "definition"}  # Any other would hide it.
+    assert (unknown["task"], unknown["kind"] in EVENT_TYPES) == (created["task"], False)
+    assert [item["kind"] for item in repo.json("get", "a")["task"]["history"]] == ["created", "claimed"]
 
 
 def test_the_page_names_every_stored_kind_and_field():
