@@ -141,7 +141,7 @@ def test_a_task_landed_locally_elsewhere_is_not_redone_and_its_dependant_waits_f
     summary = second.run()
 
     assert (second.state("a"), second.sessions(), hub.landed()) == ("completed", [], [])
-    assert "not in main here" in summary["waiting"][0]["reason"]
+    assert "not in the target here" in summary["waiting"][0]["reason"]
     first.git("push", "-q")
     second.run()
     assert second.landed() == ["a", "b"]

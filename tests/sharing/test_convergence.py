@@ -76,13 +76,13 @@ class Clones:
     def _join(self, name):
         clone = self.hub.clone(self.folder / name)
         with Workspace(clone.path) as workspace:
-            sharing.share_through(workspace, sharing.open_remote(workspace, "origin"))
+            sharing.share_through(workspace, workspace.open_remote("origin"))
         return clone
 
 
 def sync(clone):
     with Workspace(clone.path) as workspace:
-        sharing.sync(workspace, sharing.open_remote(workspace))
+        sharing.sync(workspace, workspace.open_remote())
 
 
 def everything(clone, ids):
