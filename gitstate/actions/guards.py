@@ -19,11 +19,14 @@ def idle_task(workspace: Workspace, name: str) -> Task:
 
 
 def not_yet_in_effect(workspace: Workspace, task: Task) -> str:
-    """What to add once a task was stopped here, if another machine might still land it."""
-    lease = workspace.lease_on(task.key)
-    if not workspace.settings.remote or (lease and workspace.leases.is_local(lease)):
+    """What to add once a task was stopped here, if another machine might still land it.
+
+    A lease of this clone's is no proof against that: it may have expired, or its run may yet die.
+    """
+    if not workspace.settings.remote:
         return ""
-    if lease:
+    lease = workspace.lease_on(task.key)
+    if lease and not workspace.leases.is_local(lease):
         return (
             f"This is not yet in effect: {lease.holder} has the task, and may land it before it hears. "
             "Tell it now: git grind sync"

@@ -91,8 +91,8 @@ def _set(workspace: Workspace, task: Task, *, held: bool) -> Document:
         events += settling
     task = record(workspace, task, *events) if events else task
     preface = not_yet_in_effect(workspace, task) if held else ""
-    if held and not preface and workspace.lease_on(task.key):
-        preface = "A run is working on it now; to interrupt that: git grind stop --now"
+    if held and (lease := workspace.lease_on(task.key)) and workspace.leases.is_local(lease):
+        preface = f"A run is working on it now; to interrupt that: git grind stop --now\n{preface}".strip()
     return current(workspace, task, preface)
 
 

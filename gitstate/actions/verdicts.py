@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from gitstate.actions.envelope import Document, current
-from gitstate.actions.guards import require, require_person
+from gitstate.actions.guards import not_yet_in_effect, require, require_person
 from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
 from gitstate.actions.requests import OnTask, doc
@@ -53,7 +53,9 @@ def verdict(
         _require_unchanged(task, change, request)
     review = Review(reviewer, approved, workspace.repository.identity.name, summary, findings, change)
     event = e.Reviewed(review) if subject == "implementation" else e.SpecificationReviewed(review)
-    return current(workspace, record(workspace, task, event))
+    task = record(workspace, task, event)
+    # Somebody in another clone may have approved it meanwhile.
+    return current(workspace, task, "" if approved else not_yet_in_effect(workspace, task))
 
 
 class Approve(Approval, kw_only=True):
