@@ -1,5 +1,6 @@
 """What an edit does to a task in the log."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -41,19 +42,30 @@ def _with_entry(task: Task, event: e.Edited, entry: Definition) -> Task:
     if event.settles:
         definition, clashes = replace(entry, labels=before.labels), list[Clash]()
     else:
-        # Whoever edits a field again, having had either side of its clash, has settled that.
-        touched = entry_text.changed_fields(event.replaces, entry) if event.replaces else set()
-        sides = {clash.field: (clash.kept, clash.other) for clash in task.clashes if clash.field in touched}
-        base = event.replaces and entry_text.with_fields(
-            event.replaces, before, entry_text.having(event.replaces, sides)
-        )
-        definition, clashes = entry_text.merge(base, before, entry)
-        still = (clash for clash in task.clashes if clash.field not in touched)
-        clashes = list({clash.field: clash for clash in (*still, *clashes)}.values())
+        definition, clashes = entry_text.merge(event.replaces, before, entry)
+        clashes = _unsettled(task.clashes, clashes, event.replaces, entry, definition)
     assert entry.source and definition.source
     task = replace(task, id=event.id or task.id, definition=definition, clashes=tuple(clashes))
     task = _remembering(_remembering(task, entry.source.digest), definition.source.digest)
     return _restarted(task) if entry_text.request_of(before) != entry_text.request_of(definition) else task
+
+
+def _unsettled(
+    old: Sequence[Clash],
+    new: Sequence[Clash],
+    replaces: Definition | None,
+    entry: Definition,
+    now: Definition,
+) -> list[Clash]:
+    """An edit moves only its own side of a clash, since its author may never have seen the other.
+
+    So a clash lasts until both sides read the same.
+    """
+    was = entry_text.shown_fields(replaces) if replaces else {}
+    edited, kept = entry_text.shown_fields(entry), entry_text.shown_fields(now)
+    left = (x for x in old if not x.other == was.get(x.field, "") != edited.get(x.field, ""))
+    clashes = (replace(clash, kept=kept.get(clash.field, "")) for clash in (*left, *new))
+    return [clash for clash in dict.fromkeys(clashes) if clash.kept != clash.other]
 
 
 def _remembering(task: Task, digest: str | None) -> Task:

@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -84,24 +83,10 @@ def merge(base: Definition | None, ours: Definition, theirs: Definition) -> tupl
     return merged, clashes
 
 
-def changed_fields(before: Definition, now: Definition) -> set[str]:
-    old, new = _fields(before) | {_HEADING: before.title}, _fields(now) | {_HEADING: now.title}
-    return {name for name in old | new if old.get(name) != new.get(name)}
-
-
-def having(definition: Definition, texts: Mapping[str, Sequence[str]]) -> list[str]:
-    """The names of the fields that read as one of the texts given for them."""
-    fields = _fields(definition) | {_HEADING: definition.title}
-    return [name for name in texts if clip(fields.get(name, ""), _LONGEST_SHOWN) in texts[name]]
-
-
-def with_fields(definition: Definition, other: Definition, names: Sequence[str]) -> Definition:
-    """The definition, with these fields of its text as the other has them."""
-    if not names:
-        return definition
-    fields = _fields(definition) | {name: _fields(other).get(name, "") for name in names}
-    title = other.title if _HEADING in names else definition.title
-    return replace(definition, title=title, description="\n".join(filter(None, fields.values())))
+def shown_fields(definition: Definition) -> dict[str, str]:
+    """Each field as a clash quotes it."""
+    fields = {name: clip(text, _LONGEST_SHOWN) for name, text in _fields(definition).items()}
+    return fields | {_HEADING: definition.title}
 
 
 def _fields(definition: Definition) -> dict[str, str]:

@@ -20,7 +20,7 @@ def premise(task: Task, event: e.Event) -> str:
             return _claim_of(task) if task.outside_claim else _NO_CLAIM
         case e.SpecificationReviewed() | e.SliceApproved():
             return digest_of(task.plan, task.plan_id)
-        case e.Specified() | e.Implemented() if event.under:
+        case e.Specified() | e.Implemented() | e.Revised() if event.under:
             return digest_of(*request_of(task.definition))
         case e.Unblocked():
             return digest_of(task.block.reason, repr(task.failures)) if task.block else ""
