@@ -185,6 +185,7 @@ class Settings:
     setup = Setting(text, "", "Command that installs a worktree's dependencies. Default: detected.")
     verify = Setting(switch, "true", "Verify each change before it lands.")
     verify_command = Setting(text, "", "Command that verifies a change. Default: detected.")
+    try_new_tests = Setting(switch, "true", "Run a change's new tests without the rest of it, in spare time.")
     review = Setting(switch, "true", "Have a second, read-only session review each change.")
     review_backend = Setting(text, "", "Backend for reviews. Default: the same as for the work.")
     review_model = Setting(text, "", "Model for reviews. Default: the same as for the work.")

@@ -49,6 +49,7 @@ def envelope(
         "waivers": task.waivers,
         "set_aside": task.set_aside,
         "verification": task.verification,
+        "audit": task.audit,
         "reviews": task.reviews,
         "blocked": task.block,
         "pull_request": task.pull_request,

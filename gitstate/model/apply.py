@@ -140,6 +140,7 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.Restarted():
             return replace(task, change=None, reviews={}, last_failure=event.reason)
         case e.Verified():
+            task = replace(task, audit=event.audit or task.audit)
             return _verified(
                 replace(task, change=event.change or task.change, screened=()), event.verification
             )

@@ -9,6 +9,7 @@ from gitstate.model.usage import Usage
 from gitstate.model.values import (
     DEFAULT_ATTEMPTS,
     DEFAULT_FIXES,
+    Audit,
     Change,
     Claim,
     Definition,
@@ -258,6 +259,8 @@ class Verified(Event, frozen=True):
     verification: Verification
     change: Change | None = None
     """The work as it was checked, when nothing else has recorded it."""
+    audit: Audit | None = None
+    """It replaces the task's last one."""
 
     @property
     def trigger(self) -> str:

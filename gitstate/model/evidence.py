@@ -2,6 +2,9 @@
 
 from gitstate.model.task import Task
 from gitstate.model.text import flat
+from gitstate.model.values import NewTests
+
+NEW_TESTS: dict[NewTests, str] = {"fail": "fail without the change", "pass": "pass even without the change"}
 
 
 def describe_evidence(task: Task) -> str:
@@ -13,7 +16,7 @@ def describe_evidence(task: Task) -> str:
         lines.append(f"No change: {task.change.no_change}")
     lines += [f"Summary: {summary}" for summary in task.handover.summaries]
     lines += [f"Concern: {concern}" for concern in task.handover.concerns]
-    lines.append(f"Verification: {_verification(task)}")
+    lines += [f"Verification: {_verification(task)}", *describe_tests(task)]
     approvals = [review for review in task.reviews.values() if task.approved_by(review.reviewer)]
     for review in approvals:
         summary = f": {review.summary}" if review.summary else ""
@@ -43,8 +46,26 @@ def _verification(task: Task) -> str:
         return "unverified"
     if result.reported:
         return f"reported as passed ({', '.join(result.checks) or 'no checks'}), not run by git grind"
-    remarks = (
-        ", with the commits that landed on top of it" * bool(result.batch)
-        + ", flaky: it failed once first" * result.flaky
+    remarks = {
+        "with the commits that landed on top of it": result.batch,
+        "flaky: it failed once first": result.flaky,
+    }
+    outcome = "weakened" if task.has_weakened_check() else "passed"
+    return ", ".join(
+        (f"{outcome} ({result.command})", *(text for text, applies in remarks.items() if applies))
     )
-    return f"passed ({result.command}){remarks}"
+
+
+def describe_tests(task: Task) -> list[str]:
+    """What is known about the tests of the change as it stands, a line for each fact."""
+    result, audit, change = task.verification, task.audit, task.change
+    lines = []
+    if result and result.counts and change and result.content == change.content:
+        lines.append(f"Tests: {result.counts.ran} ran, {result.counts.skipped} skipped")
+    if audit:
+        lines += [f"Weakened check: {item}" for item in audit.weakened]
+    if audit and change and audit.change == change.id:
+        lines += [f"Edited tests: {item}" for item in audit.remarks]
+        if audit.new_tests:
+            lines.append(f"New tests: {NEW_TESTS[audit.new_tests]}")
+    return lines

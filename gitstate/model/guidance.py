@@ -4,6 +4,7 @@ import shlex
 from datetime import date, timedelta
 from typing import Literal
 
+from gitstate.model.evidence import describe_tests
 from gitstate.model.handover import Round
 from gitstate.model.task import FIXES, Task
 from gitstate.model.values import GateName, Review, ScreenFinding
@@ -237,13 +238,16 @@ def _implement(task: Task, place: str) -> str:
 def _human_review(task: Task) -> str:
     change, result, review = task.change, task.verification, task.reviews.get("agent")
     verified = "passed" + " (as reported)" * result.reported if result and result.passed else "none"
+    verified = "weakened" if task.has_weakened_check() else verified
     return _lines(
         f"A person must approve or reject this change. {_ASK}",
         change and change.no_change and f"The agent says that no change is needed: {change.no_change}",
         change and change.edits_settings and "It changes git grind's own settings in .grind/.",
         _lines(*(f"Concern: {concern}" for concern in task.handover.concerns)),
         _rounds([item for item in task.handover.rounds if item.reviewer == "human"][-1:]),
+        task.has_weakened_check() and "It passes only because it weakens the check.",
         f"Verification: {verified}",
+        *describe_tests(task),
         review and task.approved_by("agent") and f"Agent review: approved. {review.summary}".rstrip(),
         f"The change: {diff_command(task)}",
         f"To approve: {command_line(task, 'approve', this_change(task))}",

@@ -6,6 +6,7 @@ from gitstate.model.usage import Usage
 from gitstate.model.values import (
     DEFAULT_ATTEMPTS,
     DEFAULT_FIXES,
+    Audit,
     Block,
     Change,
     Claim,
@@ -93,6 +94,7 @@ class Task(Value, frozen=True):
     """What the screen found in its work as that stands."""
     waivers: tuple[Waiver, ...] = ()
     verification: Verification | None = None
+    audit: Audit | None = None
     specification_reviews: dict[Reviewer, Review] = {}
     reviews: dict[Reviewer, Review] = {}
     rejections: tuple[Review, ...] = ()
@@ -179,7 +181,11 @@ class Task(Value, frozen=True):
         # On a pull request, the approval that answers a person's rejection is their merging it.
         was_rejected = "human_review" in self.failures and not self.pull_request
         required = asked_for or was_rejected or unconfirmed or (change and change.edits_settings)
-        return bool(required) and not self.approved_by("human")
+        return bool(required or self.has_weakened_check()) and not self.approved_by("human")
+
+    def has_weakened_check(self) -> bool:
+        """Only a later audit clears this, so a run with no check cannot."""
+        return bool(self.audit and self.audit.weakened)
 
     def closed_gates(self) -> tuple[GateName, ...]:
         needs: dict[GateName, bool] = {

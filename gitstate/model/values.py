@@ -112,6 +112,13 @@ class Change(Value, frozen=True):
     edits_settings: bool = False
 
 
+class Counts(Value, frozen=True):
+    """The numbers of tests that a check printed."""
+
+    ran: int
+    skipped: int
+
+
 class Verification(Value, frozen=True):
     passed: bool
     content: str
@@ -124,6 +131,23 @@ class Verification(Value, frozen=True):
     checks: dict[str, str] = {}
     batch: str = ""
     """The content that the command ran on, when that had other tasks' changes on top of this one."""
+    counts: Counts | None = None
+
+
+NewTests = Literal["", "fail", "pass"]
+
+
+class Audit(Value, frozen=True):
+    """What a change does to the tests, and what its passing them is worth."""
+
+    change: str
+    """The id of the change. As for a review, a clean rebase keeps it."""
+    weakened: tuple[str, ...] = ()
+    """Edits to tests, or to how they are run, without which the check fails."""
+    remarks: tuple[str, ...] = ()
+    """Its other edits to existing tests."""
+    new_tests: NewTests = ""
+    """What its new tests do without the rest of it. Empty if that was not tried."""
 
 
 class ScreenFinding(Value, frozen=True):

@@ -117,6 +117,7 @@ class Coordinator:
                 )
             case m.Do():
                 slot, job = self._slots[effect.slot], picker.jobs[effect.key]
+                job.has_idle_slot = effect.is_idle
                 self._start(
                     lambda: do_step(slot, job, effect.step),
                     lambda: m.Finished(effect.slot, self._given_up([effect.key])),

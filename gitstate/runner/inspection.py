@@ -19,7 +19,7 @@ from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.stages.planning import try_to_plan
 from gitstate.runner.stages.reviewing import ask_reviewer, record_review
-from gitstate.runner.stages.verifying import check
+from gitstate.runner.stages.verifying import check_and_audit
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.runner.worktrees.slots import hold_slot, take_slots
@@ -31,9 +31,10 @@ def verify_now(run: Run, task: Task) -> tuple[Task, Verification]:
     if not run.config.verify_command:
         raise GrindError("there is no verify command; pass --verify-command CMD, or set grind.verifyCommand")
     with _borrowed(run, task) as (slot, job, change, commit):
-        result = replace(check(slot, job, commit), content=change.content)
+        result, audit = check_and_audit(slot, job, change, commit)
+        result = replace(result, content=change.content)
         if find_row(job.task, "verification_passed"):
-            job.record(e.Verified(result, change))
+            job.record(e.Verified(result, change, audit))
         elif not result.passed and find_row(job.task, "work_refused"):
             job.record(e.WorkRefused(result))
         return job.task, result

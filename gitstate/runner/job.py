@@ -42,6 +42,8 @@ class Job:
         self.footing = ""
         self.must_rebase = bool(task.change)
         self.has_had_session = False
+        self.has_idle_slot = False
+        """Whether no other task wanted the slot of its current step, or one like it."""
         self.is_reworded = False
         self.is_up_to_date = False
         """Whether it has been put on the target's tip for its pull request."""

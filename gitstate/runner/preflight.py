@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
 from gitstate.errors import GrindError
+from gitstate.evidence.names import is_test_file
 from gitstate.git.batch import require_recent
-from gitstate.git.process import GitError
+from gitstate.git.process import GitError, split_paths
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agent_checks import check_backend, check_model, unfit_agents
 from gitstate.runner.context import Run
@@ -41,7 +42,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "needs": _needs,
         "remote": _remote,
     }
-    tests |= {} if run.config.is_merge else {"backend": check_backend}
+    tests |= {} if run.config.is_merge else {"backend": check_backend, "verify": _verify}
     tests |= {"budget": spending_limits} if thorough else {}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
@@ -177,6 +178,18 @@ def _sandbox(run: Run) -> str:
     sandbox = run.config.sandbox
     sandbox.check_settings()
     return sandbox.mechanism.name + sandbox.caveats
+
+
+def _verify(run: Run) -> str:
+    if run.config.verify_command or not run.settings.verify:
+        return run.config.verify_command or "switched off"
+    listing = run.repository.git.run("ls-tree", "-r", "-z", "--name-only", "--full-tree", run.config.start)
+    if test := next(filter(is_test_file, split_paths(listing)), None):
+        raise GrindError(
+            f"this repository has tests, such as {test}, but no command to run them was found. "
+            "Give one with --verify-command CMD, or pass --no-verify to land work unverified"
+        )
+    return "no tests were found"
 
 
 def _needs(run: Run) -> str:

@@ -36,6 +36,7 @@ _FREE_TEXT |= dict.fromkeys(
 )
 _FREE_TEXT |= dict.fromkeys(("policies", "headings", "labels", "tags", "file", "severity"), _SHORT_TEXT)
 _FREE_TEXT |= dict.fromkeys(("concerns", "replies", "lessons"), _SHORT_TEXT)
+_FREE_TEXT |= dict.fromkeys(("weakened", "remarks"), 500)
 
 # What cannot be in the fields that reach git, the file system or a session's environment.
 _FORBIDDEN = dict.fromkeys(

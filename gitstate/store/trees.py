@@ -1,8 +1,11 @@
-"""Comparing two trees without starting git. Only the folders that differ are read."""
+"""Comparing and editing trees without starting git. Only the folders that differ are read."""
 
 import os
 import stat
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from dulwich.objects import Blob, ObjectID, Tree
 
 from gitstate.store.store import Store
 
@@ -58,3 +61,27 @@ def differences(store: Store, old: str, new: str) -> list[Difference]:
             if left or right:
                 folders.append((f"{prefix}{name}/", left, right))
     return found
+
+
+def file_entry(store: Store, mode: int, text: str) -> Entry:
+    """Stores a file's content. The caller holds the store's lock."""
+    return Entry(mode, store.objects.add(Blob.from_string(text.encode(errors="surrogateescape"))))
+
+
+def with_entries(store: Store, tree: str, changes: Mapping[str, Entry]) -> str:
+    """Stores `tree` with these paths set, or removed by an empty entry. The caller holds the store's lock."""
+    items = entries(store, tree) | {path: entry for path, entry in changes.items() if "/" not in path}
+    below: dict[str, dict[str, Entry]] = {}
+    for path, entry in changes.items():
+        folder, _, rest = path.partition("/")
+        if rest:
+            below.setdefault(folder, {})[rest] = entry
+    for folder, inner in below.items():
+        old = items.get(folder, Entry())
+        if old.is_folder or any(entry.id for entry in inner.values()):
+            items[folder] = Entry(stat.S_IFDIR, with_entries(store, old.id if old.is_folder else "", inner))
+    result = Tree()
+    for name, entry in items.items():
+        if entry.id:
+            result.add(os.fsencode(name), entry.mode, ObjectID(entry.id.encode()))
+    return store.objects.add(result)

@@ -111,6 +111,8 @@ def need(workspace: Workspace, task: Task) -> Document:
     else:
         subject = "plan" if task.state == "specification_review" else "change"
         reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"
+        if task.has_weakened_check():
+            reason = f"it passes only by weakening the check, so {reason}"
         command = [guidance.command_line(task, "approve", guidance.this_change(task))]
     return waiting_item(task, reason, "".join(command))
 

@@ -135,7 +135,7 @@ def test_gate_files_and_removed_or_skipped_tests_are_pointed_out(repo):
     repo.run("--setup=true", work=work, review=APPROVE)
 
     cautions = repo.prompt("a", "review").partition("Look closely")[2].partition("diff --git")[0]
-    assert [x for x in ("Makefile", "test_b.py", "test_two", "mark.skip") if x not in cautions] == []
+    assert [x for x in ("Makefile", "test_b.py", "test_two", "skips test_one") if x not in cautions] == []
 
 
 def test_nothing_that_a_reviewer_writes_lands(repo):

@@ -99,6 +99,8 @@ class Do(Struct, frozen=True):
     key: str
     step: Step
     slot: int
+    is_idle: bool = False
+    """It is a check slot, and no other task waits for one."""
 
 
 class LandBatch(Struct, frozen=True):

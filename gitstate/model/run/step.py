@@ -68,7 +68,10 @@ class _Turn:
                 slot = task.last_slot if task.last_slot in free else free[0]
                 assert slot is not None
                 self.state.tasks[key] = replace(task, slot=slot, last_slot=slot, since=self.now)
-                self.effects.append(m.Do(key, task.step, slot))
+                is_idle = bool(pool) and not any(
+                    isinstance(x.step, Verify | Land) for _, x in self._waiting()
+                )
+                self.effects.append(m.Do(key, task.step, slot, is_idle))
 
     def _looked(self, looked: m.Looked) -> None:
         state = self.state

@@ -1,17 +1,14 @@
 """A fresh, read-only session judges the exact change."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from gitstate import toolchains
 from gitstate.agents import schemas
 from gitstate.agents.answers import read_review
 from gitstate.agents.backend import Outcome
 from gitstate.agents.prompt import quoted, section
-from gitstate.git.process import split_paths
 from gitstate.model import events as e
 from gitstate.model.rework import rework_slices
 from gitstate.model.task import Task
@@ -20,7 +17,7 @@ from gitstate.model.values import Finding, Review
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing.transplant import squash_message
 from gitstate.runner.providers.sessions import hold_session
-from gitstate.runner.stages import ignored
+from gitstate.runner.stages import auditing, ignored
 from gitstate.runner.stages.briefs import (
     brief,
     earlier_rounds,
@@ -35,13 +32,6 @@ from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.slices import read_slices
 
 MAX_FINDINGS = 50
-_TEST_FILE = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__)/|(?:^|[/_.-])(?:test|spec)s?[_.-]", re.IGNORECASE
-)
-_TEST = re.compile(rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\(|#\[(?:\w+::)?test\]|@Test\b)")
-_SKIP = re.compile(
-    rb"mark\.(?:skip|xfail)|unittest\.skip|\.skipTest\(|\.(?:skip|only|Skip(?:f|Now)?)\(|\bx(?:it|describe)\(|#\[ignore|@Disabled"
-)
 
 
 def review(slot: Slot, job: Job) -> None:
@@ -131,7 +121,7 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         earlier_rounds([item for item in task.handover.rounds if item.reviewer]),
         _proposed_lessons(task),
         section("Verification", passed or "None was run."),
-        section("Look closely at these", quoted("\n".join(_cautions(slot, base, commit, diff)))),
+        auditing.for_reviewer(job, base, commit),
     )
     prompt = brief(
         job,
@@ -192,31 +182,3 @@ def verdict_of(job: Job, outcome: Outcome, prompt: str, change: str) -> Review |
     return Review(
         "agent", approved, job.last_agent, answer.summary, findings, change, message, in_session=True
     )
-
-
-def _cautions(slot: Slot, base: str, commit: str, diff: Path) -> list[str]:
-    listing = split_paths(
-        slot.run.repository.git.run("diff-tree", "-r", "-z", "--name-status", "--no-renames", base, commit)
-    )
-    changes = list(zip(listing[::2], listing[1::2], strict=True))
-    cautions = [
-        f"{path}: defines how the project is verified"
-        for _, path in changes
-        if toolchains.defines_verification(path)
-    ]
-    cautions += [
-        f"{path}: a test file was removed"
-        for kind, path in changes
-        if kind == "D" and _TEST_FILE.search(path)
-    ]
-    path = ""
-    with diff.open("rb") as lines:
-        for line in lines:
-            if line.startswith((b"--- a/", b"+++ b/")):
-                path = line[6:].decode(errors="replace").strip()
-            elif (line[:1] == b"-" and _TEST.match(line, 1)) or (
-                line[:1] == b"+" and _SKIP.search(line[:500])
-            ):
-                what = "a test was removed or renamed" if line[:1] == b"-" else "a test may be skipped"
-                cautions.append(f"{path}: {what}: {line[1:200].decode(errors='replace').strip()}")
-    return cautions[:100] + [f"... and {len(cautions) - 100} more"] * (len(cautions) > 100)

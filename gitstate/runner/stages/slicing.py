@@ -11,7 +11,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening
 from gitstate.runner.stages.capture import Made
-from gitstate.runner.stages.verifying import run_twice
+from gitstate.runner.stages.checking import run_twice
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import shell
 from gitstate.store.slices import read_slices

@@ -1,50 +1,74 @@
-"""Running the verify command on a commit as it was made."""
+"""Verifying a task's change: its check has to pass, and not because the change has weakened it."""
 
-from typing import NamedTuple
+from msgspec.structs import replace
 
 from gitstate.model import events as e
-from gitstate.model.values import Verification
+from gitstate.model.text import clip
+from gitstate.model.values import Audit, Change, Verification
 from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import content
-from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.runner.stages.auditing import audit_change
+from gitstate.runner.stages.checking import has_passed, run_once, run_twice
+from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import shell
 
+_QUICK = 3.0
+"""Seconds under which a check is worth running once more, though a session waits for the slot."""
+_WEAKENED = """\
+The check passes only because this change weakens it:
+{edits}
+Put those parts back as the target has them, and make the code pass. If the task calls for these edits, \
+leave them and say why: a person will decide.
 
-class CheckOutcome(NamedTuple):
-    output: str
-    """Empty if it passed."""
-    flaky: bool
-    seconds: float
+With the target's version of those parts, the check fails:
+{failure}"""
 
 
 def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verification:
     """A pass is never run again. A failure is, once and alone, before it counts."""
     run, command, id = job.run, job.run.config.verify_command, content(job, commit)
-    if id in run.checks.passed or run.store.index.has_passed(id, command):
+    if has_passed(job, id):
         return Verification(True, id, command)
     run.tell("phase", "verifying", slot.number, job.task.id)
-    outcome = run_twice(slot, job, commit, shell(command), retry=retry)
+    outcome = (run_twice if retry else run_once)(slot, job, commit, shell(command))
     if not outcome.output:
         run.checks.passed.add(id)
-    return Verification(not outcome.output, id, command, outcome.output, outcome.flaky, outcome.seconds)
-
-
-def run_twice(slot: Slot, job: Job, commit: str, argv: list[str], *, retry: bool = True) -> CheckOutcome:
-    with job.run.checks.shared():
-        seconds, output = _execute(slot, job, commit, argv)
-    failed_once = bool(output)
-    if failed_once and retry:
-        with job.run.checks.alone():
-            seconds, output = _execute(slot, job, commit, argv)
-    return CheckOutcome(output, failed_once and not output, round(seconds, 3))
+    return Verification(
+        not outcome.output, id, command, outcome.output, outcome.flaky, outcome.seconds, counts=outcome.counts
+    )
 
 
 def verify(slot: Slot, job: Job) -> None:
-    judge(slot, job, check(slot, job, job.change.commit))
+    result, audit = check_and_audit(slot, job, job.change, job.change.commit)
+    if audit and not result.passed:  # The base is beside the point: it may be the task to mend that.
+        job.run.tell("failed", f"the check is weakened: {audit.weakened[0]}", slot.number, job.task.id)
+        job.record(e.Verified(result, audit=audit))
+    else:
+        judge(slot, job, result, audit)
 
 
-def judge(slot: Slot, job: Job, result: Verification) -> None:
+def check_and_audit(slot: Slot, job: Job, change: Change, commit: str) -> tuple[Verification, Audit | None]:
+    """A weakened check fails once, for the sake of a fix. After that it passes, and its audit holds the task.
+
+    The audit is None where the log needs no new one.
+    """
+    result, task, config = check(slot, job, commit), job.task, job.run.config
+    if not result.passed or (task.audit and task.audit.change == change.id):
+        return result, None
+    is_free = job.has_idle_slot if config.has_check_pool else 0 < result.seconds < _QUICK
+    has_time = is_free and slot.is_disposable and config.settings.try_new_tests
+    audit, failure = audit_change(slot, job, change.id, change.base, commit, has_time=has_time)
+    has_fix_left = task.failures.get("verification", 0) < task.cap("verification")
+    awaits_check = task.state == "verify" and not config.is_merge
+    if failure and awaits_check and has_fix_left and not task.has_weakened_check():
+        edits = "\n".join(f"- {item}" for item in audit.weakened)
+        output = _WEAKENED.format(edits=clip(edits, 1500), failure=failure)
+        return replace(result, passed=False, output=output, counts=None), audit
+    return result, audit if task.audit or audit != Audit(change.id) else None
+
+
+def judge(slot: Slot, job: Job, result: Verification, audit: Audit | None = None) -> None:
     """Logs the result, unless the base fails as well: then the failure is not the task's."""
     run = job.run
     baseline = (
@@ -55,7 +79,7 @@ def judge(slot: Slot, job: Job, result: Verification) -> None:
     if baseline is None or baseline.passed:
         if not result.passed:
             run.tell("failed", f"verification failed: {result.command}", slot.number, job.task.id)
-        job.record(e.Verified(result) if job.task.state == "verify" else e.WorkRefused(result))
+        job.record(e.Verified(result, audit=audit) if job.task.state == "verify" else e.WorkRefused(result))
         return
     cause = f"{run.config.target} already fails `{result.command}`"
     job.record(e.Deferred(f"{cause}, and this task does not mend that"))
@@ -70,16 +94,3 @@ def judge(slot: Slot, job: Job, result: Verification) -> None:
     if job.has_had_session:
         run.control.end(ending)
     run.control.last_word = job.change.base, ending
-
-
-def _execute(slot: Slot, job: Job, commit: str, argv: list[str]) -> tuple[float, str]:
-    slot.go_to(commit)
-    try:
-        if slot.set_up(job.task):
-            slot.reset(commit)
-    except SetupFailed as failure:
-        return 0, str(failure)
-    job.run.tally.count_check()
-    result = slot.execute(argv, job.task, "verify")
-    slot.rest()
-    return result

@@ -170,12 +170,14 @@ class Slot(ABC):
         """True if that took a command. A commit that was just made here had its setup first."""
         return not self._clean_at and self.dependencies.set_up(task)
 
-    def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
+    def execute(
+        self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"", log: Path | None = None
+    ) -> tuple[float, str]:
         """Runs the project's own code, confined and with a time limit.
 
         Returns its seconds and, only if it failed, why.
         """
-        log, own_limit = self.log_path(task, purpose), self.run.settings.verify_timeout
+        log, own_limit = log or self.log_path(task, purpose), self.run.settings.verify_timeout
         limit = min(own_limit, max(self.run.control.time_left(), _OVERTIME))
         self.lend(is_setup=purpose == "setup")
         environ, confinement = self.confined(Access(is_setup=purpose == "setup"))
