@@ -9,16 +9,12 @@ from functools import cached_property
 from posixpath import basename, dirname, splitext
 from typing import NamedTuple
 
-from gitstate.evidence.edits import WORD, Edit, Reader, code_lines, decoded, indent
+from gitstate.evidence.edits import WORD, Edit, Reader, code_lines, indent
 from gitstate.evidence.manifests import config_sections, joined, json_object, make_parts, package_scripts
 from gitstate.evidence.names import is_test_file
+from gitstate.evidence.reach import MAKEFILE, SCRIPT, reached_words
 
-_MAKEFILE = re.compile(r"(GNUm|[Mm])akefile|.*\.mk|\.?[Jj]ustfile")
-_ENTRY_POINTS = ("GNUmakefile", "makefile", "Makefile", "justfile", "Justfile", "package.json")
 _MAKE_WIDE = {"SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".IGNORE", ".ONESHELL"}
-_SCRIPT = re.compile(
-    r"(?i)(.*[/_.-])?(checks?|(run)?tests?|verify|ci|lint)([/_-][\w-]+)?(\.(sh|bash|py|[cm]?js))?"
-)
 _SHARED = re.compile(r"pyproject\.toml|setup\.cfg|Cargo\.toml")
 _CHECKING_SECTION = re.compile(
     r"(tool[.:])?(pytest|coverage|mypy|pyright|ruff|flake8|pylint|tox|(workspace\.)?lints|test|lib)\b.*"
@@ -34,7 +30,8 @@ _BUILD = re.compile(r"CMakeLists\.txt|pom\.xml|build\.gradle(\.kts)?")
 _ABOUT_TESTS = re.compile(r"(?i)skipTests|test.?(skip|failure)|add_test|exclude|ignoreFailures|enabled")
 _NARROWING = re.compile(
     r"(?i)ignore|exclude|skip|deselect|disable|omit|norecursedirs|testpaths|python_(files|classes|functions)"
-    r"|test(match|regex|namepattern)|\binclude\b|\bf?grep\b|nocheck|passWithNoTests|collect-only|\b(off|allow)\b"
+    r"|test(match|regex|namepattern)|\binclude\b|--f?grep\b|\bf?grep\W?:|nocheck|passWithNoTests"
+    r"|collect-only|\b(off|allow)\b"
     r"|(test|harness|enabled)\s*=\s*false|(?<![\w-])(-[km]|--co)\b|WILL_FAIL"
 )
 _PYTEST_HOOK = re.compile(
@@ -63,14 +60,14 @@ def alterations(edits: Sequence[Edit], command: str, read_target: Reader) -> Ite
 
 
 class _Harness:
-    """The verify command with the make targets, package scripts and shell scripts that it leads to."""
+    """Examines the files of one change, each by its kind, against what the verify command leads to."""
 
     def __init__(self, edits: Sequence[Edit], command: str, read_target: Reader) -> None:
         self._edits, self._command, self._read_target = edits, command, read_target
 
     def examiner(self, path: str) -> Callable[[Edit], Alteration | None] | None:
         name = basename(path)
-        if _MAKEFILE.fullmatch(name):
+        if MAKEFILE.fullmatch(name):
             return self._makefile
         if name == "package.json":
             return self._package
@@ -78,35 +75,12 @@ class _Harness:
             return self._sections
         if _CONFIGURATION.fullmatch(name) or _BUILD.fullmatch(name) or name == "conftest.py":
             return self._configuration
-        return self._script if _SCRIPT.fullmatch(path) else None
+        return self._script if SCRIPT.fullmatch(path) else None
 
     @cached_property
     def _reached(self) -> set[str]:
-        """Every word of the commands that the check runs on the target, and some more."""
-        folders = {"", *(dirname(edit.path) for edit in self._edits if self.examiner(edit.path))}
-        bodies: dict[str, str] = {}
-        paths = {f"{folder}/{name}".lstrip("/") for folder in folders for name in _ENTRY_POINTS}
-        for path in paths | {edit.path for edit in self._edits if _MAKEFILE.fullmatch(basename(edit.path))}:
-            text = decoded(self._read_target(path)) or ""
-            parts = package_scripts(json_object(text)) if path.endswith(".json") else joined(make_parts(text))
-            for names, body in parts.items():
-                for name in names.split():
-                    bodies[name] = f"{bodies.get(name, '')} {body}"
-            if first := next((x for x, body in parts.items() if x[:1].isalpha() and "\n\t" in body), ""):
-                bodies["default goal"] = f"{bodies.get('default goal', '')} {first} all"
-        reached: set[str] = set()
-        texts = [self._command]
-        while texts:
-            text = texts.pop()
-            words = {word.removeprefix("./") for word in re.findall(r"[\w./:-]*\w", text)}
-            words |= {f"{when}{word}" for word in words for when in ("pre", "post")}
-            words |= {"default goal"} if re.search(r"\b(make|just)\s*($|[;&|)])", text) else set()
-            for word in words - reached:
-                script = decoded(self._read_target(word)) if _is_script(word) else None
-                texts += [bodies.get(word, ""), script or ""]
-            reached |= words
-            texts = list(filter(None, texts))
-        return reached
+        paths = [edit.path for edit in self._edits if self.examiner(edit.path)]
+        return reached_words(self._command, paths, self._read_target)
 
     @cached_property
     def _file_names(self) -> set[str]:
@@ -191,10 +165,16 @@ class _Harness:
         return Alteration(edit.path, "alters which checks run, or how", edit.old) if is_altered else None
 
     def _script(self, edit: Edit) -> Alteration | None:
-        is_run = edit.old is not None and (edit.path in self._reached or basename(edit.path) in self._reached)
-        if is_run and not is_test_file(edit.path) and self._alters_commands(edit.old or "", edit.new or ""):
-            return Alteration(edit.path, "alters a script that the check runs", edit.old)
-        return None
+        if edit.old is None or self._reached.isdisjoint((edit.path, basename(edit.path))):
+            return None
+        old, new = edit.old or "", edit.new or ""
+        if is_test_file(edit.path):  # Its other edits are those of a test.
+            is_altered = len(_NARROWING.findall(new)) > len(_NARROWING.findall(old)) and edit.path.endswith(
+                "sh"
+            )
+        else:
+            is_altered = self._alters_commands(old, new)
+        return Alteration(edit.path, "alters a script that the check runs", old) if is_altered else None
 
     def _alters_commands(self, old: str, new: str) -> bool:
         """Anything does but one more command, library or file."""
@@ -234,10 +214,6 @@ def _definitions(parts: Sequence[tuple[str, str]]) -> Counter[str]:
 
 def _stem(path: str) -> str:
     return splitext(basename(path))[0]
-
-
-def _is_script(word: str) -> bool:
-    return bool(_SCRIPT.fullmatch(word)) and not word.startswith(("/", ".."))
 
 
 def _hunks(old: str, new: str) -> Iterator[tuple[list[str], list[str], str]]:

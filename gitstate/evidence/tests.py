@@ -27,6 +27,7 @@ _SKIP = re.compile(
 _BUILD_TAG = re.compile(r"(?m)^//\s*(?:go:build|\+build) ")
 _ASSERTION = re.compile(r"(?i)assert|expect|should|require\.|raises|\bt\.(error|fatal|is|equal|deep|ok)")
 _IDLE = re.compile(r"(pass|return|true|exit 0|assert (True|1)|expect true toBe true|assert(True| ok)? true)?")
+_PRINTING = re.compile(r"\s*(echo|printf?|puts|console\.log)\b[^|]*$")
 _MOST_COMPARED = 200
 
 
@@ -93,8 +94,11 @@ def fate(test: Test, comparison: Comparison, subjects: frozenset[str]) -> Fate:
     if skips(successor.text) > skips(test.text):
         return "skipped"
     before, after = Counter(_statements(test.text)), Counter(_statements(successor.text))
-    lost = [line for line in code_lines(test.text) if _statement(line) in before - after]
-    if lost and not after - before and (_is_script(test) or has_cases(lost)):
+    fewer, more = before - after, after - before
+    lost = [line for line in code_lines(test.text) if _statement(line) in fewer]
+    gained = [line for line in code_lines(successor.text) if _statement(line) in more]
+    is_only_cut = all(map(_PRINTING.match, gained)) and (_is_script(test) or has_cases(lost))
+    if lost and (is_only_cut or _drops_a_call(test, lost, successor)):
         return "cut" if subjects.isdisjoint(terms("\n".join(lost))) else "obsolete"
     is_reformatted = _statement(test.text.replace(test.name, successor.name, 1)) == _statement(successor.text)
     if lost and not is_reformatted:
@@ -130,6 +134,13 @@ def _tests(outlines: dict[str, list[Part]]) -> Iterator[Test]:
 def _is_script(test: Test) -> bool:
     """Any command in a shell script can fail it."""
     return test.path.endswith((".sh", ".bash", ".bats"))
+
+
+def _drops_a_call(test: Test, lost: Sequence[str], successor: Test) -> bool:
+    """In a file of bare assertions, one may go while others come. Then something is no longer called."""
+    assertions = "\n".join(filter(_ASSERTION.search, lost))
+    called = {name for name in re.findall(r"(\w+)\(", assertions) if not _ASSERTION.search(name)}
+    return test.path.endswith(test.name) and not called <= terms(successor.text)
 
 
 def _statement(line: str) -> str:
