@@ -121,7 +121,7 @@ def _option(field: str, annotation: Any) -> click.Option:
         else "STATE"
         if len(choices) > 6
         else None,
-        help=meta.description + " Repeatable." * repeats,
+        help=meta.description + (" Repeatable." if repeats else ""),
     )
 
 

@@ -23,14 +23,17 @@ def as_markdown(document: Document) -> str:
 
 
 def piece_as_text(piece: Document, *, is_first: bool) -> str:
-    heading = [paint(line(_heading(piece)), "yellow")] * is_first
+    heading = [paint(line(_heading(piece)), "yellow")] if is_first else []
     steps = (paint(rendering.indented(text), colour) for text, colour in _steps(piece))
     return "\n".join((*heading, *steps))
 
 
 def piece_as_markdown(piece: Document, *, is_first: bool) -> str:
     steps = "\n".join(text for text, _ in _steps(piece))
-    return "\n\n".join([f"## {escaped(_heading(piece))}"] * is_first + [fenced(steps)] * bool(steps))
+    blocks = [f"## {escaped(_heading(piece))}"] if is_first else []
+    if steps:
+        blocks.append(fenced(steps))
+    return "\n\n".join(blocks)
 
 
 def _heading(piece: Document) -> str:
@@ -50,13 +53,12 @@ def _steps(piece: Document) -> list[tuple[str, str | None]]:
 def _summary(document: Document) -> list[str]:
     lines = []
     for session in document["sessions"]:
-        agent = session["backend"] + f" ({session['model']})" * bool(session["model"])
-        agent += f" on {session['host']}" * bool(session["host"])
+        agent = session["backend"] + (f" ({session['model']})" if session["model"] else "")
+        agent += f" on {session['host']}" if session["host"] else ""
         lines.append(
             f"{session['role']} by {agent}: "
             f"{rendering.span(session['seconds'])}, cost {money(session['usage']['cost_usd'])}"
-            + f", failed: {session['failure']}"
-            * bool(session["failure"])
+            + (f", failed: {session['failure']}" if session["failure"] else "")
         )
     if not document["transcripts"]:
         lines.append(

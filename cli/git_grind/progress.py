@@ -44,8 +44,8 @@ def _plain() -> Iterator[Callable[[Update], None]]:
     def listen(update: Update) -> None:
         if update.kind not in ("idle", "state"):
             text = (
-                f"{update.task}: " * bool(update.task)
-                + "landed " * (update.kind == "landed")
+                (f"{update.task}: " if update.task else "")
+                + ("landed " if update.kind == "landed" else "")
                 + line(update.text, 500)
             )
             with suppress(OSError):  # The run outlives whoever was reading.
@@ -91,7 +91,7 @@ def _live(run: Run) -> Iterator[Callable[[Update], None]]:
         if update.kind in _MARKS:
             with suppress(OSError):
                 console.print(
-                    Text.assemble(_MARKS[update.kind], " ", (f"{task} " * bool(task), "bold"), text)
+                    Text.assemble(_MARKS[update.kind], " ", (f"{task} " if task else "", "bold"), text)
                 )
         with lock:
             if update.kind == "phase" and slot is not None:

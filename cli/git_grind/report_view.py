@@ -30,7 +30,7 @@ def _planning(planning: Document) -> list[str]:
         _facts({"Priority": planning["priority"]}),
         _quoted(planning["description"]),
     ]
-    blocks += ["### Plan", _quoted(planning["plan"])] * bool(planning["plan"])
+    blocks += ["### Plan", _quoted(planning["plan"])] if planning["plan"] else []
     for number, part in enumerate(planning["slices"], 1):
         facts = {
             "After slice": ", ".join(map(str, part["after"])),
@@ -63,7 +63,9 @@ def _outcome(document: Document) -> list[str]:
     result, landing = outcome["verification"], outcome["landing"]
     verification = "none recorded"
     if result:
-        verification = ("passed" if result["passed"] else "failed") + ", as reported" * result["reported"]
+        verification = "passed" if result["passed"] else "failed"
+        if result["reported"]:
+            verification += ", as reported"
     facts = {
         "State": document["state"].replace("_", " "),
         "Blocked at": outcome["blocked_at"],
@@ -80,7 +82,7 @@ def _outcome(document: Document) -> list[str]:
             f"### {review['reviewer'].capitalize()} review",
             _facts(
                 {
-                    "Verdict": verdict + ", for an earlier change" * (not review["is_current"]),
+                    "Verdict": verdict + ("" if review["is_current"] else ", for an earlier change"),
                     "Findings": findings or "none",
                 }
             ),

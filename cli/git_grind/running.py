@@ -41,7 +41,7 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
             options.append(
                 click.Option(
                     [f"{setting.flag}/{setting.off_flag}"],
-                    help=setting.help + " On by default." * switch(setting.default),
+                    help=setting.help + (" On by default." if switch(setting.default) else ""),
                     **common,
                 )
             )
@@ -49,7 +49,9 @@ def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[cl
         flags = ["-j", setting.flag] if setting.name == "jobs" else [setting.flag]
         kind = _KINDS.get(setting.parse.__name__, setting.parse.__name__)
         default = f" Default: {setting.default}." if setting.default not in ("", "0") else ""
-        choices = BACKEND_NAMES if setting.name.endswith("backend") else kind.split("|") * ("|" in kind)
+        choices = (
+            BACKEND_NAMES if setting.name.endswith("backend") else (kind.split("|") if "|" in kind else [])
+        )
         metavar = kind if "|" in kind else kind.upper().removesuffix("S")
         options.append(
             click.Option(

@@ -69,7 +69,7 @@ def candidates(shell: str, words: list[str]) -> list[str]:
 def _written(shell: str, item: CompletionItem, option: str) -> str:
     value, help = line(item.value), line(item.help or "", 70)
     if shell == "zsh":
-        return re.sub(r"[\\:]", r"\\\g<0>", value) + f":{help}" * bool(help)
+        return re.sub(r"[\\:]", r"\\\g<0>", value) + (f":{help}" if help else "")
     return f"{option}{value}\t{help}" if shell == "fish" else value
 
 

@@ -52,10 +52,12 @@ def as_markdown(document: Document) -> str:
     for section in _sections(document):
         blocks += [f"## {section.heading}", escaped(section.summary)]
         for name, text, aside, command, facts in section.items:
-            blocks.append(f"- **{escaped(name)}** {escaped(text)}" + f" ({escaped(aside)})" * bool(aside))
+            blocks.append(
+                f"- **{escaped(name)}** {escaped(text)}" + (f" ({escaped(aside)})" if aside else "")
+            )
             said = facts.get("summary"), *(f"Concern: {text}" for text in facts.get("concerns", ()))
             blocks += [f"  - {escaped(text)}" for text in said if text]
-            blocks += [rendering.indented(fenced(command))] * bool(command)
+            blocks += [rendering.indented(fenced(command))] if command else []
     return "\n\n".join((*blocks, *map(escaped, document["upkeep"])))
 
 
@@ -96,10 +98,10 @@ def _landed(document: Document, now: float) -> _Section:
     count, recent = document["counts"].get("completed", 0) - document["closed"], document["last_day"]
     summary = f"{count:,}"
     if count:
-        cost = "at least " * bool(recent["unpriced"]) + money(recent["cost_usd"])
+        cost = ("at least " if recent["unpriced"] else "") + money(recent["cost_usd"])
         share = {0: "none", count: "all"}.get(recent["landed"], f"{recent['landed']:,} of them")
         summary += f", {share} in the last 24 hours"
-        summary += f", for {cost}" * (recent["cost_usd"] is not None)
+        summary += f", for {cost}" if recent["cost_usd"] is not None else ""
     items = []
     for task in document["landed"]:
         if task["no_change"]:
@@ -146,23 +148,22 @@ def _spent(usage: Usage) -> str:
         return "unknown; no session has reported its usage"
     tokens = (usage.input_tokens, "in"), (usage.cached_tokens, "cached"), (usage.output_tokens, "out")
     counts = ", ".join(f"{count:,} {kind}" for count, kind in tokens if count is not None)
-    return money(usage.cost_usd) + f"; tokens {counts}" * bool(counts)
+    return money(usage.cost_usd) + (f"; tokens {counts}" if counts else "")
 
 
 def _lines(section: _Section, columns: int) -> list[str]:
     lines = [f"{paint(f'{section.heading}:', section.colour, bold=True)} {section.summary}"]
     for item in section.items:
         name = line(item.name, columns // 2)
-        room = columns and max(
-            min(columns, 100) - len(name) - 4 - (len(item.aside) + 2) * bool(item.aside), 8
-        )
+        aside_width = len(item.aside) + 2 if item.aside else 0
+        room = columns and max(min(columns, 100) - len(name) - 4 - aside_width, 8)
         aside = item.aside and f"  {paint(item.aside, 'bright_black')}"
         first, *rest = _wrapped(item, room)
-        padding = " " * (room - cells(first)) * bool(aside)
+        padding = " " * (room - cells(first)) if aside else ""
         lines.append(f"  {paint(name, bold=True)}  {first}{padding}{aside}")
         lines += [" " * (len(name) + 4) + text for text in rest]
         lines += rendering.remarks(item.facts, min(columns, 100))
-        lines += [f"    {paint(line(item.command), 'cyan')}"] * bool(item.command)
+        lines += [f"    {paint(line(item.command), 'cyan')}"] if item.command else []
     if (more := section.total - len(section.items)) > 0:
         lines.append(f"  and {more:,} more: git grind {section.see_all}")
     return lines

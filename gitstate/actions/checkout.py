@@ -166,7 +166,7 @@ def _set_index(git: Git, move: _Move, entries: dict[str, str]) -> None:
 def _cause(error: GitError) -> str:
     lines = error.output.splitlines()
     if paths := [line.strip() for line in lines if line.startswith("\t")]:
-        shown = ", ".join(paths[:5]) + ", ..." * (len(paths) > 5)
+        shown = ", ".join(paths[:5]) + (", ..." if len(paths) > 5 else "")
         return f"landing would overwrite your own {shown}; commit, stash or move what you have there"
     if "refusing to fetch into" in error.output.lower():
         return "you are rebasing or bisecting the target; finish or abort that"

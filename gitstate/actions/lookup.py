@@ -14,9 +14,8 @@ def find(workspace: Workspace, name: str) -> Card:
     if not cards:
         raise GrindError(f"no task has the id {name}; see: git grind list --all")
     if len(ids) > 1:
-        raise GrindError(
-            f"{name} could mean {', '.join(ids[:8])}{', ...' * (len(ids) > 8)}; give more of the id"
-        )
+        more = ", ..." if len(ids) > 8 else ""
+        raise GrindError(f"{name} could mean {', '.join(ids[:8])}{more}; give more of the id")
     if len(cards) > 1 and cards[1].task.is_open:
         raise GrindError(f"several tasks have the id {ids[0]}; give each its own **ID**")
     return cards[0]

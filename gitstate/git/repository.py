@@ -39,7 +39,7 @@ class Repository:
         except GitError as error:
             head.process.communicate()
             config.process.communicate()
-            hint = "; run git grind in a git repository" * ("not a git repository" in error.output)
+            hint = "; run git grind in a git repository" if "not a git repository" in error.output else ""
             raise GrindError(error.output.removeprefix("fatal: ") + hint) from None
         self.common_dir, self.git_dir = Path(common_dir), Path(git_dir)
         self.checkout = Path(os.path.normpath(folder / up[0])) if inside == "true" else None

@@ -42,7 +42,7 @@ def blockers(task: Task, events: Iterable[e.Event]) -> Iterator[str]:
             yield _cause(event.reason) or _label(re.split(r"[:;]|\.\s", event.reason)[0].lower())
     if task.block and task.block.loop:
         known = task.block.loop == "attempts" and _cause(task.block.reason)
-        yield known or f"{task.block.stage} ran out" + " of rounds" * (task.block.loop != "attempts")
+        yield known or f"{task.block.stage} ran out" + (" of rounds" if task.block.loop != "attempts" else "")
 
 
 def failed_checks(event: e.Event) -> list[str]:

@@ -299,7 +299,7 @@ def _fix(task: Task, place: str) -> str:
     step = f"Fix this{place}, then run {_checks(task)} and report the result."
     return _lines(
         task.awaits_rework_order() and "Auto-fix is off: ask a person before you go on.",
-        step + " Have a subagent do the fixing." * task.gate(FIXES[task.state]).fix_in_subagent,
+        step + (" Have a subagent do the fixing." if task.gate(FIXES[task.state]).fix_in_subagent else ""),
         what_to_fix(task),
     )
 

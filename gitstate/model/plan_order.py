@@ -33,7 +33,7 @@ def in_dependency_order(slices: Sequence[Slice]) -> Order:
                 del depth_of[done]
         elif id in depth_of:
             cycle = path[depth_of[id] : depth_of[id] + _MOST_NAMED]
-            cycles.append(cycle + ["..."] * (len(path) - depth_of[id] > _MOST_NAMED))
+            cycles.append([*cycle, "..."] if len(path) - depth_of[id] > _MOST_NAMED else cycle)
         elif id in by_id and id not in placed:
             depth_of[id] = len(path)
             path.append(id)

@@ -52,7 +52,7 @@ def read_plan(value: object) -> Plan:
 
 
 def refusal(faults: list[str]) -> GrindError:
-    more = [f"and {len(faults) - _MOST_LISTED:,} more"] * (len(faults) > _MOST_LISTED)
+    more = [f"and {len(faults) - _MOST_LISTED:,} more"] if len(faults) > _MOST_LISTED else []
     return GrindError(f"the plan is refused:\n{bullets([*faults[:_MOST_LISTED], *more])}")
 
 

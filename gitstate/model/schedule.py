@@ -17,8 +17,9 @@ _MOST_NAMED = 10
 
 def rank(task: Task, unblocks: int) -> int:
     """Lowest first: resumable work, then priority, then the tasks it unblocks. File order breaks ties."""
-    fresh = not (task.sessions or task.change)
-    tier = fresh * len(_PRIORITIES) + _PRIORITIES.index(task.definition.priority)
+    tier = _PRIORITIES.index(task.definition.priority)
+    if not (task.sessions or task.change):
+        tier += len(_PRIORITIES)
     return tier * _MOST_UNBLOCKED - unblocks
 
 
@@ -44,7 +45,7 @@ class DeadEnd(NamedTuple):
     command: str = ""
 
     def __str__(self) -> str:
-        return f"{self.id} {self.reason}" + f": {self.command}" * bool(self.command)
+        return f"{self.id} {self.reason}" + (f": {self.command}" if self.command else "")
 
 
 def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[DeadEnd]:
@@ -69,6 +70,6 @@ def dead_ends(waits: Iterable[tuple[str, str, State]]) -> list[DeadEnd]:
         order.prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
-        path = " -> ".join(cycle[:_MOST_NAMED] + ["..."] * (len(cycle) > _MOST_NAMED))
+        path = " -> ".join(cycle[:_MOST_NAMED] + (["..."] if len(cycle) > _MOST_NAMED else []))
         found.append(DeadEnd(cycle[0], f"waits for itself in a cycle, {path}. Remove one of these blockers"))
     return found

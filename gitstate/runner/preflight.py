@@ -67,7 +67,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
             "backend": unfit_agents(run),
             "sandbox": sandbox_hints(run),
             "queue": notices(workspace, thorough=True),
-            "steering": [PAUSED] * run.steering.is_paused,
+            "steering": [PAUSED] if run.steering.is_paused else [],
             "hooks": missing_hooks(workspace),
             "prompts": stale_prompts(workspace),
         }

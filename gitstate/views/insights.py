@@ -54,7 +54,7 @@ def insights(workspaces: Mapping[str, Workspace]) -> Document:
     """Where there are several repositories, each task's id is prefixed with its repository's name."""
     work = []
     for name, workspace in workspaces.items():
-        prefix = f"{name}/" * (len(workspaces) > 1)
+        prefix = f"{name}/" if len(workspaces) > 1 else ""
         for task, events in histories(workspace.store.database, _KINDS):
             if events or task.change or task.landing:
                 sessions = [event for event in events if isinstance(event, e.SessionEnded)]

@@ -95,7 +95,7 @@ def need(workspace: Workspace, task: Task) -> Document:
         named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
         reason, command = (
             task.deferred,
-            [f"git grind run{named}" + " --land pull-request" * bool(task.pull_request)],
+            [f"git grind run{named}" + (" --land pull-request" if task.pull_request else "")],
         )
     elif task.awaits_slice_approval():
         reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]

@@ -28,4 +28,4 @@ def run_notices(workspace: Workspace) -> list[str]:
     if names - {FAILURE}:
         names &= {FAILURE, *(lease.process for lease in workspace.leases.slots_here())}
     texts = ((read_if_present(folder / name) or b"").decode() for name in sorted(names))
-    return [PAUSED] * course(orders(workspace)).paused + list(filter(None, texts))
+    return ([PAUSED] if course(orders(workspace)).paused else []) + list(filter(None, texts))

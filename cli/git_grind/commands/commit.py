@@ -61,7 +61,7 @@ def _context(document: Document) -> str:
         ("Recent subjects", "recent_subjects"),
     ):
         lines += [
-            f"{heading}:" + " none" * (not document[key]),
+            f"{heading}:" + ("" if document[key] else " none"),
             *(f"  {line(item)}" for item in document[key]),
         ]
     return "\n".join((*lines, "", safe(document["diff"]))).rstrip()

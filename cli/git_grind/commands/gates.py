@@ -71,9 +71,9 @@ def _reviews(task: Task) -> str:
     lines = []
     for review in task.reviews.values():
         is_stale = not task.change or review.change != task.change.id
-        verdict = (
-            "Approved" if review.approved else "Changes requested"
-        ) + " (of an earlier change)" * is_stale
+        verdict = "Approved" if review.approved else "Changes requested"
+        if is_stale:
+            verdict += " (of an earlier change)"
         lines.append(f"{verdict} by {review.reviewer} {review.name}\n{objections(review)}".rstrip())
     return "\n".join(lines) or "Its change has not been reviewed."
 

@@ -96,4 +96,4 @@ def _order(document: Document) -> str:
         f"{document['left_out']} more are for another branch, in another clone or held. "
         "Merge them by id: git grind list --state merge"
     )
-    return "\n".join((heading, *lines, *[others] * bool(document["left_out"])))
+    return "\n".join((heading, *lines, *([others] if document["left_out"] else [])))

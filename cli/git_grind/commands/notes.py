@@ -185,5 +185,6 @@ def _list(document: Document) -> str:
         + line(" ".join((item["task"]["title"], *(f"#{tag}" for tag in item["task"]["tags"]))), room)
         for item in items
     ]
-    more = document["total"] - len(items)
-    return "\n".join(lines + [f"... and {more:,} more; see them with --limit 0"] * bool(more)) or "No notes."
+    if more := document["total"] - len(items):
+        lines.append(f"... and {more:,} more; see them with --limit 0")
+    return "\n".join(lines) or "No notes."

@@ -58,7 +58,7 @@ def stop(now: bool) -> None:
 
     def routine(workspace: Workspace) -> str:
         steering.steer(workspace, Steered(stop="now" if now else "soon"))
-        runs = "Every run" + " on a machine that trusts this one" * bool(workspace.settings.remote)
+        runs = "Every run" + (" on a machine that trusts this one" if workspace.settings.remote else "")
         return f"{runs} stops {'now; work is saved' if now else 'once its tasks under way are finished'}."
 
     message = in_workspace(routine)

@@ -61,9 +61,9 @@ def _show(envelopes: list[Document]) -> None:
 def _groups(document: Document, most: int | None) -> str:
     lines, room = [], max(rendering.width() - 2, 0)
     for group, rows in document.items():
-        lines += [paint(f"{group.capitalize()}: {len(rows):,}", bold=True)] * bool(rows)
+        lines += [paint(f"{group.capitalize()}: {len(rows):,}", bold=True)] if rows else []
         for row in rows[:most]:
             reason = f" ({row['reason']})" if row["reason"] else ""
             lines.append("  " + line(f"{row['id']} [{row['state']}] {row['title']}{reason}", room))
-        lines += ["  ... see the rest with --all"] * (len(rows) > len(rows[:most]))
+        lines += ["  ... see the rest with --all"] if len(rows) > len(rows[:most]) else []
     return "\n".join(lines) or "The queue is empty."

@@ -92,5 +92,5 @@ def _stream(pieces: Iterable[Document]) -> None:
     render, path = log_view.piece_as_markdown if options["format"] == "md" else log_view.piece_as_text, ""
     for piece in pieces:
         is_first = piece["path"] != path
-        click.echo("\n" * (is_first and bool(path)) + render(piece, is_first=is_first))
+        click.echo(("\n" if is_first and path else "") + render(piece, is_first=is_first))
         path = piece["path"]

@@ -107,7 +107,7 @@ def _floor(moment: float, step: float) -> float:
 
 def _label(moment: float, step: float) -> str:
     # Half a day on, a date is right on either side of a change to summer time.
-    local = time.localtime(moment + _DAY / 2 * (step >= _DAY))
+    local = time.localtime(moment + _DAY / 2 if step >= _DAY else moment)
     is_date = step >= _DAY or local[3:6] == (0, 0, 0)
     form = "%b %Y" if step > 28 * _DAY else "%b %e" if is_date else "%H:%M" if step >= _MINUTE else "%H:%M:%S"
     return time.strftime(form, local)

@@ -75,7 +75,7 @@ def find_slice(workspace: Workspace, task: Task, name: str) -> SliceRecord:
     if len(matches) == 1:
         return matches[0]
     ids = [item.slice.id for item in matches or records]
-    listed = ", ".join(ids[:8]) + ", ..." * (len(ids) > 8)
+    listed = ", ".join(ids[:8]) + (", ..." if len(ids) > 8 else "")
     if matches:
         raise GrindError(f"{name} could mean {listed}; give more of the slice's id")
     raise GrindError(f"{task.id} has no slice {name}; it has {listed or 'no slices at all'}")

@@ -46,4 +46,4 @@ def _problem(workspace: Workspace, ref: str, id: str) -> str:
     if not ref.startswith((refs.LOCKS, *refs.ALL_WORK, refs.RUNS)):
         return ""
     is_no_lease = ref.startswith(refs.LOCKS) and workspace.leases.read(id) is None
-    return workspace.store.objects.read(id).problem or "is not a lease" * is_no_lease
+    return workspace.store.objects.read(id).problem or ("is not a lease" if is_no_lease else "")

@@ -38,7 +38,7 @@ def finished_entries(workspace: Workspace) -> Iterator[Leftover]:
         if source := task.definition.source:
             groups.setdefault((source.path, not task.landing or has_landed(workspace, task)), []).append(task)
     for (path, proven), tasks in groups.items():
-        ids = ", ".join(task.id for task in tasks[:10]) + ", ..." * (len(tasks) > 10)
+        ids = ", ".join(task.id for task in tasks[:10]) + (", ..." if len(tasks) > 10 else "")
         status: Status
         if checkout is None:
             status, detail = "protected", f"{workspace.queue.branch} is not checked out: {ids}"

@@ -33,7 +33,7 @@ def describe(job: Job, base: str, tree: str, commit: str, if_empty: str, adds_ta
     edits_settings = resolve(f"{tree}:{SETTINGS_FOLDER}") != resolve(f"{base}:{SETTINGS_FOLDER}")
     # Added tasks are part of what is reviewed, though not of what is verified.
     id = change_id(before, tree if adds_tasks else now)
-    return Change(id, now, base, commit, if_empty * is_empty, edits_settings)
+    return Change(id, now, base, commit, if_empty if is_empty else "", edits_settings)
 
 
 def load(slot: Slot, job: Job, work: SavedWork, onto: str, *, is_last: bool = True) -> list[str]:

@@ -51,7 +51,7 @@ class Notifier:
             self._threads.append(
                 threading.Thread(
                     target=self._notify,
-                    args=("needs_you", f"{update.task}: " * bool(update.task) + update.text),
+                    args=("needs_you", (f"{update.task}: " if update.task else "") + update.text),
                 )
             )
             self._threads[-1].start()

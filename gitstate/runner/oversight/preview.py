@@ -30,7 +30,8 @@ def banner(run: Run) -> dict[str, str]:
         "verify": config.verify_command
         or (unverified if settings.verify else "off, so changes land unverified"),
         "review": " and ".join(
-            [_agent(run, "review", brief=True)] * settings.review + ["a person"] * settings.human_review
+            ([_agent(run, "review", brief=True)] if settings.review else [])
+            + (["a person"] if settings.human_review else [])
         )
         or "off",
         "sandbox": run.config.sandbox.describe(),
@@ -46,7 +47,7 @@ def preview(run: Run, named: Sequence[Task]) -> Document:
     takeable = Candidates(run, run.config.policy(named), [task.key for task in named]).best_first()
     candidates = (task for task in takeable if task.is_sweep or not only_sweeps)
     ready = list(candidates)[: run.settings.max_tasks or None]
-    lane = ["this run only sweeps for tasks, and works none"] * only_sweeps
+    lane = ["this run only sweeps for tasks, and works none"] if only_sweeps else []
     keys = {task.key for task in ready}
     cards = (
         [card for task in named if (card := board.card(task.key))]

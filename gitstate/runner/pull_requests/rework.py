@@ -18,11 +18,14 @@ def rework_from_threads(run: Run, task: Task, *, everyone: bool, dry_run: bool) 
     """The task afterwards, and how its threads were sorted."""
     require_person(run.workspace, "order rework")
     url, feedback, left_out = _read_threads(run, task, everyone)
-    others = [f"{left_out} comment(s) were left out; to read everyone's, add --from-authors all"] * bool(
-        left_out
+    others = (
+        [f"{left_out} comment(s) were left out; to read everyone's, add --from-authors all"]
+        if left_out
+        else []
     )
     if not feedback:
-        return task, "\n".join((f"{url} has no unresolved threads{' of yours' * (not everyone)}.", *others))
+        whose = "" if everyone else " of yours"
+        return task, "\n".join((f"{url} has no unresolved threads{whose}.", *others))
     with borrowed_slot(run, task) as (slot, job):
         by_kind: dict[str, list[Feedback]] = {"change": [], "unmappable": []}
         lines = []

@@ -21,7 +21,7 @@ def inventory(slot: Slot, status: Status) -> Inventory:
         try:
             if name.endswith("/"):
                 waiting += (
-                    name + item.name + "/" * item.is_dir(follow_symlinks=False)
+                    name + item.name + ("/" if item.is_dir(follow_symlinks=False) else "")
                     for item in os.scandir(slot.path / name)
                 )
             else:

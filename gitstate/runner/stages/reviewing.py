@@ -108,7 +108,8 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
     passed = (
         result
         and result.passed
-        and f"Passed: {result.command or ', '.join(result.checks)}{' (as reported)' * result.reported}"
+        and f"Passed: {result.command or ', '.join(result.checks)}"
+        + (" (as reported)" if result.reported else "")
     )
     situation = (
         context,
