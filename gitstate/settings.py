@@ -111,6 +111,14 @@ def names(value: str) -> tuple[str, ...]:
     return found
 
 
+def agents(value: str) -> tuple[tuple[str, str], ...]:
+    """Each backend with its model, which may be empty."""
+    found = [part.strip().partition(":")[::2] for part in value.split(",") if part.strip()]
+    if not all(backend for backend, _ in found):
+        raise ValueError("BACKEND[:MODEL], separated by commas, such as claude-code:haiku,claude-code:opus")
+    return tuple(found)
+
+
 SEPARATORS: dict[object, str] = {paths: ":", names: ","}
 """A setting of one of these types is a list. Its flag, and its git key, can be repeated."""
 
@@ -153,6 +161,14 @@ class Settings:
     agent_command = Setting(text, "", "Use this shell command as the agent.", local=True)
     model = Setting(text, "", "Model to ask the backend for.")
     fallback = Setting(text, "", "What to use while the backend cannot serve, in order: BACKEND[:MODEL], ...")
+    ladder = Setting(
+        agents, "", "Agents to try in turn on a task that would be blocked for failures: BACKEND[:MODEL], ..."
+    )
+    effort = Setting(
+        optional(one_of("low", "medium", "high", "xhigh", "max")),
+        "",
+        "How hard the model reasons. Default: as the CLI is set up.",
+    )
     plan_backend = Setting(text, "", "Backend for planning. Default: the same as for the work.")
     plan_model = Setting(text, "", "Model for planning. Default: the same as for the work.")
     fix_backend = Setting(text, "", "Backend for fixes and conflicts. Default: the same as for the work.")

@@ -21,7 +21,7 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.re
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 FLAG = re.compile(r"(?<![\w-])--?[a-zA-Z][\w-]*")
 # Those of other programs, and of examples, that a page names with no command before them.
-FOREIGN_FLAGS = {"--sandbox", "--auto", "--approval-mode", "--filter", "--hello"}
+FOREIGN_FLAGS = {"--sandbox", "--auto", "--approval-mode", "--filter", "--hello", "--variant", "--thinking"}
 
 
 def blocks(page, language):

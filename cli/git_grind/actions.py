@@ -54,10 +54,18 @@ def action_command(name: str, action: Action) -> click.Command:
     fields = {field: annotations[field] for field in request_type.__struct_fields__}
 
     def callback(**values: Any) -> None:
+        if "text" in fields and values["id"] and values["name"] is not None:  # With --id, every word is text.
+            values["words"], values["name"] = (values["name"], *values["words"]), None
         if "id" in fields:
             values["id"] = one_id(values.pop("name"), values["id"])
         if "slice" in fields:
             values["slice"] = values.pop("slice_name") or values["slice"]
+        if "text" in fields:
+            words = values.pop("words")
+            if values["text"] is None:
+                values["text"] = " ".join(words) or None
+            elif words:
+                raise click.UsageError("give the text once, as TEXT or --text TEXT")
         given = {
             field: _value(fields[field], value) for field, value in values.items() if value not in (None, ())
         }
@@ -72,6 +80,8 @@ def action_command(name: str, action: Action) -> click.Command:
     parameters = id_parameters() if "id" in fields else []
     if "slice" in fields:
         parameters.append(click.Argument(["slice_name"], required=False, metavar="[SLICE]"))
+    if "text" in fields:
+        parameters.append(click.Argument(["words"], nargs=-1, metavar="TEXT"))
     parameters += [_option(field, annotation) for field, annotation in fields.items() if field != "id"]
     return Command(name, params=parameters, callback=callback, help=action.help)
 

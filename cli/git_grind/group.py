@@ -11,7 +11,8 @@ PURPOSES = {
     "Work the queue": "run status stop steer doctor",
     "See what happens": "monitor log web report insights lessons",
     "Tasks": "create accept list get next edit claim release unblocked reopen abandoned delete prune queue",
-    "Gates": "verify review rework approve merge",
+    "Your decisions": "answer approve reject open revert",
+    "Gates": "verify review rework merge",
     "Notes and plans": "note plan validate staleness slice",
     "Report on work done outside a run": "specified implemented verified committed merged escalated"
     " specification implementation commit",
@@ -30,6 +31,8 @@ _MODULES = {
     "gates": "verify review rework",
     "merge": "merge",
     "lessons": "lessons",
+    "revert": "revert",
+    "by_hand": "open",
     "notes": "note",
     "planning": "plan",
     "plans": "validate staleness",

@@ -49,6 +49,7 @@ def _sections(document: Document) -> list[Section]:
     sections = [
         _outcomes(document),
         _agents(document["agents"]),
+        _rungs(document["rungs"]),
         *counted,
         Section("Most rework", "", (">ROUNDS", "~TASK"), rework),
         _sessions(document["sessions"]),
@@ -82,6 +83,18 @@ def _agents(agents: list[Document]) -> Section:
     ]
     columns = "BACKEND", "~MODEL", ">LANDED", ">SHIPS", ">FIRST PASS", ">COST", ">TIME"
     return Section("By backend and model", "cost and time are per landed task", columns, rows)
+
+
+def _rungs(rungs: list[Document]) -> Section:
+    rows = [
+        (
+            *(str(x["rung"]), x["agent"], f"{x['started']:,}", f"{x['landed']:,}", f"{x['sessions']:,}"),
+            *(money(x["cost_usd"]), money(x["cost_per_landed_usd"])),
+        )
+        for x in rungs
+    ]
+    columns = ">RUNG", "~AGENT", ">TRIED", ">LANDED", ">SESSIONS", ">COST", ">PER LANDED"
+    return Section("By rung", "failed work included", columns, rows)
 
 
 def _sessions(sessions: Document) -> Section:

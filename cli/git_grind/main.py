@@ -19,6 +19,8 @@ _WRITES = (
     "specification",
     "implementation",
     "approve",
+    "reject",
+    "answer",
 )
 
 

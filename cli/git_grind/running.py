@@ -27,7 +27,15 @@ from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
 from gitstate.settings import SEPARATORS, SETTINGS, switch
 
-AGENT_SETTINGS = ("backend", "agent_command", "model", "review_backend", "review_model", "max_session")
+AGENT_SETTINGS = (
+    "backend",
+    "agent_command",
+    "model",
+    "review_backend",
+    "review_model",
+    "max_session",
+    "effort",
+)
 _KINDS = {"count": "N", "slots": "N", "pause": "duration", "limit": "duration", "time_of_day": "HH:MM"}
 _SHOWN = 40
 _ECHO_SECONDS = 0.25
@@ -83,6 +91,16 @@ def as_flags(values: dict[str, Any]) -> dict[str, str]:
 
 
 def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> int:
+    summary = run_to_end(run, named, earlier)
+    try:
+        show(summary, _summary, paged=False)
+    except OSError:  # The terminal has gone, as after SIGHUP.
+        return int(summary["exit_code"] or 1)
+    return int(summary["exit_code"])
+
+
+def run_to_end(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> Document:
+    """Shows the banner and the progress, and returns the summary."""
     known = notices(run.workspace, thorough=True)
 
     def announce(facts: dict[str, str]) -> None:
@@ -96,11 +114,7 @@ def work(run: Run, named: Sequence[Task], earlier: SavedRun | None = None) -> in
     for notice in summary["notices"]:
         if notice not in known:
             warn(notice)
-    try:
-        show(summary, _summary, paged=False)
-    except OSError:  # The terminal has gone, as after SIGHUP.
-        return int(summary["exit_code"] or 1)
-    return int(summary["exit_code"])
+    return summary
 
 
 @contextmanager

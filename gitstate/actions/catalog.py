@@ -104,7 +104,7 @@ _ALL = (
         for reviewer in ("agent", "human")
         for outcome in ("approved", "rejected")
     ),
-    Action("approve", "verdicts.approve", for_people=True),
+    *(Action(name, f"verdicts.{name}", for_people=True) for name in ("approve", "reject", "answer")),
     Action("workspace prepare", "task_worktrees.prepare"),
     Action("slice complete", "planning.slice_reports.complete"),
     *(Action(f"slice {name}", f"planning.slices.{name}") for name in ("block", "move")),

@@ -4,21 +4,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitstate.actions.completion import find_landing
-from gitstate.actions.staging import stageable
+from gitstate.actions.staging import made_by_setup, stageable
 from gitstate.actions.transact import complete, record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.git.history import commits_made_on, created_at, patch_id
 from gitstate.git.worktree import Worktree
 from gitstate.model.apply import Refused
-from gitstate.model.events import Committed, Event, Revised
+from gitstate.model.events import Committed, Event, Mended, Revised
+from gitstate.model.fresh_starts import can_be_mended
 from gitstate.model.task import Task
 from gitstate.model.values import Change
 from gitstate.model.workflow import AT_GATE
 from gitstate.settings import SETTINGS_FOLDER
 from gitstate.sources.queue_files import ASIDE
 from gitstate.store.content import change_id, content_id
-from gitstate.store.work import save_work
+from gitstate.store.work import save_work, saved_work
 
 
 def observe(workspace: Workspace, task: Task) -> tuple[Change, str]:
@@ -60,8 +61,12 @@ def follow(workspace: Workspace, task: Task) -> Task:
     return task
 
 
-def hand_over(workspace: Workspace, task: Task, *events: Event) -> Task:
-    """Saves the branch's work where a runner will look for it. The branch and its worktree are left alone."""
+def hand_over(workspace: Workspace, task: Task, *events: Event, is_finished: bool | None = None) -> Task:
+    """Saves the branch's work where a runner will look for it. The branch and its worktree are left alone.
+
+    Edits that leave it finished go to the gates before any session. Unless the caller knows, that is any
+    edit to a run's work that is blocked or being fixed.
+    """
     change, tree = observe(workspace, task)
     done = task.slices.checkpoint
     base = (
@@ -69,7 +74,13 @@ def hand_over(workspace: Workspace, task: Task, *events: Event) -> Task:
         if done and workspace.repository.is_ancestor(done.commit, f"refs/heads/{task.branch}")
         else change.base
     )
-    revised = [Revised(change)] if change != task.change and task.state in AT_GATE else []
+    if is_finished is None:
+        is_finished = bool(task.sessions) and task.state != "implement"
+    revised: list[Event] = []
+    if task.state in AT_GATE:
+        revised = [Revised(change)] if change != task.change else []
+    elif is_finished and is_mended(workspace, task, change):
+        revised = [Mended(change)]
     return record(
         workspace,
         task,
@@ -77,6 +88,18 @@ def hand_over(workspace: Workspace, task: Task, *events: Event) -> Task:
         *events,
         companions=lambda _: [save_work(workspace.store, task.key, base, tree, change.commit)],
     )
+
+
+def is_mended(workspace: Workspace, task: Task, change: Change) -> bool:
+    """Whether the work differs from all that agents have left, and from doing nothing."""
+    if not can_be_mended(task) or (task.change and task.change.content == change.content):
+        return False
+    saved = saved_work(workspace.store, task.key)
+    for earlier in (change.base, *([saved.snapshot] if saved else ())):
+        paths = workspace.queue.paths_with(workspace.repository.changed_paths(change.base, earlier))
+        if content_id(workspace.store, earlier, paths) == change.content:
+            return False
+    return True
 
 
 def follow_branch(workspace: Workspace, task: Task) -> Task:
@@ -136,7 +159,7 @@ def _working_tree(workspace: Workspace, branch: str, *, has_commits: bool) -> st
     # Files that are older than the branch, and that its commits passed over, are the user's own.
     made_at = created_at(worktree.git, f"refs/heads/{branch}") if has_commits and status.untracked else 0
     own = {path for path in status.untracked if made_at and _changed_before(checkout / path, made_at)}
-    paths, left_out = stageable(worktree, status, own)
+    paths, left_out = stageable(worktree, status, own | made_by_setup(worktree))
     return worktree.tree_with(paths, left_out) if paths else ""
 
 

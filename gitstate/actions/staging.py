@@ -1,10 +1,15 @@
 """Which files belong in a commit or snapshot."""
 
-from collections.abc import Container
+import os
+from collections.abc import Container, Iterable
 
+from gitstate.files import read_if_present, write_atomically
+from gitstate.git.process import split_paths
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
 from gitstate.model.redaction import is_credential_file
+
+_MADE_BY_SETUP = "grind-made-by-setup"
 
 
 def stageable(
@@ -21,6 +26,16 @@ def stageable(
     }
     paths = [path for path in dict.fromkeys((*status.changed, *status.untracked)) if path not in left_out]
     return paths, sorted(left_out)
+
+
+def made_by_setup(worktree: Worktree) -> set[str]:
+    """In a person's worktree, the files that `open` installed or copied there."""
+    return set(split_paths(read_if_present(worktree.git_dir / _MADE_BY_SETUP) or b""))
+
+
+def note_made_by_setup(worktree: Worktree, names: Iterable[str]) -> None:
+    listing = b"".join(os.fsencode(name) + b"\0" for name in sorted({*names, *made_by_setup(worktree)}))
+    write_atomically(worktree.git_dir / _MADE_BY_SETUP, listing)
 
 
 def _start(worktree: Worktree, path: str) -> bytes:

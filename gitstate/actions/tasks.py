@@ -18,7 +18,7 @@ from gitstate.model.edits import TEXT_CHANGED
 from gitstate.model.names import slug
 from gitstate.model.task import HUMAN_REVIEW_TAG, PROPOSAL, Task
 from gitstate.model.values import Definition, Priority
-from gitstate.model.workflow import find_row
+from gitstate.model.workflow import AT_GATE, find_row
 
 MAX_TITLE = 1000
 _OWN_LABEL = "grind"
@@ -156,7 +156,14 @@ def unblocked(workspace: Workspace, request: Unblock) -> Document:
 def unblock_task(workspace: Workspace, task: Task, reason: str, rounds: int = 0) -> Task:
     require_person(workspace, "unblock a task")
     require(workspace, task, "unblocked")
-    rounds = rounds or int(bool(task.block and task.block.loop == "attempts"))
+    if task.sessions and workspace.branch_tip(task):
+        from gitstate.actions.outside import hand_over
+
+        task = hand_over(workspace, task)
+    # Work that was mended by hand has only to pass its gates.
+    block = task.block
+    if block and block.loop and (block.loop == "attempts" or block.resume in AT_GATE):
+        rounds = rounds or 1
     return record(workspace, task, e.Unblocked(reason, rounds))
 
 

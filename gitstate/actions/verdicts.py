@@ -1,18 +1,21 @@
-"""Verdicts on a specification or a change, and a person's word to fix what they found."""
+"""Verdicts on a specification or a change, a person's word to fix what they found, and their answers."""
 
 from typing import Annotated
 
 from gitstate.actions.envelope import Document, current
-from gitstate.actions.guards import not_yet_in_effect, require, require_person
+from gitstate.actions.guards import idle_task, not_yet_in_effect, require, require_person
 from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
-from gitstate.actions.requests import OnTask, doc
+from gitstate.actions.requests import Count, OnTask, doc
+from gitstate.actions.tasks import unblock_task
 from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.model import events as e
+from gitstate.model.guidance import command_line
 from gitstate.model.task import FIXES, Task
 from gitstate.model.values import Finding, Review, Reviewer
+from gitstate.model.workflow import find_row
 from gitstate.store.slices import read_slices
 
 
@@ -40,7 +43,12 @@ def verdict(
     if isinstance(request, Findings) and not findings:
         raise UsageError("a rejection needs at least one finding")
     task = followed_task(workspace, request.id)
-    require(workspace, task, f"{subject} review {reviewer} {'approved' if approved else 'rejected'}")
+    # A person may still object to a change that needs no approval, or has theirs, until it lands.
+    is_late_objection = (
+        subject == "implementation" and isinstance(request, Rejection) and task.state == "merge"
+    )
+    if task.untrusted or not is_late_objection:
+        require(workspace, task, f"{subject} review {reviewer} {'approved' if approved else 'rejected'}")
     summary = (
         request.comment
         if isinstance(request, Approval)
@@ -82,6 +90,44 @@ def approve(workspace: Workspace, request: Approve) -> Document:
     return current(
         workspace, record(workspace, task, e.SliceApproved(name, by)), f"Slice {name} is approved."
     )
+
+
+class Answer(OnTask, kw_only=True):
+    text: Annotated[str, doc("Your answer or advice, which every later session on the task is told.")]
+    rounds: Annotated[Count, doc("More rounds, for a task that used up its own. Default: 1.")] = 0
+
+
+def answer(workspace: Workspace, request: Answer) -> Document:
+    """Answer a blocked task's question, or advise one that has failed, and let it go on."""
+    require_person(workspace, "answer for a person")
+    task = idle_task(workspace, request.id)
+    if not task.block:
+        hint = f"To send its work back: {command_line(task, 'reject', '--reason <reason>')}"
+        advice = f". {hint}" if find_row(task, "human_rejected") else ""
+        raise GrindError(f"{task.id} is in {task.state}; only a blocked task waits for an answer{advice}")
+    rounds = request.rounds or (1 if task.block.loop else 0)
+    task = unblock_task(workspace, task, request.text, rounds)
+    claim = task.outside_claim
+    held = (
+        f"{claim.holder} has claimed it. For a run to take it: {command_line(task, 'release')}"
+        if claim
+        else ""
+    )
+    return current(workspace, task, held)
+
+
+def reject(workspace: Workspace, request: Rejection) -> Document:
+    """Send a finished change or a plan back with your reason, or turn a proposal down."""
+    require_person(workspace, "reject a task's work")
+    task = find(workspace, request.id).task
+    if task.state == "completed":
+        undo = command_line(task, "revert", "--redo --reason <reason>")
+        raise GrindError(f"{task.id} has landed. To take it back and have it done again: {undo}")
+    if task.state == "idea":
+        require(workspace, task, "abandoned")
+        return current(workspace, record(workspace, task, e.Abandoned(request.reason)))
+    subject = "specification" if task.state == "specification_review" else "implementation"
+    return verdict(workspace, request, subject, "human")
 
 
 def _waive(workspace: Workspace, task: Task, request: Approve) -> Document:

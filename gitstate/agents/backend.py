@@ -82,6 +82,8 @@ class Request(Struct, frozen=True):
     confinement: Confinement = UNCONFINED
     schema: Schema | None = None
     """The shape of the answer, for a CLI that takes one. It may be written beside the transcript."""
+    effort: str = ""
+    """A level of `--effort`. Empty leaves it to the CLI's own settings."""
 
     @property
     def allows_inner_sandbox(self) -> bool:
@@ -169,6 +171,7 @@ class Backend(ABC):
     enforces_budget: ClassVar[bool] = False
     """It stops by itself at `Request.budget_usd`."""
     model_decides_account: ClassVar[bool] = False
+    takes_effort: ClassVar[bool] = True
 
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...
@@ -204,3 +207,9 @@ class Cli(Backend):
 
 def model_flag(request: Request) -> list[str]:
     return ["--model", request.model] if request.model else []
+
+
+def effort_flag(request: Request, flag: str, *, highest: str = "max", prefix: str = "") -> list[str]:
+    """`highest` is the CLI's name for its top level."""
+    level = highest if request.effort == "max" else request.effort
+    return [flag, prefix + level] if level else []

@@ -13,7 +13,7 @@ from gitstate.agents.accounts import (
     unknown_login,
     user_folder,
 )
-from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, model_flag
+from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, effort_flag, model_flag
 from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, text
 from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
@@ -59,6 +59,7 @@ class ClaudeCode(Cli):
 
     def launch(self, request: Request) -> Launch:
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose", *model_flag(request)]
+        argv += effort_flag(request, "--effort")
         argv += _permissions(request)
         if not (request.read_only or request.allows_inner_sandbox):  # If it is on, every command would fail.
             argv += ["--settings", '{"sandbox":{"enabled":false}}']

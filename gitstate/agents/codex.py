@@ -17,7 +17,7 @@ from gitstate.agents.accounts import (
     unknown_login,
     user_folder,
 )
-from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, model_flag
+from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, effort_flag, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, text
 from gitstate.agents.probe import Probe
@@ -45,7 +45,8 @@ class Codex(Cli):
 
     def launch(self, request: Request) -> Launch:
         flags = "--json", "--skip-git-repo-check", *self._sandbox(request), *_SETTINGS, *model_flag(request)
-        extras = *_caches_for_servers(request), *_output_schema(request)
+        effort = effort_flag(request, "-c", highest="xhigh", prefix="model_reasoning_effort=")
+        extras = *effort, *_caches_for_servers(request), *_output_schema(request)
         return Launch([self.executable, "exec", *flags, *extras, "-"], request.env)
 
     def reader(self) -> Reader:

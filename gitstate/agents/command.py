@@ -15,7 +15,7 @@ class Command(Backend):
         self.command = command
 
     def launch(self, request: Request) -> Launch:
-        return Launch(shell(self.command), request.env)
+        return Launch(shell(self.command), {**request.env, "GRIND_EFFORT": request.effort})
 
     def reader(self) -> Reader:
         return TextReader()

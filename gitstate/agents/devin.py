@@ -14,6 +14,7 @@ from gitstate.sandbox.policy import Access
 class Devin(Cli):
     name = program = "devin"
     install = "see https://docs.devin.ai/cli"
+    takes_effort = False
 
     def launch(self, request: Request) -> Launch:
         # Every stricter mode asks before an edit or before a command, and nobody is there to answer.

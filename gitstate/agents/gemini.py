@@ -38,6 +38,7 @@ class Gemini(Cli):
     name = program = "gemini"
     install = "npm install -g @google/gemini-cli"
     reports_causes = reports_tokens = True
+    takes_effort = False
 
     def launch(self, request: Request) -> Launch:
         argv = [self.executable, "--output-format", "stream-json", "--skip-trust", *model_flag(request)]

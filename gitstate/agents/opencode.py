@@ -9,7 +9,16 @@ import msgspec
 
 from gitstate.agents import needs
 from gitstate.agents.accounts import account_by_provider, read_settings, user_folder
-from gitstate.agents.backend import ANSWER_LIMIT, Account, Cli, Launch, Reader, Request, model_flag
+from gitstate.agents.backend import (
+    ANSWER_LIMIT,
+    Account,
+    Cli,
+    Launch,
+    Reader,
+    Request,
+    effort_flag,
+    model_flag,
+)
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, text
 from gitstate.agents.probe import Probe
@@ -36,6 +45,7 @@ class OpenCode(Cli):
         # A title saves the request that would invent one. Without --auto, a question ends the session.
         flags = "--format", "json", "--title", f"git grind: {request.role}", "--auto", *model_flag(request)
         argv = [self.executable, "run", *flags, "--print-logs", "--log-level", "ERROR"]
+        argv += effort_flag(request, "--variant")
         if request.skip_permissions and not request.read_only:
             return Launch(argv, request.env)
         rules = _permissions(request)

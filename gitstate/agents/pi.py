@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gitstate.agents import needs
 from gitstate.agents.accounts import account_by_provider, first_setting, read_settings, user_folder
-from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, model_flag
+from gitstate.agents.backend import Account, Cli, Failure, Launch, Reader, Request, effort_flag, model_flag
 from gitstate.agents.causes import classify
 from gitstate.agents.events import Event, EventReader, count, field, number, text
 from gitstate.agents.probe import Probe
@@ -27,8 +27,9 @@ class Pi(Cli):
 
     def launch(self, request: Request) -> Launch:
         tools = ["--tools", "read,grep,find,ls"] if request.read_only else []
+        effort = effort_flag(request, "--thinking", highest="xhigh")
         return Launch(
-            [self.executable, "-p", "--mode", "json", *tools, *model_flag(request)],
+            [self.executable, "-p", "--mode", "json", *tools, *effort, *model_flag(request)],
             {**_LOG_RETRIES, **request.env},
         )
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gitstate.errors import GrindError
-from gitstate.model import edits, premises
+from gitstate.model import edits, fresh_starts, premises
 from gitstate.model import events as e
 from gitstate.model.entry_text import digest_of
 from gitstate.model.handover_fold import pass_on
@@ -56,7 +56,7 @@ def apply(task: Task | None, event: e.Event) -> Task:
         recorded = replace(recorded, screened=())
     target = _route(row.routes, recorded)
     if target == "resume":
-        target = task.block.resume if task.block else recorded.state
+        target = task.block.resume if task.block and not isinstance(event, e.Climbed) else recorded.state
         target = _route(ONWARD, recorded) if target in AT_GATE else target  # Gates may have been added since.
     assert target != "resume"
     return replace(recorded, state=task.state if target == "stay" else target, updated_at=event.at)
@@ -164,6 +164,12 @@ def _record(task: Task, event: e.Event) -> Task:
             return replace(task, block=Block(event.reason, event.stage, task.state))
         case e.Unblocked():
             return _unblocked(task, event.rounds)
+        case e.Climbed():
+            return fresh_starts.climbed(task, event)
+        case e.Replanned():
+            return fresh_starts.replanned(task, event)
+        case e.Mended():
+            return fresh_starts.mended(task, event)
         case e.Abandoned():
             return replace(task, abandoned=event.reason, claim=None, block=None)
         case e.Deleted():

@@ -17,6 +17,7 @@ from gitstate.model.values import (
     Priority,
     PullRequest,
     Review,
+    Rung,
     ScreenFinding,
     Source,
     Value,
@@ -194,6 +195,7 @@ class SessionEnded(Event, frozen=True):
     failure: str = ""
     host: str = ""
     slice: str = ""
+    rung: Rung | None = None
 
 
 class SessionReported(Event, frozen=True):
@@ -338,6 +340,26 @@ class Escalated(Event, frozen=True):
 class Unblocked(Event, frozen=True):
     reason: str
     rounds: int = 0
+
+
+class Climbed(Event, frozen=True):
+    """The task ran out of tries, and the ladder's next rung takes it on."""
+
+    rung: int
+    """From 1."""
+    reason: str
+
+
+class Replanned(Event, frozen=True):
+    """A person sent a blocked task back to planning."""
+
+    reason: str
+
+
+class Mended(Event, frozen=True):
+    """A person changed the work by hand, so it goes to its gates before any session."""
+
+    change: Change
 
 
 class Abandoned(Event, frozen=True):

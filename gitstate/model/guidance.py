@@ -274,6 +274,8 @@ def _blocked(task: Task) -> str:
         _rounds([item for item in task.handover.rounds if item.reviewer or item.replies]),
         task.change and f"The change: {diff_command(task)}",
         "A person must unblock or abandon it.",
+        f"To answer or advise its agent: {command_line(task, 'answer', '<text>')}",
+        f"To mend it by hand: {command_line(task, 'open')}",
         block
         and block.loop == "agent_review"
         and f"To overrule the reviewer: {command_line(task, 'merge', '--force')}",

@@ -22,7 +22,7 @@ def premise(task: Task, event: e.Event) -> str:
             return digest_of(task.plan, task.plan_id)
         case e.Specified() | e.Implemented() | e.Revised() if event.under:
             return digest_of(*request_of(task.definition))
-        case e.Unblocked():
+        case e.Unblocked() | e.Climbed() | e.Replanned():
             return digest_of(task.block.reason, repr(task.failures)) if task.block else ""
         case e.Merged() | e.Reopened() | e.Unlanded():
             return str(task.reopenings)

@@ -78,6 +78,8 @@ class Task(Value, frozen=True):
     max_fixes: int = DEFAULT_FIXES
     failures: dict[Loop, int] = {}
     grants: dict[Loop, int] = {}
+    rung: int = 1
+    """Its place on the ladder, in a run that has one."""
     last_failure: str = ""
     answers: tuple[str, ...] = ()
     """What people have said about it, each with its occasion. A reopening keeps them."""

@@ -200,6 +200,14 @@ class Block(Value, frozen=True):
     """The loop that ran out, or None for an escalation."""
 
 
+class Rung(Value, frozen=True):
+    """One agent of a run's ladder."""
+
+    number: int
+    """From 1."""
+    name: str
+
+
 class Landing(Value, frozen=True):
     commit: str
     target: str

@@ -158,6 +158,10 @@ TABLE = (
     Row(("merge",), "pull_requested"),
     # A runner that took a task over may not have seen how far the last one got.
     Row((*AT_GATE, *FIXING), "implemented", ONWARD, _is_a_runners),
+    Row(("blocked",), "climbed", _to("resume")),
+    Row(("blocked",), "replanned", _to("specify"), _is_untouched),
+    Row(WORKING, "mended", ONWARD, Task.has_no_slices_left),
+    Row(("blocked",), "mended", when=Task.has_no_slices_left),
     Row(AT_GATE, "handed_over", ONWARD),
     Row((*WORKING, "blocked"), "handed_over"),
     Row(("implement",), "specified", AFTER_SPECIFYING, _is_untouched),

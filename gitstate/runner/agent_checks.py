@@ -30,7 +30,12 @@ def unfit_agents(run: Run) -> list[str]:
         check_backend(run)
     except GrindError:  # That check reports it.
         return []
-    return list(filter(None, map(run.roster.why_unfit, run.roster.in_use(run.steering.model()))))
+    agents = run.roster.in_use(run.steering.model())
+    deaf = dict.fromkeys(x.backend.name for x in agents if run.settings.effort and not x.backend.takes_effort)
+    return [
+        *filter(None, map(run.roster.why_unfit, agents)),
+        *(f"{name} has no option for the reasoning level, so --effort does not reach it" for name in deaf),
+    ]
 
 
 def check_model(run: Run) -> str:
@@ -70,6 +75,7 @@ def _ask_model(run: Run, agent: Agent) -> str:
             agent.model,
             read_only=True,
             confinement=sandbox.confinement(Access(writable=(temp, work / ".git"), readable=(work,)), access),
+            effort=run.settings.effort or "",
         )
         outcome = run_session(agent.backend, request, run.control.stop)
     if outcome.failure:

@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from gitstate.actions.outside import observe
+from gitstate.actions.planning.plans import send_to_planning
 from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Verification
 from gitstate.model.workflow import find_row
+from gitstate.runner.agent_checks import check_backend
 from gitstate.runner.context import Run
 from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
@@ -74,8 +76,13 @@ def _borrowed(run: Run, task: Task) -> Iterator[tuple[Slot, Job, Change, str]]:
 
 
 def plan_now(run: Run, task: Task) -> Task:
-    if not (task.state == "idea" or find_row(task, "specified")) or task.untrusted:
-        raise GrindError(f"{task.id} is in {task.state}; a task is planned before work on it starts")
+    if not (task.state in ("idea", "blocked") or find_row(task, "specified")) or task.untrusted:
+        raise GrindError(
+            f"{task.id} is in {task.state}; a task is planned before work on it starts, or once it is blocked"
+        )
+    if task.block:
+        check_backend(run)  # With no agent to plan it, it stays as it is.
+        task = send_to_planning(run.workspace, task)
     with borrowed_slot(run, task) as (slot, job):
         if failure := try_to_plan(slot, job):
             raise GrindError(failure)

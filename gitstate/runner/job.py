@@ -16,9 +16,10 @@ from gitstate.model.slices import Slice
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Definition
 from gitstate.runner.context import Run
+from gitstate.runner.providers.ladder import climb_after
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.store.slices import read_slices
-from gitstate.store.work import save_work
+from gitstate.store.work import clear_work, save_work
 
 Work = tuple[str, str, str]
 """The base, tree and commit of work to save."""
@@ -140,15 +141,20 @@ class Job:
         store, key = self.run.store, self.task.key
         if self.run.claims:
             self.run.claims.confirm(key)
-        self.task = record(
-            self.run.workspace,
-            self.task,
-            *self.pending,
-            *events,
-            claim=self.token,
-            companions=lambda _: [*([save_work(store, key, *work)] if work else ()), *also],
-        )
+        climb = climb_after(self.run, self.task, (*self.pending, *events)) if self.token else None
+
+        def companions(_: object) -> list[RefUpdate]:
+            saved = [save_work(store, key, *work)] if work else []
+            if climb and climb.discards_work and not also:
+                saved = clear_work(store, key, *saved)
+            return [*saved, *also]
+
+        events = (*self.pending, *events, *([climb.event] if climb else ()))
+        self.task = record(self.run.workspace, self.task, *events, claim=self.token, companions=companions)
         self.pending = []
+        if climb:
+            self.is_reworded = self.is_up_to_date = False
+            self.run.tell("note", climb.note, None, self.task.id)
 
     def count_landing(self, slot: int | None = None) -> None:
         """Once, and only if it was this run that landed the task."""

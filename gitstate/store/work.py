@@ -29,12 +29,26 @@ def usable_work(store: Store, id: str) -> SavedWork | None:
     return None
 
 
+def is_empty(store: Store, work: SavedWork) -> bool:
+    resolve = store.repository.resolve
+    return resolve(f"{work.snapshot}^{{tree}}") == resolve(f"{work.base}^{{tree}}")
+
+
 def save_work(store: Store, key: str, base: str, tree: str, commit: str = "") -> RefUpdate:
     """The earlier snapshot is a parent too, so that the ref only moves forward."""
     ref = refs.PRIVATE_WORK + key
     old = store.repository.resolve(ref)
     parents = list(dict.fromkeys(parent for parent in (base, commit, old) if parent))
     return RefUpdate(ref, old, store.objects.write(f"work on {key}", {"work": key}, parents, tree))
+
+
+def clear_work(store: Store, key: str, last: RefUpdate | None = None) -> list[RefUpdate]:
+    """The next session starts with no edits. They stay in the ref's history, as does `last`, the newest."""
+    saved = usable_work(store, last.new) if last else saved_work(store, key)
+    if not saved:
+        return []
+    tree = store.repository.resolve(f"{saved.base}^{{tree}}")
+    return [save_work(store, key, saved.base, tree, saved.snapshot)]
 
 
 def copy_to_share(store: Store, key: str, work: SavedWork, parents: Sequence[str]) -> str:

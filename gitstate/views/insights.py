@@ -11,6 +11,7 @@ from gitstate.model import events as e
 from gitstate.model import failure_stats
 from gitstate.model.task import Task
 from gitstate.model.usage import Usage
+from gitstate.model.values import Rung
 from gitstate.store.statistics import histories
 
 TOP = 10
@@ -70,6 +71,7 @@ def insights(workspaces: Mapping[str, Workspace]) -> Document:
             {"backend": backend, "model": model or None, **_rates(items)}
             for (backend, model), items in sorted(by_agent.items(), key=lambda pair: -len(pair[1]))
         ],
+        "rungs": _rungs(work),
         **_setbacks(work),
         "sessions": _sessions(work),
     }
@@ -97,6 +99,35 @@ def _rates(work: Sequence[_Work]) -> Document:
             sum(x.seconds for item in timed for x in item.sessions), sum(item.has_landed for item in timed)
         ),
     }
+
+
+def _rungs(work: Sequence[_Work]) -> list[Document]:
+    """A rung pays for every session held on it, and is credited with the tasks that landed from it."""
+    tried: dict[Rung, list[_Work]] = defaultdict(list)
+    landed = Counter[Rung]()
+    for item in work:
+        rungs = [session.rung for session in item.sessions if session.rung]
+        for rung in set(rungs):
+            tried[rung].append(item._replace(sessions=[x for x in item.sessions if x.rung == rung]))
+        if rungs and item.has_landed and item.sessions[-1].rung:
+            landed[rungs[-1]] += 1
+    rows = []
+    for rung, items in sorted(tried.items(), key=lambda pair: (pair[0].number, pair[0].name)):
+        sessions = [session for item in items for session in item.sessions]
+        is_priced = all(item.is_priced for item in items)
+        cost = round(sum(session.usage.cost_usd or 0 for session in sessions), 6) if is_priced else None
+        rows.append(
+            {
+                "rung": rung.number,
+                "agent": rung.name,
+                "started": len(items),
+                "landed": landed[rung],
+                "sessions": len(sessions),
+                "cost_usd": cost,
+                "cost_per_landed_usd": None if cost is None else _ratio(cost, landed[rung]),
+            }
+        )
+    return rows
 
 
 def _setbacks(work: Sequence[_Work]) -> Document:

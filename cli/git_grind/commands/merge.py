@@ -79,14 +79,15 @@ def merge(
         unlanded = (workspace.store.task(task.key) for task in tasks)
         return code or int(any(task.is_open and not task.awaits_pull_request() for task in unlanded))
 
-    flags = (as_flags(values) if everything else on_its_target(name, values)) | {
-        "jobs": "1",
-        "commit_policy": "slice",
-        "execution_mode": "isolated",
-    }
+    return on_board(routine, landing_flags(as_flags(values) if everything else on_its_target(name, values)))
+
+
+def landing_flags(given: dict[str, str]) -> dict[str, str]:
+    """For a run that a person starts in order to land something now."""
+    flags = given | {"jobs": "1", "commit_policy": "slice", "execution_mode": "isolated"}
     if in_workspace(lambda workspace: workspace.settings.land, flags) == "none":
         flags["land"] = "local"
-    return on_board(routine, flags)
+    return flags
 
 
 def _order(document: Document) -> str:

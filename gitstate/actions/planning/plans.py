@@ -14,12 +14,14 @@ from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model import events as e
+from gitstate.model.fresh_starts import why_blocked
 from gitstate.model.plan_findings import PlanFinding, findings
 from gitstate.model.plan_order import in_dependency_order
 from gitstate.model.plans import Plan, bullets, read_plan, refusal
 from gitstate.model.task import Task
 from gitstate.model.workflow import find_row
 from gitstate.store.slices import read_slices
+from gitstate.store.work import clear_work
 
 PLANNING = "planning"
 """The stage at which open questions block a task."""
@@ -42,12 +44,24 @@ def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
         answered = [e.Unblocked("A new plan was handed in.")]
     elif task.slices.completed and task.is_open:
         raise GrindError(f"{task.id} has completed slices; change the rest with: git grind slice -h")
+    elif task.block and not task.untrusted:
+        _refuse_errors(plan_findings(workspace, plan, starting_tip(workspace, task)))
+        task = send_to_planning(workspace, task)
     elif task.untrusted or not (task.state == "idea" or find_row(task, "specified")):
         require(workspace, task, "specified")
     found = plan_findings(workspace, plan, starting_tip(workspace, task))
     events = (*answered, *_events(workspace, task, plan, found))
     document = current(workspace, record(workspace, task, *events))
     return document | {"notices": [item.describe() for item in found if item.code != "open_question"]}
+
+
+def send_to_planning(workspace: Workspace, task: Task) -> Task:
+    """For a blocked task. Its plan starts from the target, with fresh caps and without the failed work."""
+    require_person(workspace, "plan a blocked task afresh")
+    if task.slices.completed:
+        raise GrindError(f"{task.id} has completed slices; change the rest with: git grind slice -h")
+    event = e.Replanned(f"The task was blocked, and a person asked for a plan: {why_blocked(task)}")
+    return record(workspace, task, event, companions=lambda _: clear_work(workspace.store, task.key))
 
 
 def validate_file(workspace: Workspace, data: bytes) -> Document:
@@ -92,9 +106,13 @@ def plan_findings(
     return redacted + findings(plan, _CommittedTree(workspace, commit), settled)
 
 
-def _events(workspace: Workspace, task: Task, plan: Plan, found: list[PlanFinding]) -> list[e.Event]:
+def _refuse_errors(found: list[PlanFinding]) -> None:
     if errors := [item.describe() for item in found if item.severity == "error"]:
         raise refusal(errors)
+
+
+def _events(workspace: Workspace, task: Task, plan: Plan, found: list[PlanFinding]) -> list[e.Event]:
+    _refuse_errors(found)
     if not plan.open_questions:
         slices = in_dependency_order(plan.slices).slices
         specified = e.Specified(

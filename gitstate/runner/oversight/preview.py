@@ -24,6 +24,8 @@ def banner(run: Run) -> dict[str, str]:
         + config.way.description
         + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
         "agent": _agent(run, "implement"),
+        "ladder": ", then ".join(":".join(filter(None, rung)) for rung in settings.ladder),
+        "effort": settings.effort or "",
         "setup": settings.setup
         or (setup if len(setup) <= 60 else "the project's dependencies, in each slot's own environment")
         or "none",
@@ -37,7 +39,8 @@ def banner(run: Run) -> dict[str, str]:
         "sandbox": run.config.sandbox.describe(),
         "limits": f"{spending_limits(run)}; {settings.jobs} slot(s); {_time_limits(run)}",
     }
-    return {name: facts[name] for name in ("target", "verify", "sandbox")} if config.is_merge else facts
+    shown = ("target", "verify", "sandbox") if config.is_merge else facts
+    return {name: facts[name] for name in shown if facts[name]}
 
 
 def preview(run: Run, named: Sequence[Task]) -> Document:

@@ -10,7 +10,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.agents.backend import DETAIL_LIMIT, Account, Backend, Failure, Outcome
 from gitstate.agents.session import find_backend
 from gitstate.model.text import flat
-from gitstate.model.values import Source
+from gitstate.model.values import Rung, Source
 from gitstate.runner.confinement import RunSandbox
 from gitstate.runner.providers.logins import Logins, login_key
 from gitstate.sandbox.process import CANNOT_START
@@ -50,10 +50,15 @@ class Roster:
         self._accounts: dict[tuple[str, str], Account] = {}
         self._asking = threading.Lock()
 
-    def choices(self, role: str, source: Source | None = None, steered_model: str = "") -> list[Agent]:
+    def choices(
+        self, role: str, source: Source | None = None, steered_model: str = "", rung: int = 1
+    ) -> list[Agent]:
         """The first choice, then the fallbacks. A model is never carried over to another backend."""
         settings = self._workspace.settings
-        agent = self._agent(settings.backend, steered_model or settings.model)
+        rungs = settings.ladder or ((settings.backend, settings.model),)
+        place = min(rung, len(rungs)) - 1
+        name, model = rungs[place]
+        agent = self._agent(name, steered_model if steered_model and not place else model)
         overrides = []
         if prefix := _ROLE_SETTINGS.get(role):
             overrides.append((getattr(settings, f"{prefix}_backend"), getattr(settings, f"{prefix}_model")))
@@ -64,6 +69,12 @@ class Roster:
             agent = self._agent(name or agent.backend.name, model or kept)
         fallbacks = (text.strip().partition(":") for text in settings.fallback.split(",") if text.strip())
         return list(dict.fromkeys((agent, *(self._agent(name, model) for name, _, model in fallbacks))))
+
+    def rung(self, number: int) -> Rung | None:
+        """None without a ladder. A task that has climbed a longer one is on the top rung."""
+        ladder = self._workspace.settings.ladder
+        number = min(number, len(ladder))
+        return Rung(number, ":".join(filter(None, ladder[number - 1]))) if ladder else None
 
     def account(self, agent: Agent) -> Account:
         """Who pays. The CLI is asked once a run."""
@@ -99,10 +110,11 @@ class Roster:
         roles = ["implement", "fix", "plan"]
         if self._workspace.settings.review:
             roles.append("review")
-        return [self.choices(role, None, steered_model) for role in roles]
+        rungs = range(1, max(len(self._workspace.settings.ladder), 1) + 1)
+        return [self.choices(role, None, steered_model, rung) for rung in rungs for role in roles]
 
     def in_use(self, steered_model: str) -> list[Agent]:
-        """Those of every role, with the fallbacks."""
+        """Those of every role and rung, with the fallbacks."""
         return list(dict.fromkeys(chain.from_iterable(self.choices_by_role(steered_model))))
 
     def bench(self, agent: Agent, trouble: Trouble) -> None:

@@ -86,6 +86,7 @@ def hold_session(
             allowance.dollars if allowance.dollars < math.inf else None,
             confinement,
             schema=schema,
+            effort=run.settings.effort or "",
         )
         outcome = _run(slot, job, agent, request, allowance.entry)
         failure = outcome.failure
@@ -116,9 +117,9 @@ def hold_session(
 
 def _choose(job: Job, role: str) -> Agent:
     run, steered = job.run, job.run.steering.model()
-    usual = run.roster.choices(role, None, steered)
+    usual = run.roster.choices(role, None, steered, job.task.rung)
     try:
-        choices = run.roster.choices(role, job.definition.source, steered)
+        choices = run.roster.choices(role, job.definition.source, steered, job.task.rung)
     except GrindError as error:
         raise _defer(job, f"its **Backend** cannot be used: {error}") from None
     try:
@@ -165,8 +166,9 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None
     def ending(usage: Usage, failure: str, model: str, seconds: float) -> SessionEnded:
         host = os.uname().nodename
         name, part = agent.backend.name, task.next_slice
+        rung = run.roster.rung(task.rung)
         return SessionEnded(
-            role, name, round(seconds, 3), slot.number, model, usage, failure, host, part, task=task.key
+            role, name, round(seconds, 3), slot.number, model, usage, failure, host, part, rung, task=task.key
         )
 
     def watch(progress: Progress) -> bool:

@@ -23,7 +23,7 @@ from gitstate.runner.stages.reports import drop_lessons, take_report
 from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
 from gitstate.store.content import content_id
-from gitstate.store.work import SavedWork, drop_work, saved_work
+from gitstate.store.work import SavedWork, drop_work, is_empty, saved_work
 
 _CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 
@@ -145,6 +145,8 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.In
     if saved is None and change and change.commit and repository.resolve(change.commit):
         saved = transplant.as_saved(job)
     if saved and repository.resolve(f"{saved.snapshot}^{{tree}}") == repository.resolve(f"{start}^{{tree}}"):
+        saved = None
+    if saved and not change and is_empty(job.run.store, saved):
         saved = None
     status, conflicts = _put_in_place(slot, job, saved, start)
     try:

@@ -25,7 +25,8 @@ from gitstate.store.work import save_work, saved_work
 def moment(task: Task) -> str:
     """Changes when the task moves on, so that stale edits are never saved over newer work."""
     content = task.change and task.change.content
-    return f"{task.since} {content} {sorted(task.failures.items())} {task.next_slice}"
+    rung = f" rung {task.rung}" if task.rung > 1 else ""
+    return f"{task.since} {content} {sorted(task.failures.items())} {task.next_slice}{rung}"
 
 
 @contextmanager
