@@ -45,6 +45,13 @@ def span(seconds: float) -> str:
     return f"{hours}h{minutes % 60:02}m" if hours else f"{minutes}m{int(seconds % 60):02}s"
 
 
+def footings(task: Document) -> str:
+    """The blockers that it stands on."""
+    return ", ".join(
+        f"an earlier version of {x['id']}" if x["is_outdated"] else x["id"] for x in task["stands_on"]
+    )
+
+
 def message(document: Document) -> str:
     return safe(document["message"])
 
@@ -84,6 +91,7 @@ def task_in_full(document: Document) -> str:
         "tags": ", ".join(facts["tags"]),
         "labels": ", ".join(f"{name}={value}" for name, value in facts["labels"].items()),
         "blocked by": ", ".join(facts["blocked_by"]),
+        "stands on": footings(facts),
         "claimed by": facts["claimed_by"],
         "gates": ", ".join(facts["gates"]),
         "set aside": ", ".join(facts["set_aside"]),
@@ -128,7 +136,8 @@ def task_list(document: Document) -> str:
     lines = []
     for item in tasks:
         facts = item["task"]
-        hold = f" ({facts['hold']})" if facts["hold"] else ""
+        remarks = [x for x in (facts["hold"], facts["stands_on"] and f"stands on {footings(facts)}") if x]
+        hold = f" ({'; '.join(remarks)})" if remarks else ""
         if facts["gone"]:
             hold = f" (gone from {facts['landing']['target']})"
         cells = (

@@ -10,8 +10,9 @@ from git_grind.output import Document, line, paint
 from git_grind.pager import cells, rows_needed
 from gitstate.model.usage import Usage
 
-_HIDDEN_WHEN_EMPTY = "Closed with no change", "Reverted", "Gone", "Running", "Proposed"
+_HIDDEN_WHEN_EMPTY = "Closed with no change", "Reverted", "Gone", "Running", "Stacked", "Proposed"
 _FEWEST = 2
+_MOST_STACKED = 8
 _REASON_LINES = 3
 
 
@@ -75,6 +76,7 @@ def _sections(document: Document) -> list[_Section]:
         for x in document["gone"]
     ]
     needs = [_Item(x["id"], x["reason"], command=x["command"], facts=x) for x in document["needs_you"]]
+    stacked = [_Item(x["id"], f"stands on {rendering.footings(x)}", x["state"]) for x in document["stacked"]]
     proposed = [
         _Item(x["id"], f"{x['title']} ({x['reason']})", command=x["command"]) for x in document["proposals"]
     ]
@@ -87,6 +89,7 @@ def _sections(document: Document) -> list[_Section]:
         _Section("Gone", f"{document['gone_total']:,}", "red", gone, document["gone_total"], "list --all"),
         _Section("Running", f"{len(running)}", "cyan", running, len(running), "monitor"),
         _Section("Needs you", f"{waiting:,}", "yellow" if waiting else None, needs, waiting, "list"),
+        _Section("Stacked", f"{len(stacked):,}", "cyan", stacked[:_MOST_STACKED], len(stacked), "list"),
         _Section("Proposed", f"{proposed_total:,}", "yellow", proposed, proposed_total, "note list"),
         _Section("Queue", _queue(document)),
         _Section("Spent", _spent(Usage(**document["usage"]))),

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from gitstate.actions.gone import is_gone
+from gitstate.actions.stacks import stands_on
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance
 from gitstate.model.task import Task
@@ -32,6 +33,7 @@ def envelope(
         "tags": definition.tags,
         "labels": definition.labels,
         "blocked_by": definition.blocked_by,
+        "stands_on": [footing._asdict() for footing in stands_on(workspace, task)],
         "claimed_by": task.claim.holder if task.claim else (source and source.claimed_by) or None,
         "file": source and source.path,
         "hold": (task.is_open and card.hold) or None,

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gitstate.actions.stacks import is_outdated, unlanded_blockers
 from gitstate.actions.workspace import Workspace
 from gitstate.model.decide import ANYONE, Facts, Policy, Wait, can_be_stood_on, decide
 from gitstate.model.task import Task
@@ -30,7 +31,8 @@ def gather(
     commit = task.change and task.change.commit
     return replace(
         facts,
-        missing=_missing_dependency(workspace, task, place, facts.footing),
+        missing=_missing_dependency(workspace, task, place),
+        needs_rebase=bool(facts.footing) and is_outdated(workspace, task),
         has_work=not task.change or workspace.has_work(task),
         has_commit=not commit or bool(workspace.repository.resolve(commit)),
     )
@@ -38,39 +40,35 @@ def gather(
 
 def _footing(workspace: Workspace, task: Task, stack: int) -> str:
     """The commit of the blocker that has all the others' work under it, if each is fit to be stood on."""
-    unlanded = _unlanded_blockers(workspace, task)
+    unlanded = unlanded_blockers(workspace, task)
     if _depth(workspace, task, stack + 1) > stack:
         return ""
     commits = [blocker.change.commit for blocker in unlanded if blocker.change]
-    repository = workspace.repository
+    repository, index = workspace.repository, workspace.store.index
+    latest = (x for id in task.definition.blocked_by for x in index.tasks_with_id(id)[:1])
+    needed = [*commits, *(blocker.landing.commit for blocker in latest if blocker.landing)]
     tops = (
         top
         for top in commits
-        if repository.resolve(top) and all(repository.is_ancestor(x, top) for x in commits)
+        if repository.resolve(top) and all(repository.is_ancestor(x, top) for x in needed)
     )
     return next(tops, "")
 
 
 def _depth(workspace: Workspace, task: Task, most: int) -> int:
     """How many unlanded changes it would stand on, one above the other. `most` if one is not fit for that."""
-    blockers = _unlanded_blockers(workspace, task)
+    blockers = unlanded_blockers(workspace, task)
     if not (blockers and most):
         return 0
     target = task.target or workspace.target
     if not all(can_be_stood_on(blocker) and blocker.target == target for blocker in blockers):
         return most
+    if any(is_outdated(workspace, blocker) for blocker in blockers):
+        return most
     return 1 + max(_depth(workspace, blocker, most - 1) for blocker in blockers)
 
 
-def _unlanded_blockers(workspace: Workspace, task: Task) -> list[Task]:
-    board = workspace.store.board
-    named = (card.task for id in board.blockers(task) for card in board.named(id) if card.task.id == id)
-    return [blocker for blocker in named if blocker.state != "completed"]
-
-
-def _missing_dependency(
-    workspace: Workspace, task: Task, place: str, footing: str
-) -> tuple[str, bool] | None:
+def _missing_dependency(workspace: Workspace, task: Task, place: str) -> tuple[str, bool] | None:
     """A dependency is released only when its work is in the base that the dependant starts from."""
     for id in task.definition.blocked_by:
         from gitstate.actions.landings import is_in, reverted
@@ -79,8 +77,6 @@ def _missing_dependency(
         if not (blocker and blocker.landing):
             continue
         if not is_in(workspace, blocker, place):
-            return id, False
-        if footing and not workspace.repository.is_ancestor(blocker.landing.commit, footing):
             return id, False
         if any(undone.key == blocker.key for undone, _ in reverted(workspace, place)):
             return id, True

@@ -31,8 +31,8 @@ def observe(workspace: Workspace, task: Task) -> tuple[Change, str]:
     base = repository.merge_base(head, repository.tip(target)) or head
     if base == head and task.branch == target:
         base = before.base if before else task.since or head
-    elif before and before.base != base and _lies_between(workspace, base, before.base, head):
-        base = before.base  # The target was rewritten, and its old commits are still not the task's.
+    else:
+        base = _own_base(workspace, task, base, head)
     tree = _working_tree(workspace, task.branch, has_commits=base != head)
     tree = tree or repository.resolve(f"{head}^{{tree}}")
     paths = repository.changed_paths(base, tree)
@@ -144,6 +144,14 @@ def _follow_landed(workspace: Workspace, task: Task, head: str) -> Task:
     if made_there[:1] == [before.commit]:  # Since then the branch has only followed the target.
         return task
     return record(workspace, task, Revised(Change(content, content, before.base, head)))
+
+
+def _own_base(workspace: Workspace, task: Task, fork: str, head: str) -> str:
+    """Where its own commits begin. A blocker's are not its own, nor a rewritten target's old ones."""
+    for work in task.slices.checkpoint, task.change, saved_work(workspace.store, task.key):
+        if work and (work.base == fork or _lies_between(workspace, fork, work.base, head)):
+            return work.base
+    return fork
 
 
 def _lies_between(workspace: Workspace, first: str, middle: str, last: str) -> bool:

@@ -222,7 +222,7 @@ def _wait_for_this_asker(facts: Facts, policy: Policy) -> Wait | None:
         return Wait("other_target", task.target)
     if task.pull_request and policy.lands in ("target", "nothing") and not policy.is_merge:
         return Wait("other_landing")
-    if task.state == "merge" and policy.lands == "nothing" and not (facts.claim and facts.needs_rebase):
+    if task.state == "merge" and policy.lands == "nothing" and not facts.needs_rebase:
         return Wait("ready_to_land")
     if task.deferred and (facts.claim or not facts.is_retry_due):
         return Wait("deferred", task.deferred)

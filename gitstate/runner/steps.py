@@ -30,7 +30,7 @@ def do_step(slot: Slot, job: Job, step: Step) -> Finished:
     is_interrupted, before = False, job.task
     try:
         if decide(look_over(job, slot.number), job.policy) == step:
-            before = job.task
+            before, slot.footing = job.task, job.footing
             _STEPS[type(step)](slot, job)
     except LeaseLost as cause:
         job.run.tell("waiting", str(cause), slot.number, job.task.id)
@@ -41,6 +41,7 @@ def do_step(slot: Slot, job: Job, step: Step) -> Finished:
         is_interrupted = job.look().task == before
         job.flush()
     tidy(slot)
+    slot.footing = ""
     return Finished(slot.number, (standing_of(job, slot.number, is_interrupted=is_interrupted),))
 
 

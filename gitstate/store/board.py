@@ -122,6 +122,11 @@ class Board:
         )
         return [card.task for card in self._cards(f"WHERE {condition} {ORDER}")]
 
+    def started_dependants(self) -> list[Task]:
+        """Open tasks, best first, that have a change and a blocker."""
+        cards = self._cards(f"WHERE started AND key IN (SELECT key FROM dependencies) {ORDER}")
+        return [card.task for card in cards]
+
     def twins(self, key: str) -> list[Task]:
         """The entries with the same block as this one that are not in the log."""
         same = (

@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 from gitstate.actions.envelope import Document
 from gitstate.actions.gone import gone
 from gitstate.actions.landings import reverted
+from gitstate.actions.stacks import Footing, stands_on
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
@@ -31,6 +32,7 @@ class Row(NamedTuple):
     """Who has it right now."""
     reverted_by: str
     is_gone: bool
+    stands_on: list[Footing]
 
 
 class Group(NamedTuple):
@@ -84,4 +86,5 @@ class BoardView:
                 task, f"its landing is gone from {task.target}", guidance.land_again_command(task)
             )
         name, hold = task.id if has_its_id else task.key, card.hold if task.is_open else ""
-        return Row(task, hold, name, asks, work, self._reverts.get(task.key, ""), is_gone)
+        reverted_by, footings = self._reverts.get(task.key, ""), stands_on(self.workspace, task)
+        return Row(task, hold, name, asks, work, reverted_by, is_gone, footings)

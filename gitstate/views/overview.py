@@ -11,6 +11,7 @@ from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.landings import reverted
 from gitstate.actions.queries import dead_ends, state_notices
 from gitstate.actions.remote.unshared import unshared
+from gitstate.actions.stacks import stands_on
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
@@ -38,6 +39,7 @@ def overview(workspace: Workspace) -> Document:
         "ready": ready,
         "to_land": to_land,
         "running": under_way,
+        "stacked": _stacked(workspace, under_way),
         "landed": [
             _landed(task)
             | {"reverted": task.key in undone_keys, "gone": task.key in lost}
@@ -126,6 +128,17 @@ def waiting_item(task: Task, reason: str | None, command: str) -> Document:
         "command": command,
         **what_was_said(task),
     }
+
+
+def _stacked(workspace: Workspace, under_way: list[Document]) -> list[Document]:
+    board = workspace.store.board
+    held = (card.task for row in under_way if (card := board.card(row["key"])))
+    tasks = {task.key: task for task in (*board.started_dependants(), *held)}
+    return [
+        {"id": task.id, "state": task.state, "stands_on": [footing._asdict() for footing in footings]}
+        for task in tasks.values()
+        if (footings := stands_on(workspace, task))
+    ]
 
 
 def _stuck(workspace: Workspace, end: schedule.DeadEnd) -> Document:

@@ -72,7 +72,7 @@ def ask_for_a_change(repo, github, id="a"):
 
 
 def test_a_request_is_opened_once_and_its_merge_releases_the_dependant(repo, host, github, elsewhere):
-    repo.grind("create", "--ready", "--title", "b", "--blocked-by", "a")
+    dependant = repo.json("create", "--ready", "--title", "b", "--blocked-by", "a")["task"]["id"]
     repo.commit({"private.txt": "not pushed\n"})
     start = host.git("rev-parse", "main")
 
@@ -92,17 +92,18 @@ def test_a_request_is_opened_once_and_its_merge_releases_the_dependant(repo, hos
     assert (host.git("rev-parse", "main"), shown(host, "feature/a")) == (start, ["a.txt"])
     assert (summary["landed"], summary["next"]) == ([], f"gh pr view {FIRST}")
     repo.run()
-    assert (len(github.requests), repo.sessions(), repo.state("a")) == (1, ["a implement"], "merge")
+    assert (len(github.requests), repo.state("a")) == (1, "merge")
+    assert repo.sessions() == ["a implement", f"{dependant} implement"]
+    assert repo.json("get", dependant)["task"]["stands_on"] == [{"id": "a", "is_outdated": False}]
 
     elsewhere.git("fetch", "-q")
     elsewhere.git("merge", "--squash", "origin/feature/a")
     elsewhere.git("commit", "-qm", "A message without the trailer")
     elsewhere.git("push", "-q")
-    repo.run(work=f"test -e a.txt && {WRITE_A_FILE}")
+    repo.run("--verify-command=test -e a.txt", work="false")
 
-    assert repo.state("a") == "completed"
-    second = github.requests[1]
-    assert (second["headRefName"].partition("/")[0], second["labels"]) == ("task", [])
+    assert (repo.state("a"), len(repo.sessions())) == ("completed", 2)
+    assert shown(host, github.requests[1]["headRefName"]) == [f"{dependant}.txt"]
 
 
 def test_text_is_never_a_flag_a_command_or_a_trailer(repo, github, monkeypatch):

@@ -59,7 +59,7 @@ def merge(
             show_task(workspace, task)
             return 0
         for task in tasks:
-            merging.check_mergeable(workspace, task, force=force)
+            merging.check_mergeable(workspace, task, force=force, among=tasks)
         if dry_run or not tasks:
             order = [{"id": task.id, "title": task.definition.title} for task in tasks]
             others = workspace.store.board.counts().get("merge", 0) - len(tasks) if everything else 0

@@ -27,15 +27,22 @@ from gitstate.sources.queue_files import is_queue_file
 
 
 def mergeable(workspace: Workspace) -> list[Task]:
-    """Every task that is ready to land here. Those that share the fewest files come first."""
+    """Every task that is ready to land here, or will be once others among them have. Blockers come first."""
     cards, _ = workspace.store.board.page(["merge"], {}, False, 0, 0)
     policy = Policy(workspace.target, way_to_land(workspace.settings).lands)
-    tasks = [
-        task
-        for task, _ in cards
-        if workspace.target_of(task) == workspace.target
-        and isinstance(_decide(workspace, task, policy), Land)
-    ]
+    left = [task for task, _ in cards if workspace.target_of(task) == workspace.target]
+    order: list[Task] = []
+    while ready := [x for x in left if isinstance(_decide(workspace, x, policy, order), Land)]:
+        order += _apart_first(workspace, ready)
+        if policy.lands == "request":  # An open request releases no dependant.
+            break
+        taken = {task.key for task in ready}
+        left = [task for task in left if task.key not in taken and task.definition.blocked_by]
+    return order
+
+
+def _apart_first(workspace: Workspace, tasks: Sequence[Task]) -> list[Task]:
+    """Those that share the fewest files come first."""
     paths = {
         task.key: {
             path
@@ -49,7 +56,8 @@ def mergeable(workspace: Workspace) -> list[Task]:
     return sorted(tasks, key=lambda task: (sum(sharers[path] - 1 for path in paths[task.key]), task.id))
 
 
-def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
+def check_mergeable(workspace: Workspace, task: Task, *, force: bool, among: Sequence[Task] = ()) -> None:
+    """`among` are the tasks that are merged with it."""
     if force:
         require_person(workspace, "force a merge")
     if task.untrusted or (
@@ -67,16 +75,17 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool) -> None:
             f"the work on {task.id} is in another clone; merge it there, or do it again here: {redo}"
         )
     policy = Policy(named=frozenset([task.key]), force=force, is_merge=True)
-    decision = _decide(workspace, task, policy)
+    decision = _decide(workspace, task, policy, among)
     if isinstance(decision, Wait) and not _is_rejected(task):
         raise GrindError(f"{task.id} cannot be merged now: {why_not(task, decision)}")
 
 
-def _decide(workspace: Workspace, task: Task, policy: Policy) -> Decision:
+def _decide(workspace: Workspace, task: Task, policy: Policy, ahead: Sequence[Task]) -> Decision:
     """As for the run that `merge` starts, to which a person who has finished the work gives it."""
-    return decide(
-        gather(workspace, replace(task, claim=None) if task.outside_claim else task, policy), policy
-    )
+    facts = gather(workspace, replace(task, claim=None) if task.outside_claim else task, policy)
+    if facts.blockers and facts.blockers.keys() <= {other.id for other in ahead}:
+        facts = replace(facts, blockers={})
+    return decide(facts, policy)
 
 
 def unland(workspace: Workspace, task: Task, *, force: bool, dry_run: bool) -> Task:

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
+from gitstate.actions.stacks import versions
 from gitstate.errors import GrindError
 from gitstate.git.history import patch_id, trailers
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
-from gitstate.model import events as e
 from gitstate.model.messages import TASK_TRAILER
 from gitstate.model.names import branch_stem
-from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.pull_requests.description import category
@@ -90,16 +89,6 @@ def _holds_only_its_work(job: Job, tip: str) -> bool:
     return any(
         repository.is_ancestor(tip, change.commit)
         or patch_id(repository, change.base, change.commit, ()) == patch
-        for change in _versions(job)
+        for change in versions(job.run.workspace, job.task)
         if change.commit and repository.resolve(change.commit)
     )
-
-
-def _versions(job: Job) -> list[Change]:
-    """Newest first, and none from before the task was reopened."""
-    changes: list[Change] = []
-    for event in job.run.store.index.applied(job.task.key, "implemented", "revised", "committed", "reopened"):
-        changes = (
-            [event.change, *changes] if isinstance(event, e.Implemented | e.Revised | e.Committed) else []
-        )
-    return changes

@@ -59,7 +59,9 @@ class Slot(ABC):
         }
         self.environ = run.repository.environ | self.own_variables
         self.base = ""
-        """Where the worktree's commit leaves the target, as of the last loan."""
+        """Where the worktree's commit leaves the target, or its footing, as of the last loan."""
+        self.footing = ""
+        """The blocker's commit that the task being worked here stands on, if it does."""
         self.project = toolchains.Folder(path)
         self.dependencies = Dependencies(self)
         self.memory = read_memory(folder / "memory.json")
@@ -95,7 +97,7 @@ class Slot(ABC):
     def lend(self, *, is_setup: bool = False) -> None:
         """Makes the worktree ready for a process."""
         self._clean_at, head = "", self.head()
-        self.base = self.run.repository.merge_base(self.run.target.tip(), head) or head
+        self.base = self.run.repository.merge_base(self.footing or self.run.target.tip(), head) or head
 
     def lend_to_session(self, *, read_only: bool) -> None:
         with self.saving:
