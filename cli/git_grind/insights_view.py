@@ -3,7 +3,7 @@
 from git_grind import tables
 from git_grind.figures import money, percent
 from git_grind.output import Document, line
-from git_grind.rendering import span
+from git_grind.rendering import advice, span, time_uses
 from git_grind.tables import Section
 
 DIGEST_BYTES = 4096
@@ -48,6 +48,7 @@ def _sections(document: Document) -> list[Section]:
     rework = [(str(task["rounds"]), task["id"]) for task in document["rework"]]
     sections = [
         _outcomes(document),
+        _time_spent(document["time"]),
         _agents(document["agents"]),
         _rungs(document["rungs"]),
         *counted,
@@ -70,6 +71,13 @@ def _outcomes(rates: Document) -> Section:
         ("time per landed task", _time(rates["seconds_per_landed"]), "in agent sessions"),
     ]
     return Section("Outcomes", f"{rates['started']:,} task(s) worked", ("MEASURE", ">VALUE", "~BASIS"), rows)
+
+
+def _time_spent(spent: Document) -> Section:
+    summary = f"in the last {spent['runs']} run(s) here"
+    if words := advice(spent):
+        summary += f"; after the latest, try {words}"
+    return Section("Time", summary, ("SPENT ON", ">IN ALL"), time_uses(spent))
 
 
 def _agents(agents: list[Document]) -> Section:

@@ -3,7 +3,7 @@
 import re
 
 from git_grind.output import Document, line
-from git_grind.rendering import history_line, slice_list
+from git_grind.rendering import footings, history_line, slice_list
 from gitstate.model.text import safe
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#!~]")
@@ -23,6 +23,7 @@ def task(document: Document) -> str:
     rows = {"state": document["state"]} | {
         name: facts[name] for name in ("id", "priority", "tags", "labels", "blocked_by", "claimed_by")
     }
+    rows["stands_on"] = footings(facts)
     sections = {
         "Description": facts["description"] and fenced(facts["description"]),
         "Summary": facts["summary"] and fenced(facts["summary"]),

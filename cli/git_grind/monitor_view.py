@@ -59,7 +59,6 @@ def show_live(documents: Iterable[Document]) -> None:
 def _sections(document: Document) -> list[Section]:
     repos = document.get("repositories", [document])
     now, slots = time.time(), list(_each(document, "slots"))
-    busy = sum(bool(slot["task"]) for _, slot in slots)
     train = [
         (
             prefix + task["id"],
@@ -82,7 +81,7 @@ def _sections(document: Document) -> list[Section]:
         ),
         Section(
             "Slots",
-            f"{busy} of {len(slots)} busy" if slots else "no run is under way; start one with: git grind run",
+            _use([slot for _, slot in slots]) or "no run is under way; start one with: git grind run",
             _SLOT_COLUMNS,
             [_slot(prefix, slot, now) for prefix, slot in slots],
         ),
@@ -96,6 +95,17 @@ def _sections(document: Document) -> list[Section]:
             "Queue", f"{sum(repo['ready'] for repo in repos):,} ready", ("~TASK", "PRI", "~TITLE"), queue
         ),
     ]
+
+
+def _use(slots: list[Document]) -> str:
+    parts, numbered = [], [x for x in slots if x["slot"] is not None]
+    for is_for_checks, words in (False, "busy"), (True, "checking"):
+        if pool := [x for x in numbered if x["is_for_checks"] == is_for_checks]:
+            parts.append(f"{sum(bool(x['task']) for x in pool)} of {len(pool)} {words}")
+    for is_local, words in (True, "waiting for a slot"), (False, "in other clones"):
+        if count := sum(x["slot"] is None and x["task"]["is_local"] == is_local for x in slots):
+            parts.append(f"{count} task(s) {words}")
+    return ", ".join(parts)
 
 
 def _each(document: Document, name: str) -> Iterator[tuple[str, Document]]:
@@ -120,7 +130,7 @@ def _repositories(repos: list[Document]) -> Section:
 
 
 def _slot(prefix: str, slot: Document, now: float) -> tuple[str | Styled, ...]:
-    name, task = f"{slot['slot']}@{slot['host']}", slot["task"]
+    name, task = f"{'-' if slot['slot'] is None else slot['slot']}@{slot['host']}", slot["task"]
     is_live = slot["liveness"] == "live"
     pulse = Styled("live", "green") if is_live else Styled(f"stale {age(now - slot['heartbeat'])}", "red")
     if not task:

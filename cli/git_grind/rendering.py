@@ -7,6 +7,7 @@ from git_grind.output import Document, line, paint
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
 
+_LEAST_SHOWN = 0.05
 _COLOURS = {
     "completed": "green",
     "blocked": "red",
@@ -43,6 +44,17 @@ def span(seconds: float) -> str:
     if minutes < 1:
         return f"{seconds:.1f}s" if seconds < 10 else f"{int(seconds)}s"
     return f"{hours}h{minutes % 60:02}m" if hours else f"{minutes}m{int(seconds % 60):02}s"
+
+
+def time_uses(spent: Document) -> list[tuple[str, str]]:
+    """Each use of time that took any, with how much."""
+    names = {"limits": "waiting for limits", "people": "waiting for people"}
+    uses = ("sessions", "checks", "setup", "limits", "people")
+    return [(names.get(use, use), span(spent[use])) for use in uses if spent[use] >= _LEAST_SHOWN]
+
+
+def advice(spent: Document) -> str:
+    return "{setting}, since {reason}".format(**spent["advice"]) if spent["advice"] else ""
 
 
 def footings(task: Document) -> str:

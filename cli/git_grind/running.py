@@ -184,6 +184,10 @@ def _summary(summary: Document) -> str:
             lines.append(f"  ... and {proposed - len(items)} more: git grind note list")
     usage, unpushed = Usage(**summary["usage"]).describe(), summary["unpushed"]
     lines.append(f"Time {rendering.span(summary['seconds'])}; {summary['sessions']} session(s); {usage}")
+    if uses := rendering.time_uses(summary["time"]):
+        lines.append(f"  in all: {', '.join(' '.join(use) for use in uses)}")
+    if advice := rendering.advice(summary["time"]):
+        lines.append(f"  try {advice}")
     lines.append(
         f"Unpushed: {'everything, since there is no remote' if unpushed is None else f'{unpushed} commit(s)'}"
     )

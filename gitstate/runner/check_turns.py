@@ -1,12 +1,12 @@
 """Letting checks run side by side, up to a limit."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class CheckTurns:
-    """A check that failed gets a second try with no other running."""
+    """A check that failed gets a second try with no other running, and in the end with no session either."""
 
     def __init__(self, most: int) -> None:
         self.passed: set[str] = set()
@@ -15,9 +15,13 @@ class CheckTurns:
         self._changed = threading.Condition()
         self._door = threading.Lock()
         self._running = 0
+        self._sessions = 0
+        self._wanting_quiet = 0
 
     @contextmanager
-    def shared(self) -> Iterator[None]:
+    def shared(self, before_waiting: Callable[[], None]) -> Iterator[None]:
+        if self._door.locked() or self._running >= self._most:
+            before_waiting()
         with self._door, self._changed:
             self._changed.wait_for(lambda: self._running < self._most)
             self._running += 1
@@ -29,8 +33,39 @@ class CheckTurns:
                 self._changed.notify_all()
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def alone(self, before_waiting: Callable[[], None]) -> Iterator[None]:
+        if self._door.locked() or self._running:
+            before_waiting()
         with self._door:
             with self._changed:
                 self._changed.wait_for(lambda: not self._running)
             yield
+
+    def wait_for_sessions_to_be_allowed(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._wanting_quiet)
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        with self._changed:
+            self.wait_for_sessions_to_be_allowed()
+            self._sessions += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._sessions -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def without_sessions(self) -> Iterator[None]:
+        """Those under way finish first, and no other starts."""
+        with self._changed:
+            self._wanting_quiet += 1
+            self._changed.wait_for(lambda: not self._sessions)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._wanting_quiet -= 1
+                self._changed.notify_all()

@@ -117,7 +117,7 @@ def _commit(slot: Slot, job: Job) -> None:
         commit_saved_work(slot, job)
         return
     needs_message = not transplant.is_fit_to_land(job)
-    change = transplant.rebase(slot, job, job.start)
+    change = transplant.rebase(slot, job, job.start, may_relock=True)
     if change is None:
         work(slot, job, "resolve")
         return

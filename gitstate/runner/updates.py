@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from gitstate.agents.backend import Outcome
 from gitstate.model.run.messages import Activity
 from gitstate.model.task import Task
+from gitstate.model.time_use import Use
 
 Kind = Literal["phase", "activity", "landed", "failed", "waiting", "needs_you", "note", "idle", "state"]
 
@@ -39,12 +40,19 @@ class Tally:
     slices: set[str] = field(default_factory=set)
     """Those that were begun, as a task's key and a slice's id."""
     slots: list[int] = field(default_factory=list)
+    seconds: dict[Use, float] = field(default_factory=dict)
+    """Added up over the slots."""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def count_session(self, outcome: Outcome) -> None:
         with self._lock:
             self.sessions += 1
             self.last_session = outcome
+        self.spend("sessions", outcome.seconds)
+
+    def spend(self, use: Use, seconds: float) -> None:
+        with self._lock:
+            self.seconds[use] = self.seconds.get(use, 0) + seconds
 
     def count_check(self) -> None:
         with self._lock:

@@ -3,15 +3,18 @@
 from gitstate.actions.envelope import Document
 from gitstate.actions.workspace import Workspace
 from gitstate.store import refs
+from gitstate.views.slot_phases import phases
 
 
 def running(workspace: Workspace) -> list[Document]:
     if not any("/locks/task/" in ref for ref in workspace.store.refs):
         return []
-    rows = []
+    rows, slots = [], {phase.task: (number, phase.text) for number, phase in phases(workspace).items()}
     for key, lease in workspace.leases.live(refs.TASK_LOCKS):
         if card := workspace.store.board.card(key):
-            task = card.task
+            task, is_local = card.task, workspace.leases.is_local(lease)
+            # Only its own machine knows which slot has a task, if any does.
+            slot, step = slots.get(task.id, (None, None)) if is_local else (None, None)
             rows.append(
                 {
                     "id": task.id,
@@ -20,10 +23,12 @@ def running(workspace: Workspace) -> list[Document]:
                     "state": task.state,
                     "holder": lease.holder,
                     "host": lease.host,
-                    "slot": lease.slot,
+                    "slot": slot,
+                    "step": step,
+                    "first_slot": lease.slot,
                     "since": lease.heartbeat,
                     "heartbeat": workspace.leases.last_heartbeat(lease),
-                    "is_local": workspace.leases.is_local(lease),
+                    "is_local": is_local,
                     "slice": task.next_slice,
                     "slices_done": task.slices.completed,
                     "slices_left": len(task.slices.pending),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gitstate.actions.envelope import timestamp
 from gitstate.model.events import SessionEnded
+from gitstate.store.refs import CHECK_OFFSET
 from gitstate.store.statistics import histories
 from gitstate.views.board_view import BoardView, Row
 
@@ -63,8 +64,9 @@ class Past:
             lanes.setdefault((x.host, x.slot), []).append(Stint(rows[x.task], x.at - x.seconds, x.at, x))
         for key, work in view.running.items():
             began = max([work["since"], *(x.at for x in shown if x.task == key)])
-            if key in rows and began <= end:
-                lanes.setdefault((work["host"], work["slot"]), []).append(Stint(rows[key], began, now, None))
+            slot = work["slot"] if work["is_local"] else work["first_slot"]
+            if key in rows and began <= end and slot is not None and slot < CHECK_OFFSET:
+                lanes.setdefault((work["host"], slot), []).append(Stint(rows[key], began, now, None))
         earlier = max((x.at for x in sessions if x.at < start), default=None)
         return Timeline(
             start, end, dict(sorted(lanes.items())), len(inside) - len(shown), earlier, end < latest

@@ -13,6 +13,7 @@ from gitstate.model.task import Task
 from gitstate.model.usage import Usage
 from gitstate.model.values import Rung
 from gitstate.store.statistics import histories
+from gitstate.views.time_spent import kept, time_spent, waited_for_people
 
 TOP = 10
 MUCH_REWORK = 3
@@ -53,10 +54,14 @@ class _Work(NamedTuple):
 
 def insights(workspaces: Mapping[str, Workspace]) -> Document:
     """Where there are several repositories, each task's id is prefixed with its repository's name."""
-    work = []
+    work, runs, people = [], [], 0.0
     for name, workspace in workspaces.items():
         prefix = f"{name}/" if len(workspaces) > 1 else ""
-        for task, events in histories(workspace.store.database, _KINDS):
+        logged = histories(workspace.store.database, _KINDS)
+        if own := kept(workspace):
+            runs += own
+            people += waited_for_people(workspace, (task for task, _ in logged), int(own[0].started))
+        for task, events in logged:
             if events or task.change or task.landing:
                 sessions = [event for event in events if isinstance(event, e.SessionEnded)]
                 work.append(_Work(prefix + task.id, task, events, sessions))
@@ -74,6 +79,7 @@ def insights(workspaces: Mapping[str, Workspace]) -> Document:
         "rungs": _rungs(work),
         **_setbacks(work),
         "sessions": _sessions(work),
+        "time": time_spent(runs, people),
     }
 
 

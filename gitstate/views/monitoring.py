@@ -17,6 +17,7 @@ from gitstate.store.leases import MISSED_HEARTBEATS, Lease
 from gitstate.views.activity import running
 from gitstate.views.overview import idle_counts
 from gitstate.views.run_notices import run_notices
+from gitstate.views.slot_phases import WAITING_FOR_SESSIONS, WAITING_TO_CHECK
 
 QUEUE_SHOWN = 20
 _POLL_SECONDS = 0.5
@@ -89,27 +90,27 @@ def _snapshot(workspace: Workspace) -> Document:
 
 
 def _slots(workspace: Workspace, tasks: list[Document]) -> list[Document]:
-    """A slot that has handed its task to the train is free for the next, so those tasks have no slot."""
+    """This clone's slots, and then with no number each task that waits for one or is on another machine."""
     rows = []
     for task in tasks:
-        if task["state"] != "merge" and (lease := workspace.lease_on(task["key"])):
-            rows.append(_slot(workspace, lease) | {"task": task | {"phase": _phase(workspace, task)}})
-    busy = {(row["clone"], row["slot"]) for row in rows}
-    rows += [
-        _slot(workspace, lease) | {"task": None}
-        for _, lease in workspace.leases.live(refs.SLOT_LOCKS)
-        if (lease.writer, lease.slot) not in busy and lease.slot < refs.CHECK_OFFSET
-    ]
-    return sorted(rows, key=lambda row: (row["host"], row["clone"], row["slot"]))
+        is_in_train = task["state"] == "merge" and task["slot"] is None
+        if not is_in_train and (lease := workspace.lease_on(task["key"])):
+            shown = task | {"phase": _phase(workspace, task)}
+            rows.append(_slot(workspace, lease, task["slot"]) | {"task": shown})
+    busy = {row["slot"] for row in rows}
+    idle = (lease for lease in workspace.leases.slots_here() if lease.slot not in busy)
+    rows += [_slot(workspace, lease, lease.slot) | {"task": None} for lease in idle]
+    return sorted(rows, key=lambda row: (row["slot"] is None, row["slot"], row["host"], row["clone"]))
 
 
-def _slot(workspace: Workspace, lease: Lease) -> Document:
+def _slot(workspace: Workspace, lease: Lease, number: int | None) -> Document:
     heartbeat = workspace.leases.last_heartbeat(lease)
     is_late = time.time() - heartbeat > MISSED_HEARTBEATS * lease.interval
     return {
         "host": lease.host,
         "clone": lease.writer,
-        "slot": lease.slot,
+        "slot": number,
+        "is_for_checks": number is not None and number >= refs.CHECK_OFFSET,
         "heartbeat": heartbeat,
         "liveness": "stale" if is_late and not workspace.leases.is_local(lease) else "live",
     }
@@ -117,10 +118,15 @@ def _slot(workspace: Workspace, lease: Lease) -> Document:
 
 def _phase(workspace: Workspace, task: Document) -> str:
     """The log learns of a step when it ends. On this machine, its transcript shows it from its start."""
-    newest = transcripts(workspace, task["key"])[-1:] if task["is_local"] else []
-    if newest and newest[0].started >= task["since"]:
-        return newest[0].purpose
-    return _PHASES.get(task["state"], str(task["state"]))
+    phase = _PHASES.get(task["state"], str(task["state"]))
+    if not task["is_local"]:
+        return phase
+    if task["slot"] is None:
+        return f"waiting to {phase}"
+    if task["step"] in (WAITING_FOR_SESSIONS, WAITING_TO_CHECK):
+        return "waiting to verify"
+    newest = transcripts(workspace, task["key"])[-1:]
+    return newest[0].purpose if newest and newest[0].started >= task["since"] else phase
 
 
 def _brief(task: Task) -> Document:

@@ -9,6 +9,7 @@ from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
 from gitstate.model import messages
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
+from gitstate.runner.landing.relocking import relock
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.settings import SETTINGS_FOLDER
 from gitstate.sources.queue_files import is_queue_file
@@ -81,7 +82,9 @@ def write_queue_files(
     return written
 
 
-def rebase(slot: Slot, job: Job, onto: str, *, is_there: bool = False) -> Change | None:
+def rebase(
+    slot: Slot, job: Job, onto: str, *, is_there: bool = False, may_relock: bool = False
+) -> Change | None:
     """The task's change on `onto`, or None if it conflicts. The review holds, so the id stays."""
     change, repository = job.change, job.run.repository
     if change.base == onto and is_fit_to_land(job):
@@ -98,7 +101,8 @@ def rebase(slot: Slot, job: Job, onto: str, *, is_there: bool = False) -> Change
     for commit in kept or [""]:
         work = SavedWork(commit, repository.resolve(f"{commit}^")) if commit else as_saved(job)
         is_last = commit in ("", *kept[-1:])
-        if load(slot, job, work, head, is_last=is_last):
+        conflicts = load(slot, job, work, head, is_last=is_last)
+        if conflicts and not (may_relock and relock(slot, job, work, head, conflicts)):
             return None
         message = repository.message(commit) if commit else squash_message(job)
         author = repository.author(commit or change.commit)

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import msgspec
 
 from gitstate.actions.envelope import Document, what_was_said
+from gitstate.actions.facts import gather
 from gitstate.actions.queries import notices
 from gitstate.model import schedule
-from gitstate.model.decide import task_overspent
+from gitstate.model.decide import Plan, Work, decide, task_overspent
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
+from gitstate.model.time_use import RunTimes
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.oversight.next_command import next_command
@@ -18,6 +20,7 @@ from gitstate.sources.queue_files import FILE_NAME
 from gitstate.store.board import Card
 from gitstate.views.overview import need, waiting_item
 from gitstate.views.proposals import is_proposal, proposals
+from gitstate.views.time_spent import keep, time_spent, waited_for_people
 
 SHOWN = 20
 
@@ -46,6 +49,10 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     names = [card.task.id for card in left.values()] if named else []
     unfinished = names if names or (remaining and not named) else None
     unpushed = run.repository.unpushed_count(run.config.target)
+    times = _times(run, [card.task for card in touched])
+    if tally.sessions:
+        keep(workspace, times)
+    people = waited_for_people(workspace, (card.task for card in touched), int(times.started))
     return {
         "reason": ending.reason,
         "message": ending.text,
@@ -65,7 +72,8 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "waiting": waiting,
         **proposed,
         "remaining": remaining,
-        "seconds": round(time.time() - run.control.started, 3),
+        "seconds": times.seconds,
+        "time": time_spent([times], people),
         "sessions": tally.sessions,
         "verifications": tally.checks,
         "usage": msgspec.structs.asdict(run.meter.usage),
@@ -73,6 +81,33 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "notices": notices(workspace),
         "next": next_command(run, ending, waiting, unfinished, unpushed),
     }
+
+
+def _times(run: Run, touched: Sequence[Task]) -> RunTimes:
+    config, settings = run.config, run.settings
+    return RunTimes(
+        run.control.started,
+        round(time.time() - run.control.started, 3),
+        dict(run.tally.seconds),
+        len(run.tally.slots),
+        config.checks if config.has_check_pool else 0,
+        sum(not task.definition.blocked_by for task in touched),
+        settings.stack,
+        0 if run.control.is_closed or config.is_merge else _beyond_stack(run),
+        bool(settings.fallback),
+    )
+
+
+def _beyond_stack(run: Run) -> int:
+    """Whoever has switched stacking off is not told to switch it on."""
+    stack, policy = run.settings.stack, run.config.policy()
+
+    def may_start(task: Task, depth: int) -> bool:
+        facts = gather(run.workspace, task, policy, place=run.target.place, stack=depth)
+        return isinstance(decide(facts, policy), Plan | Work)
+
+    tasks = run.store.board.dependants_of_finished_work() if stack else []
+    return sum(may_start(task, stack + 1) and not may_start(task, stack) for task in tasks)
 
 
 def _waiting(run: Run, card: Card) -> Document:

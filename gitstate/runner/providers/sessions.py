@@ -61,8 +61,13 @@ def hold_session(
     logs.mkdir(parents=True, exist_ok=True, mode=0o700)
     slot.lend_to_session(read_only=read_only)
     while True:
+        run.checks.wait_for_sessions_to_be_allowed()
         _check_limits(slot, job, may_land=read_only and role != "plan")
-        agent = _choose(job, role)
+        asked_at = time.monotonic()
+        try:
+            agent = _choose(job, role)
+        finally:
+            run.tally.spend("limits", time.monotonic() - asked_at)
         allowance = allowance_for(run, agent, slot.number, job.task.usage)
         if allowance is None:
             continue
@@ -88,7 +93,8 @@ def hold_session(
             schema=schema,
             effort=run.settings.effort or "",
         )
-        outcome = _run(slot, job, agent, request, allowance.entry)
+        with run.checks.session():
+            outcome = _run(slot, job, agent, request, allowance.entry)
         failure = outcome.failure
         if failure and failure.is_providers:
             outages.note_failure(run, agent, outcome)

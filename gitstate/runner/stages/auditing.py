@@ -32,11 +32,10 @@ def audit_change(
     """
     changed = _changed_files(job, base, commit)
     found = _survey(job, changed, base, commit)
-    failure = ""
+    failure, phase = "", "verifying with the target's tests"
     for files in found.trials:
-        job.run.tell("phase", "verifying with the target's tests", slot.number, job.task.id)
         trial = _with_files(job, changed, commit, files)
-        failure = run_twice(slot, job, trial, shell(job.run.config.verify_command), is_counted=False).output
+        failure = run_twice(slot, job, trial, shell(job.run.config.verify_command), trial=phase).output
         if not failure:
             break
     if failure:
@@ -86,12 +85,12 @@ def _try_new_tests(slot: Slot, job: Job, changed: Mapping[str, Difference], base
     tests = {path: item.new for path, item in changed.items() if belongs_to_tests(path)}
     if len(tests) == len(changed):
         return ""
-    job.run.tell("phase", "trying the new tests without the change", slot.number, job.task.id)
+    phase = "trying the new tests without the change"
     argv = shell(job.run.config.verify_command)
-    if not run_once(slot, job, _commit(job, base, tests), argv, is_counted=False).output:
+    if not run_once(slot, job, _commit(job, base, tests), argv, trial=phase).output:
         return "pass"
     is_base_sound = (
-        has_passed(job, content(job, base)) or not run_once(slot, job, base, argv, is_counted=False).output
+        has_passed(job, content(job, base)) or not run_once(slot, job, base, argv, trial=phase).output
     )
     return "fail" if is_base_sound else ""
 

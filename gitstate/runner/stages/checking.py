@@ -7,6 +7,7 @@ from gitstate.model.values import Counts
 from gitstate.runner.job import Job
 from gitstate.runner.worktrees.slot import SetupFailed, Slot
 from gitstate.sandbox.process import tail
+from gitstate.views.slot_phases import WAITING_TO_CHECK
 
 _COUNTED_TAIL = 2**20
 
@@ -27,31 +28,37 @@ def has_passed(job: Job, content: str) -> bool:
     return content in run.checks.passed or run.store.index.has_passed(content, run.config.verify_command)
 
 
-def run_once(slot: Slot, job: Job, commit: str, argv: list[str], *, is_counted: bool = True) -> CheckOutcome:
-    with job.run.checks.shared():
-        return _execute(slot, job, commit, argv, is_counted=is_counted)
+def run_once(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "") -> CheckOutcome:
+    """`trial` is the phase to show for a run that is not the task's own check, and is not counted."""
+    with job.run.checks.shared(lambda: _show(slot, job, WAITING_TO_CHECK)):
+        return _execute(slot, job, commit, argv, trial)
 
 
-def run_twice(slot: Slot, job: Job, commit: str, argv: list[str], *, is_counted: bool = True) -> CheckOutcome:
+def run_twice(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "") -> CheckOutcome:
     """A failure is run again, alone, before it counts."""
-    outcome = run_once(slot, job, commit, argv, is_counted=is_counted)
+    outcome = run_once(slot, job, commit, argv, trial=trial)
     if not outcome.output:
         return outcome
-    with job.run.checks.alone():
-        outcome = _execute(slot, job, commit, argv, is_counted=is_counted)
+    with job.run.checks.alone(lambda: _show(slot, job, WAITING_TO_CHECK)):
+        outcome = _execute(slot, job, commit, argv, trial)
     return outcome._replace(flaky=not outcome.output)
 
 
-def _execute(slot: Slot, job: Job, commit: str, argv: list[str], *, is_counted: bool) -> CheckOutcome:
+def _execute(slot: Slot, job: Job, commit: str, argv: list[str], trial: str) -> CheckOutcome:
     slot.go_to(commit)
     try:
         if slot.set_up(job.task):
             slot.reset(commit)
     except SetupFailed as failure:
         return CheckOutcome(str(failure))
-    if is_counted:
+    _show(slot, job, trial or f"verifying {job.task.next_slice}".strip())
+    if not trial:
         job.run.tally.count_check()
-    log = slot.log_path(job.task, "verify" if is_counted else "trial")
+    log = slot.log_path(job.task, "trial" if trial else "verify")
     seconds, output = slot.execute(argv, job.task, "verify", log=log)
     slot.rest()
     return CheckOutcome(output, round(seconds, 3), None if output else count_tests(tail(log, _COUNTED_TAIL)))
+
+
+def _show(slot: Slot, job: Job, phase: str) -> None:
+    job.run.tell("phase", phase, slot.number, job.task.id)

@@ -39,7 +39,6 @@ def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: 
     if found:
         failure = describe_findings(found)
     for command in () if failure else part.verification.commands:
-        run.tell("phase", f"verifying {part.id}", slot.number, job.task.id)
         if output := run_twice(slot, job, made.commit, shell(command)).output:
             failure = f"Failed: {command}\n{output}"
             break
@@ -61,7 +60,6 @@ def pass_reported_checks(slot: Slot, job: Job) -> bool:
         return True
     reported = (record.slice for record in read_slices(run.store, job.task) if record.reported)
     for command in dict.fromkeys(command for part in reported for command in part.verification.commands):
-        run.tell("phase", "verifying", slot.number, job.task.id)
         if output := run_twice(slot, job, job.change.commit, shell(command)).output:
             run.tell("failed", f"verification failed: {command}", slot.number, job.task.id)
             job.record(e.WorkRefused(Verification(False, content, command, output)))

@@ -12,6 +12,7 @@ from gitstate.runner.stages.auditing import audit_change
 from gitstate.runner.stages.checking import has_passed, run_once, run_twice
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import shell
+from gitstate.views.slot_phases import WAITING_FOR_SESSIONS
 
 _QUICK = 3.0
 """Seconds under which a check is worth running once more, though a session waits for the slot."""
@@ -30,7 +31,6 @@ def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verificat
     run, command, id = job.run, job.run.config.verify_command, content(job, commit)
     if has_passed(job, id):
         return Verification(True, id, command)
-    run.tell("phase", "verifying", slot.number, job.task.id)
     outcome = (run_twice if retry else run_once)(slot, job, commit, shell(command))
     if not outcome.output:
         run.checks.passed.add(id)
@@ -39,13 +39,14 @@ def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verificat
     )
 
 
-def verify(slot: Slot, job: Job) -> None:
+def verify(slot: Slot, job: Job, *, is_repeat: bool = False) -> None:
     result, audit = check_and_audit(slot, job, job.change, job.change.commit)
     if audit and not result.passed:  # The base is beside the point: it may be the task to mend that.
         job.run.tell("failed", f"the check is weakened: {audit.weakened[0]}", slot.number, job.task.id)
         job.record(e.Verified(result, audit=audit))
     else:
-        judge(slot, job, result, audit)
+        result = replace(result, flaky=True) if is_repeat and result.passed else result
+        judge(slot, job, result, audit, is_repeat=is_repeat)
 
 
 def check_and_audit(slot: Slot, job: Job, change: Change, commit: str) -> tuple[Verification, Audit | None]:
@@ -68,7 +69,9 @@ def check_and_audit(slot: Slot, job: Job, change: Change, commit: str) -> tuple[
     return result, audit if task.audit or audit != Audit(change.id) else None
 
 
-def judge(slot: Slot, job: Job, result: Verification, audit: Audit | None = None) -> None:
+def judge(
+    slot: Slot, job: Job, result: Verification, audit: Audit | None = None, *, is_repeat: bool = False
+) -> None:
     """Logs the result, unless the base fails as well: then the failure is not the task's."""
     run = job.run
     baseline = (
@@ -80,6 +83,10 @@ def judge(slot: Slot, job: Job, result: Verification, audit: Audit | None = None
         if not result.passed:
             run.tell("failed", f"verification failed: {result.command}", slot.number, job.task.id)
         job.record(e.Verified(result, audit=audit) if job.task.state == "verify" else e.WorkRefused(result))
+        return
+    is_known = run.control.last_word and run.control.last_word[0] == job.change.base
+    if run.config.has_check_pool and not (is_repeat or is_known):
+        _repeat_without_sessions(slot, job)
         return
     cause = f"{run.config.target} already fails `{result.command}`"
     job.record(e.Deferred(f"{cause}, and this task does not mend that"))
@@ -94,3 +101,13 @@ def judge(slot: Slot, job: Job, result: Verification, audit: Audit | None = None
     if job.has_had_session:
         run.control.end(ending)
     run.control.last_word = job.change.base, ending
+
+
+def _repeat_without_sessions(slot: Slot, job: Job) -> None:
+    """An agent's own tests may have held a port or a database that both checks needed."""
+    job.run.tell("phase", WAITING_FOR_SESSIONS, slot.number, job.task.id)
+    with job.run.checks.without_sessions():
+        if job.task.state == "verify":
+            verify(slot, job, is_repeat=True)
+        elif not (result := check(slot, job, job.change.commit)).passed:
+            judge(slot, job, result, is_repeat=True)

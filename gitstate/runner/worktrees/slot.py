@@ -194,6 +194,7 @@ class Slot(ABC):
             owner=self.owner,
             confinement=confinement,
         )
+        self.run.tally.spend("setup" if purpose == "setup" else "checks", exit.seconds)
         if exit.ended == "stopped" or (exit.ended == "timeout" and limit < own_limit):
             raise Interrupted
         if exit.ended == "exited" and not exit.code:

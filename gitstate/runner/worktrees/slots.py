@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
+from gitstate.runner.updates import Update
 from gitstate.runner.worktrees.in_place import InPlaceSlot
 from gitstate.runner.worktrees.isolated import IsolatedSlot
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.refs import CHECK_OFFSET
+from gitstate.views.slot_phases import Phase, write_phase
 
 
 def take_slots(run: Run, wanted: int) -> list[int]:
@@ -46,9 +48,17 @@ def hold_slot(run: Run, number: int) -> Iterator[Slot]:
     """For a slot whose lease was taken."""
     slot = InPlaceSlot(run, number) if run.settings.execution_mode == "current" else IsolatedSlot(run, number)
     (slot.folder / "busy").touch()
+
+    def show(update: Update) -> None:
+        if update.slot == number and update.kind in ("phase", "idle"):
+            write_phase(run.workspace, number, Phase(update.text, update.task))
+
+    write_phase(run.workspace, number, Phase())
+    run.updates.listeners.append(show)
     try:
         yield slot
     finally:
+        run.updates.listeners.remove(show)
         tidy(slot)
         slot.close()
         (slot.folder / "busy").unlink(missing_ok=True)
