@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests.support.browser import Board, get
 from tests.support.remotes import Hub, ending, kill, until, write_script
 from tests.support.repo import APPROVE, WRITE_A_FILE, in_slots, wait_until
 
@@ -92,6 +93,8 @@ def test_dependants_follow_a_blocker_that_is_rejected_and_rewritten(repo):
     repo.grind("implementation", "review", "human", "rejected", "a", "--reason=Say fixed.")
     repo.run("a", CHECK, work=NOTE_WHAT_IT_SEES, review=APPROVE)
     assert stacked(repo) == {"b": "a*", "c": "b*"}
+    with Board(repo.path) as board:
+        assert "stands on an earlier version of a" in get(board.url).text
 
     repo.run("-j2", CHECK, work=NOTE_WHAT_IT_SEES, review=APPROVE)
     assert (stacked(repo), saw(repo, "d")) == ({"b": "a", "c": "b", "d": "c"}, ["fixed", "b", "c"])
