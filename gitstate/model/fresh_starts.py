@@ -60,7 +60,7 @@ def mended(task: Task, event: e.Mended) -> Task:
 
 
 def _without_work(task: Task) -> Task:
-    return replace(task, change=None, verification=None, reviews={}, screened=(), set_aside=())
+    return replace(task, change=None, verification=None, audit=None, reviews={}, screened=(), set_aside=())
 
 
 def _with_fresh_caps(task: Task) -> Task:

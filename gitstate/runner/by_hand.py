@@ -103,12 +103,14 @@ class _PersonsWorktree(Slot):
     def git_access(self, *, is_setup: bool) -> Access:
         return Access(readable=(self.path.parent,), read_only=(self.path / ".git",))
 
-    def execute(self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"") -> tuple[float, str]:
+    def execute(
+        self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"", log: Path | None = None
+    ) -> tuple[float, str]:
         """Not every sandbox can protect the pointer to the git directory, which the person's git follows."""
         pointer = self.path / ".git"
         text = pointer.read_bytes()
         try:
-            return super().execute(argv, task, purpose, stdin)
+            return super().execute(argv, task, purpose, stdin, log)
         finally:
             delete(pointer)
             pointer.write_bytes(text)

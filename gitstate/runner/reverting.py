@@ -75,16 +75,18 @@ def _commit_reversal(slot: Slot, job: Job, landed: Task, span: Span, reason: str
     queue_files = list(filter(is_queue_file, run.repository.changed_paths(span.before, span.after)))
     if queue_files:
         slot.worktree.git.run("--literal-pathspecs", "reset", "--quiet", tip, "--", *queue_files)
-    transplant.commit_staged(slot, transplant.with_trailers(job, _message(run, span, reason)))
+    transplant.commit_staged(slot, transplant.with_trailers(job, _message(run, landed, span, reason)))
     change = transplant.describe(job, tip, slot.head(), slot.head(), "empty")
     if change.no_change:
         raise GrindError(f"nothing of {landed.id} is left on {run.config.target} to revert")
     return change
 
 
-def _message(run: Run, span: Span, reason: str) -> str:
+def _message(run: Run, landed: Task, span: Span, reason: str) -> str:
     """With git's own sentence, by which git grind and other tools know a revert."""
     undone = flat(run.repository.message(span.landed_as).partition("\n")[0])
+    if run.repository.resolve(f"{span.after}^") != span.before:  # The last commit's subject is of one part.
+        undone = flat(landed.definition.title)
     subject = f"revert: {undone.lower()[:MAX_SUMMARY]}" if run.config.conventional else f'Revert "{undone}"'
     return "\n\n".join(filter(None, (subject, reason, f"This reverts commit {span.landed_as}.")))
 

@@ -56,6 +56,22 @@ def test_revert_is_verified_names_dependants_and_redoes(repo):
     assert not (repo.path / "a.txt").exists()
 
 
+def test_a_revert_takes_back_every_slice_and_the_tests_that_came_with_them(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    slices = [{"id": id, "title": id, "goal": id} for id in ("code", "test")]
+    repo.grind("plan", "a", "--file", "-", input=json.dumps({"summary": "In parts", "slices": slices}))
+    work = """
+        if [ "$GRIND_SLICE" = code ]; then touch feature
+        else mkdir tests; echo 'test -e feature' > tests/test_a.sh; fi
+    """
+    check = 'for t in tests/*.sh; do test ! -e "$t" || sh "$t" || exit 1; done'
+    repo.run("--no-squash", "--verify-command", check, work=work)
+
+    repo.grind("revert", "a")
+    assert repo.git("ls-files").split() == ["README.md", "TASKS.md"]
+    assert repo.git("log", "-1", "--format=%s") == 'Revert "Do a"'
+
+
 def test_work_that_is_mended_by_hand_is_verified_before_any_session(repo):
     repo.commit({"TASKS.md": queue("a", "b")})
     repo.git("config", "grind.setup", "echo installed > dependency; echo touched >> README.md")
