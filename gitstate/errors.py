@@ -2,7 +2,7 @@
 
 
 class GrindError(Exception):
-    """Refused or failed."""
+    """A request was refused or has failed. The message is shown to the user, with no traceback."""
 
     exit_code = 1
 

@@ -124,6 +124,8 @@ SEPARATORS: dict[object, str] = {paths: ":", names: ","}
 
 
 class Setting(Generic[T]):
+    """One setting: how its text is parsed, its default and its help. On `Settings`, it reads as its value."""
+
     def __init__(self, parse: Callable[[str], T], default: str, help: str, *, local: bool = False) -> None:
         self.parse = parse
         self.default = default
@@ -154,7 +156,11 @@ class Setting(Generic[T]):
 
 
 class Settings:
-    """Each is read from its flag, its variable, git config, the tracked file, then its default."""
+    """The value of every setting.
+
+    Each is taken from the first that gives it: its flag, its variable, git config, the tracked file, its
+    default.
+    """
 
     target = Setting(text, "", "Branch to land on, made if absent. Default: the one checked out.", local=True)
     backend = Setting(text, "", "Coding agent to use. Default: the first one installed.")

@@ -43,6 +43,8 @@ class WorkAnswer(Struct, frozen=True):
 
 
 class AnswerFinding(Struct, frozen=True):
+    """One finding, in the form that a reviewing agent writes it."""
+
     file: str = ""
     line: int | None = None
     message: str = ""
@@ -51,6 +53,8 @@ class AnswerFinding(Struct, frozen=True):
 
 
 class ReviewAnswer(Struct, frozen=True):
+    """What a reviewing session answered: a verdict, findings, and perhaps a commit message."""
+
     verdict: Verdict
     summary: str = ""
     findings: tuple[AnswerFinding, ...] = ()

@@ -27,6 +27,8 @@ MODEL_KEYS = (
 
 
 class Failure(StrEnum):
+    """Why a session ended without a result."""
+
     login = auto()
     model = auto()
     rate_limit = auto()
@@ -63,6 +65,8 @@ _PROVIDERS = {
 
 
 class Request(Struct, frozen=True):
+    """All that is needed to run one session: its prompt, its folder, its permissions and its limits."""
+
     role: str
     prompt: str
     cwd: Path
@@ -92,12 +96,16 @@ class Request(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True):
+    """What a running session is doing, and what it has used."""
+
     activity: str
     usage: Usage
     """Of the whole session so far."""
 
 
 class Outcome(Struct, frozen=True):
+    """How a session ended: its answer or its failure, and what it used."""
+
     answer: str
     usage: Usage
     model: str
@@ -120,12 +128,14 @@ class Account(Struct, frozen=True):
 
 
 class Launch(Struct, frozen=True):
+    """The command line and the variables that start an agent."""
+
     argv: list[str]
     env: Mapping[str, str]
 
 
 class Reader(ABC):
-    """What one session's output has said so far."""
+    """Parses one session's output as it arrives, and keeps what that has said so far."""
 
     retry_seconds = math.inf
     """How long the CLI may keep retrying a provider's error. Only for one whose recovery shows at once."""

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import json
 import os
@@ -52,6 +52,8 @@ _CAUSES = {
 
 
 class ClaudeCode(Cli):
+    """Runs sessions with `claude -p`, and reads its stream of JSON events."""
+
     name = "claude-code"
     program = "claude"
     install = "npm install -g @anthropic-ai/claude-code"

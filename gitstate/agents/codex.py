@@ -1,4 +1,4 @@
-"""OpenAI's Codex CLI."""
+"""The adapter for OpenAI's Codex CLI."""
 
 import os
 import re
@@ -35,6 +35,8 @@ _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M
 
 
 class Codex(Cli):
+    """Runs sessions with `codex exec`, and reads its stream of JSON events. It reports no cost."""
+
     name = program = "codex"
     install = "npm install -g @openai/codex"
     reports_causes = reports_tokens = True

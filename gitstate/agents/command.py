@@ -9,6 +9,8 @@ from gitstate.sandbox.process import CANNOT_START, shell
 
 
 class Command(Backend):
+    """Runs sessions with a shell command of the user's own."""
+
     name = "command"
 
     def __init__(self, command: str) -> None:
@@ -25,7 +27,7 @@ class Command(Backend):
 
 
 class TextReader(Reader):
-    """For an agent whose stdout is its answer and whose exit code is its only verdict."""
+    """Reads an agent whose stdout is its answer, and whose exit code is its only verdict."""
 
     def __init__(self) -> None:
         super().__init__()

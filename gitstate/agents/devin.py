@@ -12,6 +12,8 @@ from gitstate.sandbox.policy import Access
 
 
 class Devin(Cli):
+    """Runs sessions with `devin -p`, and takes what it prints as the answer."""
+
     name = program = "devin"
     install = "see https://docs.devin.ai/cli"
     takes_effort = False

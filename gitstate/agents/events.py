@@ -34,7 +34,10 @@ class Lines:
 
 
 class EventReader(Reader):
-    """Lines that are not JSON objects, or longer than `LINE_LIMIT`, reach only the transcript."""
+    """The base for readers of CLIs that print one JSON event on each line.
+
+    Lines that are not JSON objects, or are longer than `LINE_LIMIT`, reach only the transcript.
+    """
 
     retry_notice: re.Pattern[str] | None = None
     """For a CLI that admits its retries only on stderr: its first group is the provider's error."""

@@ -1,4 +1,4 @@
-"""Google's Gemini CLI."""
+"""The adapter for Google's Gemini CLI."""
 
 import re
 from collections.abc import Mapping
@@ -35,6 +35,8 @@ _STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 5
 
 
 class Gemini(Cli):
+    """Runs sessions with `gemini`, and reads its stream of JSON events. It reports no cost."""
+
     name = program = "gemini"
     install = "npm install -g @google/gemini-cli"
     reports_causes = reports_tokens = True

@@ -10,12 +10,17 @@ _STEP_LIMIT = 20_000
 
 
 class Step(NamedTuple):
+    """One thing that an agent said or did in a session."""
+
     kind: StepKind
     text: str
 
 
 class Narrator:
-    """The first event tells the format, because a session is in the log only once it has ended."""
+    """Turns a transcript into steps, as it is fed.
+
+    The first event tells the format, because a session is in the log only once it has ended.
+    """
 
     def __init__(self) -> None:
         self._lines = Lines()

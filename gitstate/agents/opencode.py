@@ -1,4 +1,4 @@
-"""OpenCode."""
+"""The adapter for OpenCode."""
 
 import re
 from collections.abc import Mapping
@@ -37,6 +37,8 @@ _NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', 
 
 
 class OpenCode(Cli):
+    """Runs sessions with `opencode run`, and reads its JSON events. The model's provider decides who pays."""
+
     name = program = "opencode"
     install = "npm install -g opencode-ai"
     reports_causes = reports_tokens = reports_cost = model_decides_account = True

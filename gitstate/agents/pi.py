@@ -1,4 +1,4 @@
-"""The pi coding agent."""
+"""The adapter for the pi coding agent."""
 
 import re
 from collections.abc import Mapping
@@ -21,6 +21,8 @@ _SETTINGS = """
 
 
 class Pi(Cli):
+    """Runs sessions with `pi -p`, and reads its JSON events. The model's provider decides who pays."""
+
     name = program = "pi"
     install = "npm install -g @mariozechner/pi-coding-agent"
     reports_causes = reports_tokens = reports_cost = model_decides_account = True

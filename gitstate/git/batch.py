@@ -54,6 +54,8 @@ class _Batch:
 
 
 class GitObject(NamedTuple):
+    """A commit, tree, blob or tag, as `git cat-file` gives it."""
+
     id: str
     type: str
     data: bytes
@@ -97,7 +99,10 @@ class ObjectReader(_Batch):
 
 
 class RefUpdate(NamedTuple):
-    """An empty `old` means that the ref must not exist; an empty `new` removes it."""
+    """One ref's move from an expected value to a new one.
+
+    An empty `old` means that the ref must not exist; an empty `new` removes it.
+    """
 
     name: str
     old: str
@@ -105,6 +110,8 @@ class RefUpdate(NamedTuple):
 
 
 class RefWriter(_Batch):
+    """A long-lived `git update-ref` process, which moves refs in transactions."""
+
     arguments = (*NO_HOOKS, "-c", "core.fsync=reference", "update-ref", "--stdin")
 
     def commit(self, updates: Sequence[RefUpdate]) -> None:

@@ -13,7 +13,10 @@ _LONGEST = 1 << 16
 
 
 class InstalledHooks(Struct, frozen=True):
-    """They are put back each time that the directory is, but the user's own hooks come first."""
+    """The hooks that setup installed.
+
+    They are restored whenever the private git directory is rebuilt, but the user's own hooks come first.
+    """
 
     path: str = ""
     """The value of `core.hooksPath`."""

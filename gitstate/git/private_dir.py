@@ -59,7 +59,10 @@ class _Move(NamedTuple):
 
 
 class PrivateGitDir:
-    """It is put back in order before each use, so whatever a process did to it is gone by the next."""
+    """A slot's own git directory, which its processes use in place of the user's.
+
+    It is rebuilt before each use, so whatever one process did to it is gone by the next.
+    """
 
     def __init__(self, repository: Repository, config: SlotConfig, folder: Path, worktree: Path) -> None:
         self.path = folder / "git"

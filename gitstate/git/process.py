@@ -20,6 +20,8 @@ NO_MAINTENANCE = ("-c", "maintenance.auto=false")
 
 
 class GitError(GrindError):
+    """A git command failed. `output` is what it printed."""
+
     def __init__(self, arguments: tuple[str, ...], output: str) -> None:
         command = next(word for word in arguments if not word.startswith("-") and "=" not in word)
         super().__init__(f"git {command} failed: {output}")

@@ -26,11 +26,15 @@ LIST_REFS = ("for-each-ref", "--format=%(objectname) %(refname)")
 
 
 class Identity(NamedTuple):
+    """The name and e-mail address that commits are made under."""
+
     name: str
     email: str
 
 
 class Repository:
+    """The git repository that a folder is in: its paths, configuration, refs and history."""
+
     def __init__(self, folder: Path) -> None:
         probe = Git(folder, os.environ)
         places, head, config = (probe.start(*arguments) for arguments in PROBES)

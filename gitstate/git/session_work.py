@@ -23,7 +23,7 @@ class Staging(NamedTuple):
 
 
 class SessionWork:
-    """One look at a session that began on the commit `base`."""
+    """Works out the edits of one session that began on the commit `base`."""
 
     def __init__(self, repository: Repository, worktree: Worktree, private: PrivateGitDir, base: str) -> None:
         self._repository = repository

@@ -10,7 +10,7 @@ from gitstate.git.worktree import Worktree
 
 
 class Submodules:
-    """Those of one working copy. It gets the ones that `lender`, the user's checkout, has."""
+    """The submodules of one working copy. It gets the ones that `lender`, the user's checkout, has."""
 
     def __init__(self, git: Git, lender: Path | None) -> None:
         self._git = git

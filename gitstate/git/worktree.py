@@ -19,6 +19,8 @@ _STATUS = (
 
 
 class Status(NamedTuple):
+    """What `git status` says about a working copy."""
+
     head: str
     branch: str
     """Empty when HEAD is detached."""

@@ -20,7 +20,7 @@ _NEW_WORK = (e.Implemented, e.Revised, e.Committed, e.Restarted, e.Specified)
 
 
 class Refused(GrindError):
-    """The workflow does not accept this event now."""
+    """Raised for an event that the workflow does not accept in the task's present state."""
 
 
 def apply(task: Task | None, event: e.Event) -> Task:

@@ -1,4 +1,4 @@
-"""Paths that are never source."""
+"""Recognising caches and other paths that are never source code."""
 
 import re
 

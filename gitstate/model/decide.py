@@ -67,7 +67,7 @@ class Facts(Struct, frozen=True):
 
 
 class Policy(Struct, frozen=True):
-    """What the asker will and will not do. The defaults are those of somebody who may do anything."""
+    """Which steps the caller of `decide` is willing to take. The defaults allow every step."""
 
     target: str = ""
     lands: Literal["target", "request", "nothing"] | None = None
@@ -102,11 +102,11 @@ class Review(Struct, frozen=True):
 
 
 class Land(Struct, frozen=True):
-    """Every gate is open, and nothing holds the task."""
+    """Land the task: every gate is open, and nothing stands in its way."""
 
 
 class Wait(Struct, frozen=True):
-    """The asker can do nothing for the task now."""
+    """The caller can do nothing for the task now, for the reason given."""
 
     reason: Reason
     detail: str = ""

@@ -1,4 +1,4 @@
-"""Once a task is in the log, a copy of its entry can only propose edits. These rules tell which.
+"""The rules that tell a person's edit of a started task's entry from a copy that is merely old.
 
 A source has many copies, and most are out of date. So a copy is never compared with the log, only with
 what this clone last saw in that same copy.
@@ -23,7 +23,7 @@ Movement = Literal["none", "forward", "other"]
 
 
 class Sighting(Struct, frozen=True, omit_defaults=True):
-    """One copy of an entry, as it was at one look."""
+    """What one copy of a queue file said about an entry, when it was read."""
 
     text: Definition | None = None
     """The last text that it had, even if it is gone now."""

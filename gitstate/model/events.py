@@ -30,6 +30,8 @@ def _kind(class_name: str) -> str:
 
 
 class Event(Value, frozen=True, kw_only=True, tag_field="kind", tag=_kind):
+    """One fact in the log. A subclass's name, in snake case, is the kind that is stored."""
+
     task: str = ""
     """The task's key. The store fills in this and the time."""
     at: int = 0
@@ -49,6 +51,8 @@ class Event(Value, frozen=True, kw_only=True, tag_field="kind", tag=_kind):
 
 
 class Created(Event, frozen=True):
+    """A task entered the log, by a command or because its entry in a source was first acted on."""
+
     id: str
     definition: Definition
     state: Literal["idea", "specify", "implement"]
@@ -61,7 +65,10 @@ class Created(Event, frozen=True):
 
 
 class Edited(Event, frozen=True):
-    """Fields that are None stay, so concurrent edits of different fields both hold."""
+    """A task's title, description or other parts of its definition were changed.
+
+    Fields that are None stay, so concurrent edits of different fields both hold.
+    """
 
     title: str | None = None
     description: str | None = None
@@ -96,6 +103,8 @@ class Promoted(Event, frozen=True):
 
 
 class Specified(Event, frozen=True):
+    """The task was given a plan, and perhaps slices and gates with it."""
+
     plan: str
     gates: Gates = {}
     slices: tuple[Slice, ...] = ()
@@ -105,18 +114,20 @@ class Specified(Event, frozen=True):
 
 
 class SlicesAdded(Event, frozen=True):
-    """Findings became work."""
+    """Slices were added to the plan, to fix what a review found."""
 
     slices: tuple[Slice, ...]
 
 
 class SliceApproved(Event, frozen=True):
+    """A person approved a slice that had to wait for that."""
+
     slice: str
     by: str
 
 
 class SliceFailed(Event, frozen=True):
-    """The screen or its own checks failed."""
+    """A slice's work failed the screen, or the slice's own checks."""
 
     slice: str
     output: str
@@ -124,6 +135,8 @@ class SliceFailed(Event, frozen=True):
 
 
 class SliceCompleted(Event, frozen=True):
+    """A slice is done. The checkpoint has the commits of all the slices that are done so far."""
+
     slice: str
     checkpoint: Checkpoint | None = None
     summary: str = ""
@@ -131,29 +144,35 @@ class SliceCompleted(Event, frozen=True):
 
 
 class SliceDropped(Event, frozen=True):
+    """A person took a pending slice out of the order of work."""
+
     slice: str
     skipped: bool = False
     """A skipped slice stays in the plan for the record; a removed one does not."""
 
 
 class SliceMoved(Event, frozen=True):
+    """A pending slice was put at another place in the order of work."""
+
     slice: str
     before: str = ""
     """Empty for the end."""
 
 
 class Held(Event, frozen=True):
-    """Runners leave it alone, or may take it again."""
+    """A person told runners to leave the task alone or, with `on` false, that they may take it again."""
 
     on: bool = True
 
 
 class PullRequested(Event, frozen=True):
+    """The task's change was offered in a pull request."""
+
     request: PullRequest
 
 
 class Steered(Event, frozen=True):
-    """For runs, not a task. Fields that are None stay as they were."""
+    """An order to runs, which belongs to no task. Fields that are None stay as they were."""
 
     prompt: str | None = None
     model: str | None = None
@@ -163,6 +182,8 @@ class Steered(Event, frozen=True):
 
 
 class SpecificationReviewed(Event, frozen=True):
+    """An agent or a person gave a verdict on the task's plan."""
+
     review: Review
 
     @property
@@ -171,6 +192,8 @@ class SpecificationReviewed(Event, frozen=True):
 
 
 class Claimed(Event, frozen=True):
+    """A run, a person or an outside agent took the task. This records its target and its caps too."""
+
     claim: Claim
     target: str
     base: str
@@ -182,10 +205,12 @@ class Claimed(Event, frozen=True):
 
 
 class Released(Event, frozen=True):
-    pass
+    """The claim on the task was given up, so that others may take it."""
 
 
 class SessionEnded(Event, frozen=True):
+    """An agent's session ended. This records who ran it, for how long, and what it used."""
+
     role: str
     backend: str
     seconds: float
@@ -224,10 +249,14 @@ class SetAside(Event, frozen=True):
 
 
 class AttemptFailed(Event, frozen=True):
+    """A try at the task gave no usable result. It counts towards the cap on attempts."""
+
     reason: str
 
 
 class Implemented(Event, frozen=True):
+    """The first version of the task's work is finished, and goes on to its gates."""
+
     change: Change
     gates: Gates = {}
     worktree: str = ""
@@ -258,6 +287,8 @@ class Restarted(Event, frozen=True):
 
 
 class Verified(Event, frozen=True):
+    """The task's checks were run, or an outside agent reported on them. They may have failed."""
+
     verification: Verification
     change: Change | None = None
     """The work as it was checked, when nothing else has recorded it."""
@@ -284,6 +315,8 @@ class FindingsWaived(Event, frozen=True):
 
 
 class Reviewed(Event, frozen=True):
+    """An agent or a person gave a verdict on the task's change."""
+
     review: Review
 
     @property
@@ -292,10 +325,12 @@ class Reviewed(Event, frozen=True):
 
 
 class ReworkOrdered(Event, frozen=True):
-    """A person's word to fix what a gate without auto-fix found."""
+    """A person ordered a fix for what a gate without auto-fix found."""
 
 
 class Committed(Event, frozen=True):
+    """The task's change is now in a commit, with this message."""
+
     change: Change
     message: str
 
@@ -326,6 +361,8 @@ class Unlanded(Event, frozen=True):
 
 
 class Merged(Event, frozen=True):
+    """The task's change reached the target branch, which completes the task."""
+
     commit: str
     target: str
     unproven: bool = False
@@ -333,11 +370,15 @@ class Merged(Event, frozen=True):
 
 
 class Escalated(Event, frozen=True):
+    """The task was blocked until a person looks at it."""
+
     stage: str
     reason: str
 
 
 class Unblocked(Event, frozen=True):
+    """A person let a blocked task go on, perhaps with more rounds for the loop that ran out."""
+
     reason: str
     rounds: int = 0
 
@@ -363,14 +404,18 @@ class Mended(Event, frozen=True):
 
 
 class Abandoned(Event, frozen=True):
+    """The task was ended without being done."""
+
     reason: str
 
 
 class Deleted(Event, frozen=True):
-    pass
+    """The task was removed from every list. Its events stay in the log."""
 
 
 class Reopened(Event, frozen=True):
+    """A completed, abandoned or deleted task starts afresh. No commit up to `since` can complete it."""
+
     since: str
     reason: str = ""
 

@@ -14,7 +14,7 @@ Status = Literal["applied", "superseded", "pending"]
 
 
 class Position(Struct, frozen=True, order=True):
-    """The order of the fold, the same in every clone."""
+    """An event's place in the order of the fold, which is the same in every clone."""
 
     clock: int
     commit: str
@@ -22,6 +22,8 @@ class Position(Struct, frozen=True, order=True):
 
 
 class Logged(Struct, frozen=True):
+    """An event as the log has it, with its place in the order of the fold."""
+
     position: Position
     event: Event | None
     """None when it was written by a newer version."""

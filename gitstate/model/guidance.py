@@ -237,7 +237,9 @@ def _implement(task: Task, place: str) -> str:
 
 def _human_review(task: Task) -> str:
     change, result, review = task.change, task.verification, task.reviews.get("agent")
-    verified = "passed" + " (as reported)" * result.reported if result and result.passed else "none"
+    verified = "none"
+    if result and result.passed:
+        verified = "passed (as reported)" if result.reported else "passed"
     verified = "weakened" if task.has_weakened_check() else verified
     return _lines(
         f"A person must approve or reject this change. {_ASK}",

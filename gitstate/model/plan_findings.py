@@ -20,6 +20,8 @@ _ID = re.compile(r"\w[\w.-]{0,99}")
 
 
 class PlanFinding(Struct, frozen=True):
+    """One error or warning about a plan, or about one of its slices."""
+
     severity: Literal["error", "warning"]
     slice: str
     code: str
@@ -69,7 +71,7 @@ def _of_dependencies(plan: Plan, cycles: list[list[str]], settled: Collection[st
 
 
 class _SliceChecker:
-    """Is given the slices in the order of work, and keeps track of what they will have made."""
+    """Checks slices in the order of work, and keeps track of the files that they will have made."""
 
     def __init__(self, slices: tuple[Slice, ...], tree: Tree) -> None:
         self._tree = tree

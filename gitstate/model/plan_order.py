@@ -9,6 +9,8 @@ _MOST_NAMED = 12
 
 
 class Order(NamedTuple):
+    """A plan's slices, sorted so that dependencies come first, and the cycles that were found among them."""
+
     slices: tuple[Slice, ...]
     cycles: list[list[str]]
     """In each, every slice depends on the next, and the last on the first. A long one is cut."""

@@ -23,6 +23,8 @@ _JSON_NAMES = {str: "text", bool: "true or false", list: "a list", dict: "an obj
 
 
 class Plan(Struct, frozen=True):
+    """How a task is to be done: a summary, and perhaps a brief and the slices that the work is cut into."""
+
     summary: str
     slices: tuple[Slice, ...] = ()
     brief: str = ""
@@ -73,7 +75,7 @@ def _is_too_deep(value: object) -> bool:
 
 
 class _Reader:
-    """Goes on after a fault, where `msgspec.convert` stops at the first."""
+    """Converts JSON to a plan. It collects every fault, where `msgspec.convert` stops at the first."""
 
     def __init__(self) -> None:
         self.faults: list[str] = []

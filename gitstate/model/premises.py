@@ -1,4 +1,4 @@
-"""What an event's author saw. In the fold, an event whose premise is gone is superseded."""
+"""An event's premise: what its author saw of the task. The fold supersedes an event whose premise is gone."""
 
 from msgspec.structs import replace
 

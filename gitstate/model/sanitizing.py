@@ -26,6 +26,8 @@ _FULL_HASH = re.compile(r"\b([0-9a-f]{12})(?:[0-9a-f]{28}|[0-9a-f]{52})\b")
 
 
 class Sanitizer:
+    """Strips credentials and personal details from text that is to be shared, and counts what it removed."""
+
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
         self.counts = Counter[str]()

@@ -40,6 +40,8 @@ def hold(task: Task, blockers: dict[str, State], clone: str = "") -> str:
 
 
 class DeadEnd(NamedTuple):
+    """A task whose wait for its blockers can never end, with the reason and any command that frees it."""
+
     id: str
     reason: str
     command: str = ""

@@ -8,12 +8,16 @@ SliceStatus = Literal["pending", "completed", "skipped"]
 
 
 class RequiredInput(Value, frozen=True):
+    """A file or folder that must exist before a slice is worked."""
+
     path: str
     kind: str = ""
     reason: str = ""
 
 
 class SliceChecks(Value, frozen=True):
+    """How to tell that a slice is done: commands to run, and steps and checks in words."""
+
     commands: tuple[str, ...] = ()
     source: str = ""
     steps: tuple[str, ...] = ()
@@ -21,11 +25,15 @@ class SliceChecks(Value, frozen=True):
 
 
 class SliceApproval(Value, frozen=True):
+    """Whether a person must approve a slice before it is worked, and why."""
+
     required: bool = False
     reason: str = ""
 
 
 class Slice(Value, frozen=True):
+    """One part of a plan, which is worked in a session of its own and checked by itself."""
+
     id: str
     title: str
     goal: str
@@ -47,6 +55,8 @@ class Checkpoint(Value, frozen=True):
 
 
 class SliceProgress(Value, frozen=True):
+    """How far a task has come through its slices."""
+
     pending: tuple[str, ...] = ()
     """In the order of work, which respects their dependencies."""
     completed: int = 0

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """None means that the backend did not say, which is not the same as zero."""
+    """The tokens and money that sessions used. None means that the backend did not say, unlike zero."""
 
     input_tokens: int | None = None
     """Not counting `cached_tokens`."""

@@ -32,7 +32,10 @@ DEFAULT_REVIEW_ROUNDS = 5
 
 
 class Value(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """An unknown field is an error, which is how state from a newer version is recognised."""
+    """The base of the immutable records that are stored in the log.
+
+    An unknown field is an error, which is how state from a newer version is recognised.
+    """
 
 
 class Source(Value, frozen=True):
@@ -57,6 +60,8 @@ class Source(Value, frozen=True):
 
 
 class Definition(Value, frozen=True):
+    """What a task asks for, as its author wrote it."""
+
     title: str
     description: str = ""
     priority: Priority | None = None
@@ -75,6 +80,8 @@ class Clash(Value, frozen=True):
 
 
 class Gate(Value, frozen=True):
+    """The rules of one check or review that a task must pass, and of the fixing that follows a failure."""
+
     max_rounds: int
     auto_fix: bool = True
     checks: tuple[str, ...] = ()
@@ -120,6 +127,8 @@ class Counts(Value, frozen=True):
 
 
 class Verification(Value, frozen=True):
+    """The result of running a task's checks on one content id."""
+
     passed: bool
     content: str
     command: str = ""
@@ -159,13 +168,15 @@ class ScreenFinding(Value, frozen=True):
 
 
 class Waiver(Value, frozen=True):
-    """A person's word that a finding of the screen is false."""
+    """A person's decision that a finding of the screen is false."""
 
     finding: ScreenFinding
     by: str
 
 
 class Finding(Value, frozen=True):
+    """One thing that a reviewer wants fixed."""
+
     message: str
     file: str = ""
     line: int | None = None
@@ -179,6 +190,8 @@ class Finding(Value, frozen=True):
 
 
 class Review(Value, frozen=True):
+    """A verdict on a task's plan or change, by an agent or a person."""
+
     reviewer: Reviewer
     approved: bool
     name: str
@@ -193,6 +206,8 @@ class Review(Value, frozen=True):
 
 
 class Block(Value, frozen=True):
+    """Why a task is blocked, and the state that it goes back to once it is unblocked."""
+
     reason: str
     stage: str
     resume: State
@@ -209,6 +224,8 @@ class Rung(Value, frozen=True):
 
 
 class Landing(Value, frozen=True):
+    """Where and when a task's change reached its target, and which gates it bypassed."""
+
     commit: str
     target: str
     at: int
@@ -217,6 +234,8 @@ class Landing(Value, frozen=True):
 
 
 class PullRequest(Value, frozen=True):
+    """The pull request that offers a task's change."""
+
     url: str
     branch: str
     head: str

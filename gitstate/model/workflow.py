@@ -18,6 +18,8 @@ def always(task: Task) -> bool:
 
 
 class Row(Struct, frozen=True):
+    """One row of the transition table: the states that accept an event, and where it leads from them."""
+
     sources: tuple[State, ...]
     trigger: str
     routes: tuple[tuple[Guard, Target], ...] = ((always, "stay"),)

@@ -13,7 +13,9 @@ SHARED_TEMP = (Path("/tmp"), Path("/var/tmp"))
 
 @dataclass(frozen=True)
 class Policy:
-    """Everything can be read but `hidden`, and nothing written but `writable`. The nearest path decides.
+    """The paths that a confined process may read and write.
+
+    Everything can be read but `hidden`, and nothing written but `writable`. The nearest path decides.
 
     All paths are real: absolute, with no link in them.
     """

@@ -30,6 +30,8 @@ Ending = Literal["exited", "timeout", "stopped", "dismissed"]
 
 
 class Exit(Struct, frozen=True):
+    """How a program ended, and how long it ran."""
+
     code: int
     """Negative for a signal. As in a shell, 126 or 127 if the program could not be started."""
     ended: Ending
@@ -38,7 +40,10 @@ class Exit(Struct, frozen=True):
 
 
 class Stop:
-    """A flag that takes no lock, so a signal handler may set it. Its pipe stays readable once it is set."""
+    """A request to stop, as a flag that can be waited on.
+
+    It takes no lock, so a signal handler may set it. Its pipe stays readable once it is set.
+    """
 
     def __init__(self) -> None:
         self._is_set = False

@@ -1,4 +1,4 @@
-"""Questions about live processes. psutil is slow to import, so import this module only where it is used."""
+"""Finding, describing and ending live processes. psutil is slow to import, so import this only on use."""
 
 import os
 import signal
@@ -73,6 +73,8 @@ class Family:
 
 
 class Member(Struct, frozen=True):
+    """One live process in a tree of processes."""
+
     argv: list[str]
     session: int
     cpu_seconds: float

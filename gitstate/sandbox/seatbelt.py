@@ -16,7 +16,10 @@ _ACTIONS = {
 
 
 class Seatbelt:
-    """Allows by default, and denies writes and hidden paths. It cannot run inside another such sandbox."""
+    """The sandbox on macOS.
+
+    It allows by default, and denies writes and hidden paths. It cannot run inside another such sandbox.
+    """
 
     name = "Seatbelt (untested)"
     has_mounts = False

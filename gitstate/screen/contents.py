@@ -17,7 +17,7 @@ _MARKER = re.compile(rb"\n((?:<{7}|>{7}) [^\r\n]{0,200})")
 
 
 class Contents(NamedTuple):
-    """What the screen minds in a file or a message."""
+    """What the screen found in one file or commit message."""
 
     secrets: dict[bytes, str]
     """Each with what it is."""

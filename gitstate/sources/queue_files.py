@@ -43,7 +43,10 @@ def is_queue_file(path: str) -> bool:
 
 
 class QueueFiles:
-    """They are read from the working copy that has the branch checked out, else from the branch."""
+    """The source of tasks that reads one branch's TASKS.md files.
+
+    They are read from the working copy that has the branch checked out, else from the branch.
+    """
 
     def __init__(self, store: Store, branch: str, target: str, remote: RemoteCopy | None) -> None:
         """`target` differs from `branch` only while it is yet to be made from that."""

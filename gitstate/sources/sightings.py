@@ -16,7 +16,7 @@ decode_sightings = msgspec.msgpack.Decoder(dict[str, Sighting]).decode
 
 
 class SightingsFile:
-    """One for each branch's queue. The caller holds the store's lock."""
+    """The file that records how one branch's started entries last read. The caller holds the store's lock."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

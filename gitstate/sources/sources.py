@@ -10,7 +10,10 @@ from gitstate.store.store import Store
 
 
 class Sources:
-    """Keeps the board in step with them. Their entries are worked out again only when one has changed."""
+    """Keeps the board in step with all the sources of tasks.
+
+    Their entries are worked out again only when a source has changed.
+    """
 
     def __init__(self, store: Store, sources: Sequence[TaskSource]) -> None:
         self._store = store

@@ -24,6 +24,8 @@ LISTED = "(SELECT value FROM json_each(?))"
 
 
 class Card(NamedTuple):
+    """One task on the board, with the reason why it has to wait, if any."""
+
     task: Task
     hold: str
     """Why nobody should take it now."""
@@ -49,6 +51,8 @@ def mark(source: Source | None, digest: str = "") -> str:
 
 
 class Board:
+    """The list of all tasks, logged or not, as a table in the index's database."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -49,6 +49,11 @@ FILE_NAME = f"index-{__version__}-{zlib.crc32(repr((_TABLES, _INDEXES)).encode()
 
 
 class Database:
+    """A connection to the index's SQLite file, which threads may share.
+
+    Where the repository cannot be written to, the database is kept in memory.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self._lock = threading.RLock()

@@ -1,4 +1,4 @@
-"""Questions to the fold of all logs."""
+"""Queries on the index, which caches what all the logs fold to."""
 
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,12 +19,16 @@ MISSING = "is missing"
 
 
 class HistoryItem(NamedTuple):
+    """One event in a task's history, with its author and whether the fold applied it."""
+
     fields: dict[str, Any]
     author: str
     status: "Status"
 
 
 class Signer(NamedTuple):
+    """A key that has signed commits in the log, and whether it is trusted."""
+
     fingerprint: str
     public_key: bytes
     name: str
@@ -32,6 +36,8 @@ class Signer(NamedTuple):
 
 
 class Index:
+    """Answers questions about logged tasks and their events from the database, without replaying the logs."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -34,7 +34,10 @@ class _Arrival(NamedTuple):
 
 
 class Ingest:
-    """One catching up. Rows are gathered and written together, which a first index needs to be quick."""
+    """One update of the index from the logs.
+
+    Rows are gathered and written together, which a first index needs in order to be quick.
+    """
 
     def __init__(
         self, database: Database, index: Index, board: Board, objects: Objects, trusts: Callable[[str], bool]

@@ -39,6 +39,8 @@ def public_keys_in(allowed_signers: bytes | None) -> dict[str, bytes]:
 
 
 class Keyring:
+    """The key that signs this machine's events, and the public keys whose events are acted on."""
+
     def __init__(self, folder: Path, fleet_key: str = "") -> None:
         self._key_file = folder / "machine.key"
         self._fleet_key = fleet_key

@@ -17,6 +17,8 @@ MISSED_HEARTBEATS = 3
 
 
 class Lease(msgspec.Struct, frozen=True):
+    """The record in a lock ref: which process holds a task or slot, and when it last showed life."""
+
     holder: str
     host: str
     writer: str
@@ -40,6 +42,8 @@ class _Sighting(NamedTuple):
 
 
 class Leases:
+    """Takes, renews and releases this process's leases, and tells whether other holders are still alive."""
+
     def __init__(self, store: Store, interval: float) -> None:
         self._store = store
         self._interval = interval

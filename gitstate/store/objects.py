@@ -42,6 +42,8 @@ class StateCommit(NamedTuple):
 
 
 class Objects:
+    """Writes signed state commits to the repository's object store, and reads and checks them."""
+
     def __init__(self, repository: Repository, keyring: Keyring) -> None:
         self._repository = repository
         self._keyring = keyring

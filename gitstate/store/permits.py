@@ -11,7 +11,7 @@ from gitstate.files import read_if_present
 
 
 class Permit(msgspec.Struct, frozen=True):
-    """Leave to move one branch from one tip, with one revision of each task."""
+    """Permission to move one branch from one tip, with one revision of each task."""
 
     target: str
     tip: str

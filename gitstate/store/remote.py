@@ -55,10 +55,12 @@ class Raced(Rejected):
 
 
 class Denied(Rejected):
-    """We may not push there at all."""
+    """The remote does not let us push to it at all."""
 
 
 class Push(NamedTuple):
+    """One ref to set or remove on the remote."""
+
     name: str
     """The ref's name on the remote."""
     new: str
@@ -68,6 +70,8 @@ class Push(NamedTuple):
 
 
 class Remote:
+    """A git remote that the queue is shared through: fetching, pushing, and what it was last seen to have."""
+
     def __init__(
         self, store: Store, name: str, prefix: str, timeout: float, *, attended: bool = False
     ) -> None:

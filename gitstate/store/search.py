@@ -22,7 +22,7 @@ _NEED = f"""CASE
 
 
 class Filter(NamedTuple):
-    """Every part that is given must hold."""
+    """The conditions of a search for tasks. Every one that is given must hold."""
 
     text: str = ""
     state: str = ""
@@ -33,7 +33,7 @@ class Filter(NamedTuple):
 
 
 class _Searchable(msgspec.Struct):
-    """Only the part of a task that a search reads is decoded."""
+    """The part of a task that a search reads, so that the rest need not be decoded."""
 
     id: str
     definition: Definition

@@ -11,6 +11,8 @@ _KINDS = ("specified", "slices_added", "slice_approved", "slice_completed", "sli
 
 
 class SliceRecord(NamedTuple):
+    """A slice's definition, with what has become of it."""
+
     slice: Slice
     status: SliceStatus = "pending"
     summary: str = ""

@@ -18,7 +18,7 @@ _MARK = b"git grind: spent leases and snapshots\n"
 
 
 class Spent:
-    """The commits and trees that we no longer refer to. Their objects are only ever moved, never deleted."""
+    """A list of the commits and trees that we no longer refer to. They are packed, never deleted."""
 
     def __init__(self, repository: Repository, folder: Path) -> None:
         self._repository = repository

@@ -18,11 +18,15 @@ _LANDED = "open = 0 AND state = 'completed'"
 
 
 class History(NamedTuple):
+    """A task, with those of its events that were asked for."""
+
     task: Task
     events: list[Event]
 
 
 class Recent(NamedTuple):
+    """How many tasks have landed since some moment, and what they cost."""
+
     landed: int
     cost_usd: float | None
     """Of those whose cost is known."""

@@ -13,6 +13,8 @@ from gitstate.store.store import Store
 
 
 class SavedWork(NamedTuple):
+    """A snapshot of a task's unlanded work, and the commit that the work is based on."""
+
     snapshot: str
     """A commit whose difference from its first parent is all of the work."""
     base: str

@@ -10,7 +10,7 @@ from gitstate.toolchains.subprojects import Subproject, subprojects
 
 
 class Toolchain(Protocol):
-    """Each answer is empty for a project that does not use the toolchain."""
+    """What the module for a language or build tool provides. A project without it gets empty answers."""
 
     def verification(self, project: Project) -> list[str]: ...
 

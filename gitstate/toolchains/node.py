@@ -12,6 +12,8 @@ from gitstate.toolchains.project import Project, has_any, matching
 
 @dataclass(frozen=True)
 class Manager:
+    """A Node package manager: how to recognise it, and its commands to install and to test."""
+
     program: str
     package: str
     lock_files: tuple[str, ...]

@@ -10,6 +10,8 @@ from typing import Protocol
 
 
 class Project(Protocol):
+    """The files of a project, read-only, whether they lie in a folder or in a commit."""
+
     def names(self, folder: str = "") -> list[str]:
         """The entries of a folder; none if it is absent or is a file."""
 
@@ -19,6 +21,8 @@ class Project(Protocol):
 
 @dataclass(frozen=True)
 class Folder:
+    """A project whose files are read from a folder on disk."""
+
     root: Path
 
     def names(self, folder: str = "") -> list[str]:
@@ -35,7 +39,7 @@ class Folder:
 
 
 class Remembered:
-    """Asks a project each question once, since every toolchain starts with the same ones."""
+    """A project with its answers cached, since every toolchain starts with the same questions."""
 
     def __init__(self, project: Project) -> None:
         self._project = project

@@ -20,6 +20,8 @@ _MOST_SEARCHED = 200
 
 @dataclass(frozen=True)
 class Subproject:
+    """One subfolder of a project, seen as a project of its own."""
+
     whole: Project
     folder: str
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class UserFolders:
-    """The usual places under HOME, unless one of the user's variables names another."""
+    """The user's folders for configuration, data and caches: under HOME, unless a variable names another."""
 
     environ: Mapping[str, str]
 

@@ -46,7 +46,7 @@ class Changed(Struct, frozen=True):
 
 
 class Closed(Struct, frozen=True):
-    """No more tasks are to be started. With `at_once`, those under way are put down too."""
+    """No more tasks are to be started. With `at_once`, those under way are stopped and released too."""
 
     at_once: bool = False
 
@@ -77,7 +77,7 @@ class Finished(Struct, frozen=True):
 
 
 class Released(Struct, frozen=True):
-    """A task has been put down."""
+    """The run has given up its claim and its lease on a task."""
 
     key: str
 

@@ -42,7 +42,7 @@ class HeldTask(Struct, frozen=True):
 
 
 class State(Struct):
-    """Only `step` makes one from another, and it never changes the one that it is given."""
+    """All that the coordinator knows at one moment. `step` returns a new one, and never changes the old."""
 
     schedule: Schedule
     tasks: dict[str, HeldTask] = {}

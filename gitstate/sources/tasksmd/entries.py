@@ -37,6 +37,8 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 
 class Problem(Struct, frozen=True):
+    """A fault or a doubtful spot at one line of a queue file."""
+
     line: int
     message: str
     fatal: bool  # Work may be hidden by it, so the file must not be called finished.
@@ -53,6 +55,8 @@ class Section(Struct, frozen=True):
 
 
 class QueueFile(Struct, frozen=True):
+    """A parsed queue file: its entries, its sections, and the problems found in it."""
+
     entries: tuple[Entry, ...]
     problems: tuple[Problem, ...]
     editable: bool

@@ -1,4 +1,7 @@
-"""A blocker that names no task counts as done, so a slip in one would start its task too early."""
+"""Finding the id that a misspelt blocker was meant to be.
+
+A blocker that names no task counts as done, so a slip in one would start its task too early.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +14,8 @@ _LONGEST_ID = 100
 
 
 class Speller:
+    """Suggests which of the known ids an unknown one was meant to be."""
+
     def __init__(self, ids: Iterable[str]) -> None:
         self._ids = {_folded(id): id for id in ids}
 

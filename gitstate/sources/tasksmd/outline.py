@@ -17,7 +17,10 @@ _PLACEHOLDER = re.compile(
 
 
 class TooManyPolicies(Exception):
-    """Each task gets a copy of the headings and policies above it, so a small file could fill memory."""
+    """A file's headings and policies are too large to be given to each of its tasks.
+
+    Each task gets a copy of the headings and policies above it, so a small file could fill memory.
+    """
 
 
 class _Scope:
@@ -57,6 +60,8 @@ class _Scope:
 
 
 class Outline:
+    """The structure of a queue file: its sections, with the entries and policies in each."""
+
     def __init__(self, text: str) -> None:
         self._scope = _Scope(Section(0, 0, (), (), None), None)
         self._scopes = [self._scope]

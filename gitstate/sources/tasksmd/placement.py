@@ -7,6 +7,8 @@ from gitstate.sources.tasksmd.syntax import priority_of
 
 
 class Place(Struct, frozen=True):
+    """Where in a queue file to insert an entry, and the headings that have to be added for it."""
+
     after: Section  # The entry follows this section's own text, ahead of the next heading of any level.
     new_headings: tuple[str, ...]  # Markdown lines to write first.
 

@@ -33,6 +33,8 @@ _UNREADABLE = "this looks like a task but is not read as one; start the line wit
 
 
 class Kind(Enum):
+    """The sorts of line, other than an entry, that the scanner reports."""
+
     HEADING = auto()
     POLICY = auto()
     PROSE = auto()
@@ -44,6 +46,8 @@ class Kind(Enum):
 
 
 class Mark(Struct, frozen=True):
+    """A piece of a queue file that is not an entry, such as a heading or a policy."""
+
     kind: Kind
     text: str = ""
     level: int = 0
@@ -61,7 +65,10 @@ def scan(chunk: str, opaque: Opaque | None) -> tuple[tuple[tuple[int, Piece], ..
 
 
 class _Scanner:
-    """Each method that reads takes the offset of a line and returns that of the first line it left unread."""
+    """Walks the lines of one file.
+
+    Each method that reads takes the offset of a line and returns that of the first line it left unread.
+    """
 
     def __init__(self, lines: list[str], opaque: Opaque | None) -> None:
         self.lines = lines
