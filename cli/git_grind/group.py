@@ -70,6 +70,8 @@ def _leading_shared_options(args: list[str]) -> tuple[list[str], list[str]]:
 
 
 class Grind(click.Group):
+    """The top-level group. It imports a command only on use, and its help lists them by purpose."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         shared, args = _leading_shared_options(args)
         first = "".join(args[:1])

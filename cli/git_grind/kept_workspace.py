@@ -12,7 +12,10 @@ from gitstate.git.config_files import ConfigFiles
 
 
 class KeptWorkspace:
-    """Opening costs more than a read, so it stays open until something that it has cached changes."""
+    """A workspace that is reused from one request to the next.
+
+    Opening one costs more than a read, so it stays open until something that it has cached changes.
+    """
 
     def __init__(self) -> None:
         self._turn = threading.Lock()

@@ -76,6 +76,7 @@ def _tool(action: Action) -> types.Tool:
     # Clients want the object itself at the top, not a reference to it.
     fields = definitions.pop(schema["$ref"].rpartition("/")[2])
     fields.pop("title")
+    fields.pop("description", None)  # The request's docstring, which is for readers of the code.
     description = inspect.cleandoc(action.help)
     if action.for_people is True:
         description += " Only to pass on what a person has told you."

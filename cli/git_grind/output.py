@@ -85,7 +85,7 @@ def _move(ctx: click.Context, parameter: click.Parameter, value: str | None) -> 
 
 
 class Command(click.Command):
-    """Takes the options that every command shares."""
+    """A click command with the options that every command shares."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

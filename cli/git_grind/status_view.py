@@ -1,4 +1,4 @@
-"""The morning's three answers, fitted to one screen."""
+"""The output of `status`, fitted to one screen: what landed, what needs a person, and what it cost."""
 
 import time
 from datetime import datetime

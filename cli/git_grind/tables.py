@@ -14,11 +14,15 @@ _NARROWEST = 8
 
 
 class Styled(NamedTuple):
+    """The text of a table's cell, and the style to show it in."""
+
     text: str
     style: str
 
 
 class Section(NamedTuple):
+    """One part of a page: a heading, a sentence, and perhaps a table."""
+
     heading: str
     summary: str = ""
     columns: Sequence[str] = ()

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Action(NamedTuple):
+    """One entry of the catalogue: a command's name, the function that performs it, and who may call it."""
+
     command: str
     location: str
     """`module.function`. Its docstring is the help, and its second parameter's type declares the options."""

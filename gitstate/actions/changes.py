@@ -17,7 +17,10 @@ _LISTING_SHARE = 0.003
 
 
 class Changes:
-    """Make it before the first refresh, so that nothing falls between the two."""
+    """Watches the refs, the queue files and the leases' holders for changes.
+
+    Make it before the first refresh, so that nothing falls between the two.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -1,4 +1,4 @@
-"""Done means that the change is on the target branch."""
+"""Finding the tasks whose change is on the target branch, which is what makes a task done."""
 
 from contextlib import suppress
 

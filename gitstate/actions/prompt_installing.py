@@ -19,6 +19,8 @@ _MARK = re.compile(rb"\n<!-- Written by git grind install-prompts: (\w+) -->\n\Z
 
 
 class Installation(NamedTuple):
+    """One prompt's file in a folder that agents read, and whether it is up to date."""
+
     name: str
     agents: list[str]
     path: Path

@@ -20,6 +20,8 @@ def get(workspace: Workspace, request: OnTask) -> Document:
 
 
 class Listing(Request, kw_only=True):
+    """The request of `list`: which tasks, and which page of them."""
+
     states: Annotated[list[State], doc("Only tasks in this state.")] = []
     labels: Annotated[dict[str, str], doc("Only tasks with this label.")] = {}
     tags: Annotated[list[str], doc("Only tasks with this tag.")] = []
@@ -47,6 +49,8 @@ def list_tasks(workspace: Workspace, request: Listing) -> Document:
 
 
 class Next(Request, kw_only=True):
+    """The request of `next`."""
+
     claim: Annotated[bool, doc("Claim it, so that runners and other agents leave it to you.")] = False
 
 

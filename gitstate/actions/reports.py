@@ -29,6 +29,8 @@ Result = Annotated[Literal["ok", "error"] | None, doc("How this check went.")]
 
 
 class ReviewOptions(OnTask, kw_only=True):
+    """The options for reviews that `specified` and `implemented` share."""
+
     agent_review: Annotated[bool, doc("Require a review by an agent.")] = False
     agent_review_use_subagent: Annotated[bool, doc("Do that review in a subagent.")] = False
     agent_review_auto_fix: Annotated[bool, doc("Fix its findings without asking a person.")] = False
@@ -41,6 +43,8 @@ class ReviewOptions(OnTask, kw_only=True):
 
 
 class Specify(ReviewOptions, kw_only=True):
+    """The request of `specified`: a plan, and the reviews that it needs."""
+
     plan: Annotated[str, doc("How the task will be done.")]
 
 
@@ -56,6 +60,8 @@ def specified(workspace: Workspace, request: Specify) -> Document:
 
 
 class Implement(ReviewOptions, kw_only=True):
+    """The request of `implemented`: where the work is, and the checks and reviews that it needs."""
+
     worktree: Annotated[str, doc("Where the work was done. Default: where the branch is checked out.")] = ""
     branch: Annotated[str, doc("The branch that it is on. Default: the worktree's.")] = ""
     unit: Annotated[bool, doc("Require unit tests.")] = False
@@ -87,6 +93,8 @@ def implemented(workspace: Workspace, request: Implement) -> Document:
 
 
 class Verify(OnTask, kw_only=True):
+    """The request of `verified`: the result of each kind of check."""
+
     unit: Result = None
     integration: Result = None
     end_to_end: Result = None
@@ -137,6 +145,8 @@ def committed(workspace: Workspace, request: OnTask) -> Document:
 
 
 class Merge(OnTask, kw_only=True):
+    """The request of `merged`."""
+
     target: Annotated[str, doc("The branch that it was merged into. Default: the task's target.")] = ""
 
 

@@ -10,6 +10,8 @@ from gitstate.files import read_if_present, state_folder, write_atomically
 
 
 class Registered(NamedTuple):
+    """A repository in the user's catalogue."""
+
     id: str
     name: str
     """Its folder's name, or its id where two folders have the same."""

@@ -18,6 +18,8 @@ def doc(text: str) -> Meta:
 
 
 class Request(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The base of every action's input. Each field is both a command's option and an MCP tool's parameter."""
+
     def __post_init__(self) -> None:
         optional_from = len(self.__struct_fields__) - len(self.__struct_defaults__)
         defaults = (None,) * optional_from + self.__struct_defaults__
@@ -34,4 +36,6 @@ class Request(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class OnTask(Request, kw_only=True):
+    """A request about one task."""
+
     id: Annotated[str, doc("The task's id, or a unique prefix of it.")]

@@ -8,6 +8,8 @@ from gitstate.model.events import Steered
 
 
 class Course(NamedTuple):
+    """The orders to runs that are in force: the latest prompt, the latest model, and whether to pause."""
+
     prompt: str = ""
     model: str = ""
     paused: bool = False

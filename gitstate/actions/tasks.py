@@ -26,6 +26,8 @@ _OWN_LABEL = "grind"
 
 
 class Create(Request, kw_only=True):
+    """The request of `create`: the definition of a new task."""
+
     title: Annotated[str, doc("One line that says what is wanted.")]
     description: Annotated[str, doc("What the task should accomplish, and how to tell that it has.")] = ""
     labels: Annotated[dict[str, str], doc("A label.")] = {}
@@ -74,6 +76,8 @@ def add_task(
 
 
 class Edit(OnTask, kw_only=True):
+    """The request of `edit`. What it does not give stays as it is."""
+
     title: Annotated[str | None, doc("The new title.")] = None
     description: Annotated[str | None, doc("The new description.")] = None
     priority: Annotated[Priority | Literal["none"] | None, doc("The new priority.")] = None
@@ -130,6 +134,8 @@ def persons_part_of_edit(workspace: Workspace, request: Edit) -> str:
 
 
 class Escalate(OnTask, kw_only=True):
+    """The request of `escalated`."""
+
     stage: Annotated[str, doc("Where it is stuck.")]
     reason: Annotated[str, doc("Why it is stuck.")]
 
@@ -143,6 +149,8 @@ def escalated(workspace: Workspace, request: Escalate) -> Document:
 
 
 class Unblock(OnTask, kw_only=True):
+    """The request of `unblocked`."""
+
     reason: Annotated[str, doc("Why it can go on.")]
     rounds: Annotated[Count, doc("More rounds, for a task that used up its own; not for an escalation.")] = 0
 
@@ -168,6 +176,8 @@ def unblock_task(workspace: Workspace, task: Task, reason: str, rounds: int = 0)
 
 
 class Abandon(OnTask, kw_only=True):
+    """The request of `abandoned`."""
+
     reason: Annotated[str, doc("Why it will not be done.")]
 
 
@@ -189,6 +199,8 @@ def delete(workspace: Workspace, request: OnTask) -> Document:
 
 
 class Prune(Request, kw_only=True):
+    """The request of `prune`."""
+
     dry_run: Annotated[bool, doc("Only say which tasks would go.")] = False
 
 
@@ -206,6 +218,8 @@ def prune(workspace: Workspace, request: Prune) -> Document:
 
 
 class Reopen(OnTask, kw_only=True):
+    """The request of `reopen`."""
+
     reason: Annotated[str, doc("Why it has to be done again.")] = ""
 
 

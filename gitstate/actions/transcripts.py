@@ -14,6 +14,8 @@ _NAME = re.compile(r"(\d{8}T\d{6})-\d+-(.+)\.log")
 
 
 class Transcript(NamedTuple):
+    """The file that holds the output of one session or command."""
+
     path: Path
     purpose: str
     """A session's role, or the kind of command."""

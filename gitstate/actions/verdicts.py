@@ -20,15 +20,21 @@ from gitstate.store.slices import read_slices
 
 
 class Approval(OnTask, kw_only=True):
+    """The request to record that an agent or a person approved a plan or a change."""
+
     comment: Annotated[str, doc("A remark to keep with the approval.")] = ""
     change: Annotated[str, doc("The change that was looked at; refused if the work has changed since.")] = ""
 
 
 class Findings(OnTask, kw_only=True):
+    """The request to record an agent's rejection, which lists what to fix."""
+
     findings: Annotated[list[str], doc("Something to fix, as location=detail.")]
 
 
 class Rejection(OnTask, kw_only=True):
+    """The request to record a person's rejection, which gives a reason."""
+
     reason: Annotated[str, doc("What has to change.")]
 
 
@@ -67,6 +73,8 @@ def verdict(
 
 
 class Approve(Approval, kw_only=True):
+    """The request of `approve`, which may be about one slice."""
+
     slice: Annotated[str, doc("The slice to approve. Default: the one that the task waits at.")] = ""
     by: Annotated[str, doc("Who approves the slice. Default: your git identity.")] = ""
 
@@ -93,6 +101,8 @@ def approve(workspace: Workspace, request: Approve) -> Document:
 
 
 class Answer(OnTask, kw_only=True):
+    """The request of `answer`: what a person tells a blocked task."""
+
     text: Annotated[str, doc("Your answer or advice, which every later session on the task is told.")]
     rounds: Annotated[Count, doc("More rounds, for a task that used up its own. Default: 1.")] = 0
 

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 
 
 class CheckTurns:
-    """A check that failed gets a second try with no other running, and in the end with no session either."""
+    """Limits how many checks run at once.
+
+    A check that failed gets a second try with no other running, and in the end with no session either.
+    """
 
     def __init__(self, most: int) -> None:
         self.passed: set[str] = set()

@@ -21,7 +21,10 @@ _NOT_CREDENTIALS = ("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET")
 
 
 class RunSandbox:
-    """Only the user's own settings widen it, and they are read when the run starts."""
+    """Gives each kind of process in a run its sandbox and its variables.
+
+    Only the user's own settings widen it, and they are read when the run starts.
+    """
 
     def __init__(self, workspace: Workspace, project: toolchains.Project) -> None:
         """`project` is the target as the run finds it."""

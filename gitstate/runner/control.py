@@ -25,11 +25,14 @@ STOPPED = Ending("stopped", "Stopped on request. Unfinished work is saved.")
 
 
 class Interrupted(Exception):
-    """The task is put down where it is, at no cost to it."""
+    """Raised to stop work on a task where it is. The task is released, and is charged no attempt."""
 
 
 class Control:
-    """Any thread, or a signal handler, may end the run. The coordinator hears of it through `inbox`."""
+    """A run's deadline, and the means to end the run early.
+
+    Any thread, or a signal handler, may end the run. The coordinator hears of it through `inbox`.
+    """
 
     def __init__(self, settings: Settings, asked_at: float | None = None) -> None:
         """`asked_at` is when the command was given, if another process took it."""

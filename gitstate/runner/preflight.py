@@ -28,6 +28,8 @@ _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD":
 
 
 class Check(NamedTuple):
+    """The result of one check that is made before a run, as `doctor` lists it."""
+
     name: str
     result: Literal["ok", "warn", "fail"]
     detail: str

@@ -33,6 +33,8 @@ _REPORTING = ("status_file", "log", "notify", "notify_command", "run_header")
 
 
 class SavedRun(msgspec.Struct, frozen=True):
+    """What `run --resume` needs to carry a run on: its settings, its deadline and its counters."""
+
     name: str
     settings: dict[str, str]
     tasks: tuple[str, ...]
@@ -99,7 +101,10 @@ def restore(run: Run, earlier: SavedRun) -> None:
 
 
 class RunSnapshot:
-    """Moving the ref is slow, so between moves the counters are added to the run's local file."""
+    """Keeps a run's saved state up to date as the run goes on.
+
+    Moving the ref is slow, so between moves the counters are added to the run's local file.
+    """
 
     def __init__(self, run: Run, named: Sequence[Task]) -> None:
         self._run = run

@@ -14,6 +14,8 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
 class FileDiff(NamedTuple):
+    """The part of a patch that is about one file, with its counts of lines added and removed."""
+
     path: str
     lines: list[str]
     added: int
@@ -21,6 +23,8 @@ class FileDiff(NamedTuple):
 
 
 class Diff(NamedTuple):
+    """A task's patch, file by file, and whether it was cut short."""
+
     files: list[FileDiff]
     is_cut: bool
 

@@ -11,7 +11,7 @@ _MOST_IN_A_CLUSTER = 24
 
 
 class Cluster(NamedTuple):
-    """Tasks that are connected."""
+    """Tasks that are connected by their dependencies."""
 
     rows: dict[str, Row]
     edges: list[tuple[str, str]]
@@ -21,6 +21,8 @@ class Cluster(NamedTuple):
 
 
 class Graph(NamedTuple):
+    """The clusters of dependent tasks that are drawn, and how many tasks have a dependency in all."""
+
     clusters: list[Cluster]
     total: int
 

@@ -14,12 +14,16 @@ _RELATIVES = 30
 
 
 class Happening(NamedTuple):
+    """One item of a task's history, with its event decoded."""
+
     item: HistoryItem
     event: Event | None
     """None if a newer version wrote it."""
 
 
 class Detail(NamedTuple):
+    """The contents of a task's page on the web board."""
+
     row: Row
     message: str
     commands: list[str]

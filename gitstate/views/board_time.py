@@ -24,6 +24,8 @@ class Stint(NamedTuple):
 
 
 class Timeline(NamedTuple):
+    """The sessions within a window of time, in one lane for each slot."""
+
     start: int
     end: int
     lanes: dict[tuple[str, int], list[Stint]]
@@ -35,6 +37,8 @@ class Timeline(NamedTuple):
 
 
 class Past:
+    """All logged sessions and landings, read once for the charts and the timeline."""
+
     def __init__(self, view: BoardView) -> None:
         self._view = view
         self._histories = histories(view.workspace.store.database, ["session_ended"])

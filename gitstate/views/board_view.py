@@ -22,6 +22,8 @@ _GLIMPSE = 6
 
 
 class Row(NamedTuple):
+    """One task as the board lists it."""
+
     task: Task
     hold: str
     name: str
@@ -36,6 +38,8 @@ class Row(NamedTuple):
 
 
 class Group(NamedTuple):
+    """One page of the tasks that need the same thing next."""
+
     need: Need
     total: int
     rows: list[Row]
@@ -43,7 +47,7 @@ class Group(NamedTuple):
 
 
 class BoardView:
-    """One look at the board."""
+    """The board's tasks at one moment, as rows and groups for the web pages."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace

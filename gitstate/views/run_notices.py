@@ -1,4 +1,4 @@
-"""Why nothing is happening: what this clone's runs wait for, or how the last one failed."""
+"""Notices of why nothing is happening: what this clone's runs wait for, or how the last one failed."""
 
 import os
 from contextlib import suppress

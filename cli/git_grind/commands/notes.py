@@ -24,6 +24,8 @@ def _enter_repo(ctx: click.Context, parameter: click.Parameter, name: str | None
 
 
 class NoteCommand(Command):
+    """A subcommand of `note`. Each takes `--repo`, to act on another repository."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         help = "Another registered repository."
@@ -33,7 +35,7 @@ class NoteCommand(Command):
 
 
 class TextCommand(NoteCommand):
-    """Once the text has begun, words that look like options belong to it."""
+    """A subcommand that takes free text. Once that has begun, words that look like options belong to it."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {
@@ -62,6 +64,8 @@ class TextCommand(NoteCommand):
 
 
 class Notes(click.Group):
+    """The `note` group, in which a unique prefix stands for a subcommand's name."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*self.commands, "run"]
 

@@ -22,6 +22,8 @@ _HEADERS = {
 
 
 class Access:
+    """The host names that the board answers to, and the token that it asks for on a public address."""
+
     def __init__(self, host: str, address: str, port: int) -> None:
         """`host` is what the user asked for, and `address` what it came to."""
         self.token = "" if address == PRIVATE_ADDRESS else secrets.token_urlsafe(24)
@@ -46,6 +48,8 @@ class Access:
 
 
 class Guard:
+    """ASGI middleware that refuses what `Access` does not allow, and adds the security headers."""
+
     def __init__(self, application: ASGIApp, access: Access) -> None:
         self._application = application
         self._access = access

@@ -21,11 +21,15 @@ _FIRST_MONDAY = 4 * _DAY
 
 
 class Tick(NamedTuple):
+    """A labelled mark on a time axis."""
+
     place: float
     label: str
 
 
 class TimeAxis(NamedTuple):
+    """A span of time, which turns moments into percentages of a chart's width."""
+
     start: float
     end: float
 
@@ -45,6 +49,8 @@ class TimeAxis(NamedTuple):
 
 
 class Bar(NamedTuple):
+    """One period of a chart: its own value, and the running total."""
+
     start: float
     end: float
     value: float
@@ -52,6 +58,8 @@ class Bar(NamedTuple):
 
 
 class Series(NamedTuple):
+    """The bars of one chart."""
+
     bars: list[Bar]
     top: float
     """The value at the top of the picture."""
@@ -59,6 +67,8 @@ class Series(NamedTuple):
 
 
 class Progress(NamedTuple):
+    """The charts of tasks landed and of cost, on one time axis."""
+
     axis: TimeAxis
     period: str
     landed: Series

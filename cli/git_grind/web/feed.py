@@ -15,6 +15,8 @@ _KEEP_ALIVE = 25
 
 
 class Feed:
+    """Follows the repository in the background, and wakes the open pages when its version changes."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._changes = Changes(workspace)

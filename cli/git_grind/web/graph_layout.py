@@ -10,6 +10,8 @@ Place = str | tuple[Edge, int]
 
 
 class Size(NamedTuple):
+    """A width and a height, in pixels."""
+
     width: int
     height: int
 
@@ -21,12 +23,16 @@ _MARGIN = 3
 
 
 class Line(NamedTuple):
+    """One dependency, as an SVG path between two tasks."""
+
     edge: Edge
     path: str
     closes_cycle: bool
 
 
 class Drawing(NamedTuple):
+    """A graph that is laid out: the corner of each task's box, and the lines between them."""
+
     size: Size
     corners: dict[str, tuple[int, int]]
     lines: list[Line]

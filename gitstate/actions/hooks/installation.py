@@ -16,7 +16,10 @@ AROUND_PUSH = "around-push"
 
 
 class Installation(msgspec.Struct):
-    """Paths are relative to the git directory, so that they hold for a clone that is moved or copied."""
+    """The record of which hooks were installed, and where.
+
+    Paths are relative to the git directory, so that they hold for a clone that is moved or copied.
+    """
 
     hooks: dict[str, list[str]] = {}
     """For each folder, the hooks there that call ours."""

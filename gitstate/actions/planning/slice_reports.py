@@ -1,4 +1,4 @@
-"""A slice that was done outside a run."""
+"""Reporting a slice that was done outside a run."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +25,8 @@ from gitstate.store import refs
 
 
 class Complete(OnSlice, kw_only=True):
+    """The request of `slice complete`."""
+
     notes: Annotated[str, doc("What was done, for whoever does the next slice.")] = ""
     proposal_file: Annotated[
         str,

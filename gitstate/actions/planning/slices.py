@@ -19,10 +19,14 @@ from gitstate.store.work import save_work, saved_work
 
 
 class OnSlice(OnTask, kw_only=True):
+    """A request about one slice of a task's plan."""
+
     slice: Annotated[str, doc("The slice's id, or a unique prefix of it.")]
 
 
 class Block(OnSlice, kw_only=True):
+    """The request of `slice block`."""
+
     reason: Annotated[str, doc("What a person has to settle.")]
 
 
@@ -44,6 +48,8 @@ def skip(workspace: Workspace, request: OnSlice) -> Document:
 
 
 class Move(OnSlice, kw_only=True):
+    """The request of `slice move`."""
+
     before: Annotated[str, doc("The slice to put it in front of.")] = ""
     after: Annotated[str, doc("The slice to put it behind.")] = ""
 

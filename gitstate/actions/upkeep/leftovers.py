@@ -12,6 +12,8 @@ Status = Literal["clean", "dirty", "unmerged", "active", "current", "protected"]
 
 
 class Leftover(NamedTuple):
+    """Something that work left behind, such as a worktree or a branch, and whether it is safe to remove."""
+
     kind: str
     name: str
     status: Status

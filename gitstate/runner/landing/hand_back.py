@@ -19,7 +19,10 @@ from gitstate.runner.worktrees.slot import Slot
 
 
 class HandBack(WayToLand):
-    """Work starts where it would for the way to land that it takes the place of."""
+    """The way to land that leaves finished work uncommitted, for a person.
+
+    Work starts where it would for the way to land that this one takes the place of.
+    """
 
     description = " (nothing lands; you get the work uncommitted)"
 

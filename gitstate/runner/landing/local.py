@@ -13,7 +13,10 @@ from gitstate.runner.worktrees.slot import Slot
 
 
 class LandLocally(WayToLand):
-    """On a shared queue the remote is told first, so that no other clone lands the task again."""
+    """The way to land that moves this clone's own branch.
+
+    On a shared queue the remote is told first, so that no other clone lands the task again.
+    """
 
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
         is_shared = bool(slot.run.claims)

@@ -4,7 +4,7 @@ from gitstate.runner.landing.way import WayToLand
 
 
 class LandNowhere(WayToLand):
-    """`decide` keeps every task from it."""
+    """The way to land that never does: `decide` makes every finished task wait."""
 
     description = " (nothing lands; tasks stop at merge)"
     lands = "nothing"

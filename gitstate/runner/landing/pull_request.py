@@ -15,7 +15,7 @@ from gitstate.runner.worktrees.slot import Slot
 
 
 class OpenPullRequest(WayToLand):
-    """Hosts merge by text, so it leaves queue files alone."""
+    """The way to land that opens a pull request. Hosts merge by text, so it leaves queue files alone."""
 
     description = ", by pull request"
     lands = "request"

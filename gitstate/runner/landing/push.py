@@ -26,7 +26,10 @@ _AFTER_REFUSAL = (
 
 
 class LandByPush(WayToLand):
-    """A holder that has lost its lease cannot land. The user's own unpushed commits stay private."""
+    """The way to land that pushes to the remote's branch.
+
+    A holder that has lost its lease cannot land. The user's own unpushed commits stay private.
+    """
 
     description = ", pushed"
     starts_from_remote = True

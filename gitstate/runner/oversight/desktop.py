@@ -41,6 +41,8 @@ def awake() -> Iterator[None]:
 
 
 class Notifier:
+    """Sends a notification when a task needs a person, and when the run ends."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._threads: list[threading.Thread] = []

@@ -48,7 +48,7 @@ class _Session(msgspec.Struct):
 
 
 class _Status(msgspec.Struct):
-    """Has taskgrind's fields, phases and results."""
+    """The contents of the status file, with taskgrind's fields, phases and results."""
 
     repo: str
     pid: int
@@ -153,7 +153,7 @@ def _result(failure: Failure | None) -> str:
 
 
 class RunLog:
-    """The run's news, a line at a time."""
+    """Writes a run's updates to its log file, a line at a time."""
 
     def __init__(self, run: Run) -> None:
         name = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.log"

@@ -21,6 +21,8 @@ _OF_ONE_MODEL = (Failure.model, Failure.overload, Failure.rate_limit, Failure.us
 
 
 class Agent(NamedTuple):
+    """A backend, with the model that it is to use."""
+
     backend: Backend
     model: str
 
@@ -30,6 +32,8 @@ class Agent(NamedTuple):
 
 
 class Trouble(NamedTuple):
+    """Why an agent cannot serve for now, and until when."""
+
     failure: Failure
     text: str
     until: float
@@ -41,6 +45,8 @@ class Trouble(NamedTuple):
 
 
 class Roster:
+    """The agents that a run may use: the choices for each role, and which of them cannot serve for now."""
+
     def __init__(self, workspace: Workspace, sandbox: RunSandbox) -> None:
         self.logins = Logins(workspace, sandbox)
         self._workspace = workspace

@@ -16,7 +16,7 @@ _LOOK_AT_LEDGER = 2.0
 
 
 class Allowance(NamedTuple):
-    """Leave to start one session."""
+    """Permission to start one session, with what it may spend."""
 
     dollars: float
     entry: int | None

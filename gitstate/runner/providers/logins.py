@@ -16,7 +16,10 @@ _NAMES_SHOWN = 12
 
 
 class Logins:
-    """An agent's access is worked out once a run, so a session cannot widen it by editing the settings."""
+    """What each agent needs in the sandbox in order to log in.
+
+    That is worked out once a run, so a session cannot widen it by editing the settings.
+    """
 
     def __init__(self, workspace: Workspace, sandbox: RunSandbox) -> None:
         self._sandbox = sandbox

@@ -1,4 +1,4 @@
-"""Holding an agent session for a task, for as many tries as a provider's troubles take."""
+"""Running an agent session for a task, and trying again for as long as its provider is what fails."""
 
 import math
 import os

@@ -14,6 +14,8 @@ _GITHUB = "github.com"
 
 
 class Address(NamedTuple):
+    """Where a repository is on a forge: the host, the owner and the name."""
+
     host: str
     owner: str
     name: str

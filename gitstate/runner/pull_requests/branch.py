@@ -22,6 +22,8 @@ class Obstacle(GrindError):
 
 
 class Branch(NamedTuple):
+    """The branch on the remote that a task's pull request is made from."""
+
     name: str
     tip: str
     """Empty while the remote lacks it."""

@@ -1,4 +1,4 @@
-"""The review threads that count, with only the words that count."""
+"""Choosing the review threads to act on, and the comments in them whose authors are listened to."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,6 +10,8 @@ _LONGEST_THREAD = 8000
 
 
 class Feedback(NamedTuple):
+    """One review thread, with the text of the comments that are acted on."""
+
     thread: Thread
     authors: tuple[str, ...]
     text: str

@@ -44,10 +44,14 @@ class _Node(Struct, frozen=True, rename="camel"):
 
 
 class Account(_Node, frozen=True):
+    """A user or a bot on GitHub."""
+
     login: str
 
 
 class Request(_Node, frozen=True):
+    """A pull request, as GitHub reports it."""
+
     number: int
     url: str
     state: str
@@ -59,6 +63,8 @@ class Request(_Node, frozen=True):
 
 
 class Comment(_Node, frozen=True):
+    """One comment in a review thread."""
+
     body: str
     state: str
     viewer_did_author: bool
@@ -68,6 +74,8 @@ class Comment(_Node, frozen=True):
 
 
 class Thread(_Node, frozen=True):
+    """A review thread: a conversation about one place in a pull request's change."""
+
     id: str
     path: str
     line: int | None
@@ -76,6 +84,8 @@ class Thread(_Node, frozen=True):
 
 
 class Project(_Node, frozen=True):
+    """A repository on GitHub."""
+
     id: str
     name_with_owner: str
     """As it is now; the remote's URL may have an earlier name."""

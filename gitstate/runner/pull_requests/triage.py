@@ -22,6 +22,8 @@ MAX_THREADS = 200
 
 
 class Sorting(msgspec.Struct, frozen=True):
+    """An agent's judgement of what one review thread asks for."""
+
     thread_node_id: str
     kind: Literal["change", "question", "scope", "unmappable"]
     rationale: str

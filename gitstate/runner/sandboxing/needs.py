@@ -12,7 +12,7 @@ DOCKER = "docker"
 
 
 class Need(NamedTuple):
-    """Docker, or a variable that the user has set."""
+    """What a project needs and the sandbox withholds: Docker, or a variable that the user has set."""
 
     name: str
     sign: str

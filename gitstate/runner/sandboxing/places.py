@@ -28,7 +28,10 @@ _LOGIN_IN_CONFIG = re.compile(rb"(?i)://[^\s/@]*(:[^\s/@]+|[^\s/@:]{20})@|extrah
 
 
 class Places:
-    """Each set is worked out once, so that starting a process costs little. All paths are real."""
+    """The paths that a run's sandbox opens or hides.
+
+    Each set is worked out once, so that starting a process costs little. All paths are real.
+    """
 
     def __init__(self, workspace: Workspace, guarded_variables: Collection[str]) -> None:
         self._workspace = workspace

@@ -1,4 +1,4 @@
-"""Registry tokens serve setup. Every other process gets the user's registry settings without them."""
+"""Giving the user's registry tokens to setup alone. Other processes get the settings without them."""
 
 import hashlib
 import os
@@ -27,7 +27,10 @@ class View:
 
 @dataclass
 class RegistryTokens:
-    """Those of one user and project. Copies of settings go in `folder`, which processes cannot write."""
+    """The registry tokens of one user and project, and which processes get them.
+
+    Copies of settings go in `folder`, which processes cannot write.
+    """
 
     environ: Mapping[str, str]
     project: Project

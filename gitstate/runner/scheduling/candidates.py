@@ -23,7 +23,7 @@ _CROWD = 8
 
 
 class Candidates:
-    """The board proposes tasks, and `decide` has the last word on each."""
+    """Lists the tasks that a run could take. The board proposes them, and `decide` has the last word."""
 
     def __init__(self, run: Run, policy: Policy, named: Sequence[str] = ()) -> None:
         self._run = run

@@ -1,4 +1,4 @@
-"""Taking tasks from the queue for a run, and putting them down again."""
+"""Claiming tasks from the queue for a run, and releasing them again."""
 
 import os
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _FOR_PEOPLE_TO_SEE = ("task_budget", "no_verify_command")
 
 
 class Picker:
-    """The coordinator has one look under way at a time."""
+    """Chooses and claims tasks for free slots, and releases them. Only one look is under way at a time."""
 
     def __init__(self, run: Run, policy: Policy, named: Sequence[str]) -> None:
         self._run = run

@@ -8,6 +8,8 @@ from gitstate.runner.control import Ending
 
 
 class Sweeper:
+    """Decides when a run should sweep for new tasks, and makes the task that does it."""
+
     def __init__(self, run: Run, named: bool) -> None:
         self._run = run
         settings = run.settings

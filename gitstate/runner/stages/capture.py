@@ -20,6 +20,8 @@ from gitstate.sources.tasksmd.merge import added_entries
 
 
 class Made(NamedTuple):
+    """The tree and the commit that were made of a session's work."""
+
     tree: str
     commit: str
     """Empty when it was refused."""

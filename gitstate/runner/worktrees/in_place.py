@@ -20,7 +20,10 @@ from gitstate.sandbox.policy import Access
 
 
 class InPlaceSlot(Slot):
-    """HEAD is detached while it works, so that the branch still gets only what is verified."""
+    """A slot that works in the user's own checkout.
+
+    HEAD is detached while it works, so that the branch still gets only what is verified.
+    """
 
     is_disposable = False
 

@@ -25,7 +25,10 @@ from gitstate.store.work import saved_work
 
 
 class IsolatedSlot(Slot):
-    """Whatever a session does with git stays in the private directory. Only its files are taken back."""
+    """A slot with a worktree of its own, outside the repository.
+
+    Whatever a session does with git stays in the private directory. Only its files are taken back.
+    """
 
     def __init__(self, run: Run, number: int) -> None:
         folder = run.workspace.folder / "slots" / str(number)
