@@ -11,3 +11,7 @@ class UsageError(GrindError):
     """The request itself is malformed."""
 
     exit_code = 2
+
+
+class Interrupted(Exception):
+    """Raised to stop work on a task where it is. The task is released, and is charged no attempt."""

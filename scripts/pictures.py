@@ -15,6 +15,8 @@ from unittest import mock
 from rich.console import CONSOLE_SVG_FORMAT, Console
 from rich.text import Text
 
+from gitstate.actions.settle import refresh
+
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
@@ -97,7 +99,7 @@ def picture_the_board(home: Path) -> None:
     repo = Repo.create(home / "made-up-project")
     fill(repo.path, 60)
     with Workspace(repo.path) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         ready = (task for task in workspace.store.board.ready() if task.state == "implement")
         with mock.patch("os.uname", lambda: os.uname_result(("", "builder", "", "", ""))):
             for slot, task in zip(range(2), ready, strict=False):

@@ -8,7 +8,8 @@ import msgspec
 
 from git_grind import rendering
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, show, warn
+from git_grind.output import Command, show, tasks_as_markdown, warn
+from git_grind.terminal import Document
 from gitstate.actions.catalog import ACTIONS, Action
 from gitstate.errors import UsageError
 
@@ -90,12 +91,12 @@ def _show(action: Action, document: Document) -> None:
     for notice in document.get("notices", ()):
         warn(notice)
     if "tasks" in document:
-        show(document, rendering.task_list, rendering.as_markdown)
+        show(document, rendering.task_list, tasks_as_markdown)
     elif document.get("task"):
         show(
             document,
             rendering.task_in_full if action.reads_only or action.command == "next" else rendering.task,
-            rendering.as_markdown,
+            tasks_as_markdown,
         )
     else:
         show(document, rendering.message)

@@ -2,9 +2,9 @@
 
 from git_grind import tables
 from git_grind.figures import money, percent
-from git_grind.output import Document, line
 from git_grind.rendering import advice, span, time_uses
 from git_grind.tables import Section
+from git_grind.terminal import Document, line
 
 DIGEST_BYTES = 4096
 _COUNTED = {

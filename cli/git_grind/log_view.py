@@ -3,7 +3,7 @@
 from git_grind import rendering
 from git_grind.figures import money
 from git_grind.markdown import escaped, fenced
-from git_grind.output import Document, line, paint
+from git_grind.terminal import Document, line, paint
 from gitstate.model.text import safe
 
 _MARKS = {"tool": ("→ ", "cyan"), "error": ("! ", "red")}

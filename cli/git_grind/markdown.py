@@ -2,8 +2,8 @@
 
 import re
 
-from git_grind.output import Document, line
 from git_grind.rendering import footings, history_line, slice_list
+from git_grind.terminal import Document, line
 from gitstate.model.text import safe
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#!~]")

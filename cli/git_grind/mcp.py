@@ -13,7 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from git_grind.kept_workspace import KeptWorkspace
-from git_grind.output import Document
+from git_grind.terminal import Document
 from gitstate import __version__
 from gitstate.actions.catalog import ACTIONS, Action
 from gitstate.actions.workspace import Workspace

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from git_grind import tables
 from git_grind.figures import age, money, open_count
-from git_grind.output import Document
 from git_grind.tables import Section, Styled
+from git_grind.terminal import Document
 
 _SLOT_COLUMNS = ("~SLOT", "~TASK", "PHASE", ">SLICES", ">AGE", "PULSE", ">SPEND")
 

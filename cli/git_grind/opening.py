@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError
@@ -35,7 +36,7 @@ def on_board(routine: Callable[[Workspace], T], flags: Mapping[str, str] | None 
     """In a workspace whose tasks are up to date."""
 
     def refreshed(workspace: Workspace) -> T:
-        workspace.refresh()
+        refresh(workspace)
         return routine(workspace)
 
     return in_workspace(refreshed, flags)

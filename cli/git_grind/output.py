@@ -4,31 +4,18 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, TextIO
+from typing import Any
 
 import click
 import msgspec
 
+from git_grind.terminal import Document, paint
 from gitstate.model.text import safe
 
-Document = dict[str, Any]
 LEVELS = ("debug", "info", "warn", "error")
 
 _COLOURS = {"debug": None, "info": None, "warn": "yellow", "error": "red"}
 options = {"format": "text", "log_level": "info", "log_format": "text"}
-
-
-def line(text: object, width: int = 0) -> str:
-    words = " ".join(safe(text).split())
-    return f"{words[: width - 1]}…" if 0 < width < len(words) else words
-
-
-def has_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def paint(text: str, colour: str | None = None, *, bold: bool = False, stream: TextIO | None = None) -> str:
-    return click.style(text, fg=colour, bold=bold or None) if has_colour(stream or sys.stdout) else text
 
 
 def warn(text: str, level: str = "warn") -> None:
@@ -68,6 +55,12 @@ def show(
         page(as_text(document))
     else:
         click.echo(as_text(document))
+
+
+def tasks_as_markdown(document: Document) -> str:
+    from git_grind import markdown
+
+    return markdown.task_list(document) if "tasks" in document else markdown.task(document)
 
 
 def _choose(ctx: click.Context, parameter: click.Parameter, value: str | bool | None) -> None:

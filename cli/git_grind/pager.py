@@ -9,7 +9,7 @@ from unicodedata import east_asian_width
 
 import click
 
-from git_grind.rendering import screen
+from git_grind.terminal import screen
 from gitstate.git.process import Git
 
 _DEFAULTS = {"LESS": "FRX", "LV": "-c"}

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from git_grind import output
-from git_grind.output import line
 from git_grind.rendering import span
+from git_grind.terminal import line
 from gitstate.runner.context import Run
 from gitstate.runner.updates import Update
 from gitstate.store.refs import CHECK_OFFSET

@@ -1,9 +1,6 @@
 """Documents as text for a terminal."""
 
-import os
-import sys
-
-from git_grind.output import Document, line, paint
+from git_grind.terminal import Document, line, paint, screen
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
 
@@ -20,15 +17,6 @@ _CONCERNS_SHOWN = 3
 
 def width() -> int:
     return screen().columns
-
-
-def screen() -> os.terminal_size:
-    """Zero by zero when piped, so that nothing is cut."""
-    if not sys.stdout.isatty():
-        return os.terminal_size((0, 0))
-    import shutil
-
-    return shutil.get_terminal_size()
 
 
 def state(name: str, padding: int = 0) -> str:
@@ -184,12 +172,6 @@ def remarks(item: Document, columns: int = 0, *, with_summary: bool = True) -> l
     if len(concerns) > _CONCERNS_SHOWN:
         lines.append(line(f"and {len(concerns) - _CONCERNS_SHOWN} more: git grind get {item['id']}", room))
     return [f"    {text}" for text in lines]
-
-
-def as_markdown(document: Document) -> str:
-    from git_grind import markdown
-
-    return markdown.task_list(document) if "tasks" in document else markdown.task(document)
 
 
 def _heading(document: Document) -> str:

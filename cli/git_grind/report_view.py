@@ -4,8 +4,8 @@ import json
 
 from git_grind.figures import money
 from git_grind.markdown import escaped
-from git_grind.output import Document
 from git_grind.rendering import span
+from git_grind.terminal import Document
 
 _LEFT_OUT = "Findings, commands, logs, prompts, model names and full hashes are never included."
 

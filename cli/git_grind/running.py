@@ -12,8 +12,9 @@ from typing import Any
 import click
 
 from git_grind import markdown, pager, rendering  # noqa: F401  Loaded now, in case of an upgrade during the run.
-from git_grind.output import Document, line, paint, show, warn
+from git_grind.output import show, warn
 from git_grind.progress import showing
+from git_grind.terminal import Document, line, paint
 from gitstate.actions.queries import notices
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.session import BACKEND_NAMES

@@ -6,7 +6,7 @@ import click
 from click.shell_completion import CompletionItem, ShellComplete
 
 from git_grind.group import grind
-from git_grind.output import line
+from git_grind.terminal import line
 
 _MOST = 500
 

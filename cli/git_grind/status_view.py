@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from git_grind import rendering
 from git_grind.figures import age, money, open_count
-from git_grind.output import Document, line, paint
 from git_grind.pager import cells, rows_needed
+from git_grind.terminal import Document, line, paint, screen
 from gitstate.model.usage import Usage
 
 _HIDDEN_WHEN_EMPTY = "Closed with no change", "Reverted", "Gone", "Running", "Stacked", "Proposed"
@@ -36,7 +36,7 @@ class _Section(NamedTuple):
 
 def as_text(document: Document) -> str:
     sections, columns = _sections(document), rendering.width()
-    rows = rendering.screen().lines - 2
+    rows = screen().lines - 2
     while True:
         lines = [text for section in sections for text in _lines(section, columns)]
         lines += [paint(line(text), "yellow") for text in document["upkeep"]]

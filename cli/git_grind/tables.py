@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from git_grind import rendering
 from git_grind.markdown import escaped
-from git_grind.output import has_colour, line, paint
+from git_grind.terminal import has_colour, line, paint
 
 _UNBOUNDED = 10_000
 _NARROWEST = 8

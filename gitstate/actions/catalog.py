@@ -4,6 +4,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from gitstate.actions.settle import refresh
+
 if TYPE_CHECKING:
     from gitstate.actions.envelope import Document
     from gitstate.actions.requests import Request
@@ -44,13 +46,13 @@ class Action(NamedTuple):
         return found
 
     def perform(self, workspace: "Workspace", request: "Request") -> "Document":
-        workspace.refresh()
+        refresh(workspace)
         return self._function(workspace, request, *self.arguments)
 
     def persons_part(self, workspace: "Workspace", request: "Request") -> str:
         """What this request would do that is a person's to decide, or nothing."""
         if isinstance(self.for_people, str):
-            workspace.refresh()
+            refresh(workspace)
             return str(_load(self.for_people)(workspace, request))
         return self.command if self.for_people else ""
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gitstate.actions.settle import note_landings
+from gitstate.actions.trailers import note_landings
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, remove_drafts, write_atomically

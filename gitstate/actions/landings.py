@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from gitstate.actions.settle import read_trailers
+from gitstate.actions.trailers import read_trailers
 from gitstate.actions.workspace import Workspace
 from gitstate.git.process import GitError
 from gitstate.model.messages import TASK_TRAILER

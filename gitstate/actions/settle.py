@@ -1,18 +1,24 @@
 """Catching up with what happened in git while no hook was there to tell us."""
 
 import os
-from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
+from gitstate.actions.trailers import read_trailers
+from gitstate.actions.workspace import Workspace
 from gitstate.git.process import GitError
 from gitstate.model.task import Task
 
-if TYPE_CHECKING:
-    from gitstate.actions.workspace import Workspace
+
+def refresh(workspace: Workspace) -> None:
+    """Brings the board up to date with the refs, the queue files and what git shows has landed."""
+    workspace.queue.list_again()
+    workspace.store.refresh()
+    workspace.sources.read()
+    if settle(workspace):
+        workspace.sources.read()
 
 
-def settle(workspace: "Workspace") -> bool:
+def settle(workspace: Workspace) -> bool:
     """Whether anything was logged. Each question is put to git once for each position of the branches."""
     store = workspace.store
     before = store.index.tips()
@@ -34,7 +40,7 @@ def settle(workspace: "Workspace") -> bool:
     return store.index.tips() != before
 
 
-def _follow_started(workspace: "Workspace") -> None:
+def _follow_started(workspace: Workspace) -> None:
     store, repository = workspace.store, workspace.repository
 
     @cache
@@ -73,42 +79,11 @@ def _follow_started(workspace: "Workspace") -> None:
         _remember(workspace, task, "tips", " ".join(now))
 
 
-def read_trailers(workspace: "Workspace", places: Sequence[str]) -> None:
-    """Also notes when a commit with no trailer arrives: only such a one can bring a task unannounced."""
-    repository, database = workspace.repository, workspace.store.database
-    for place in places:
-        tip, seen = repository.resolve(place), database.get(f"trailers {place}") or ""
-        if tip and tip != seen:
-            from gitstate.git import history
-            from gitstate.model.messages import TASK_TRAILER
-
-            since = seen if seen and repository.is_ancestor(seen, tip) else ""  # Or it was rewritten.
-            trailers = history.trailers(repository, TASK_TRAILER, tip, since)
-            count = int(repository.git.text("rev-list", "--count", f"{since}..{tip}")) if since else -1
-            with database.transaction():
-                workspace.store.index.record_trailers(place, trailers, replacing=not since)
-                database.set(f"trailers {place}", tip)
-                if count != len({commit for _, commit in trailers}):
-                    database.set(f"plain {place}", tip)
-
-
-def note_landings(workspace: "Workspace", place: str, old: str, new: str, landed: Sequence[Task]) -> None:
-    """Saves asking git about commits that we have just put there ourselves."""
-    database = workspace.store.database
-    changes = [(task.id, task.change) for task in landed if task.change]
-    if changes and (changes[0][1].base, changes[-1][1].commit) == (old, new):
-        with database.transaction():
-            if database.get(f"trailers {place}") == old:
-                trailers = [(id, change.commit) for id, change in changes]
-                workspace.store.index.record_trailers(place, trailers, replacing=False)
-                database.set(f"trailers {place}", new)
-
-
-def _is_news(workspace: "Workspace", task: Task, question: str, facts: str) -> bool:
+def _is_news(workspace: Workspace, task: Task, question: str, facts: str) -> bool:
     if task.frozen or task.untrusted or workspace.store.database.get(f"{task.key} {question}") == facts:
         return False
     return not workspace.lease_on(task.key)  # Its runner will log what happens.
 
 
-def _remember(workspace: "Workspace", task: Task, question: str, facts: str) -> None:
+def _remember(workspace: Workspace, task: Task, question: str, facts: str) -> None:
     workspace.store.database.set(f"{task.key} {question}", facts)

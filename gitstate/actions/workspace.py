@@ -142,16 +142,6 @@ class Workspace:
             else None
         )
 
-    def refresh(self) -> None:
-        """Brings the board up to date with the refs, the queue files and what git shows has landed."""
-        from gitstate.actions.settle import settle
-
-        self.queue.list_again()
-        self.store.refresh()
-        self.sources.read()
-        if settle(self):
-            self.sources.read()
-
     def open_remote(self, name: str = "", *, prefix: str = "", attended: bool = False) -> "Remote":
         from gitstate.store.remote import Remote
 

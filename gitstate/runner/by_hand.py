@@ -17,6 +17,7 @@ from gitstate.files import delete
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
+from gitstate.runner.worktrees.dependencies import find_included, set_up
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
 
@@ -35,14 +36,18 @@ def install_dependencies(run: Run, task: Task) -> None:
     ):
         slot = _PersonsWorktree(run, Path(folder), Path(task.worktree), environ)
         worktree = slot.worktree
-        slot.dependencies.find_included()
+        find_included(slot)
         kept = made_by_setup(worktree)
         # A copy that is there already may have been edited.
         slot.remember(included=[x for x in slot.memory.included if not os.path.lexists(slot.path / x)])
         before = worktree.tree_with(*stageable(worktree, worktree.status(), kept))
+        pointer = slot.path / ".git"
+        pointed_at = pointer.read_bytes()
         try:
-            slot.set_up(task)
+            set_up(slot, task)
         finally:
+            delete(pointer)  # The person's git follows it, and not every sandbox can protect it.
+            pointer.write_bytes(pointed_at)
             note_made_by_setup(worktree, slot.private)
             after = worktree.tree_with(*stageable(worktree, worktree.status(), kept | slot.private))
             if after != before:
@@ -102,18 +107,6 @@ class _PersonsWorktree(Slot):
 
     def git_access(self, *, is_setup: bool) -> Access:
         return Access(readable=(self.path.parent,), read_only=(self.path / ".git",))
-
-    def execute(
-        self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"", log: Path | None = None
-    ) -> tuple[float, str]:
-        """Not every sandbox can protect the pointer to the git directory, which the person's git follows."""
-        pointer = self.path / ".git"
-        text = pointer.read_bytes()
-        try:
-            return super().execute(argv, task, purpose, stdin, log)
-        finally:
-            delete(pointer)
-            pointer.write_bytes(text)
 
     def take_back(self, *, is_cut_short: bool) -> Status:
         raise NotImplementedError("no session runs in a person's worktree")

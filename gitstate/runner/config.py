@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Literal, NamedTuple
 
 from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
@@ -13,11 +13,20 @@ from gitstate.model.values import Gates
 from gitstate.runner.confinement import RunSandbox
 from gitstate.settings import Settings
 
-if TYPE_CHECKING:
-    from gitstate.runner.landing.way import WayToLand
-
 LOAN = "grind-loan"
 """In the checkout's git directory while it is lent to a run: the branch to put back."""
+
+
+class Destination(NamedTuple):
+    """What the rest of a run has to know about its way to land. The defaults are those of `--land local`."""
+
+    description: str = ""
+    """What the banner adds to the target's name."""
+    lands: Literal["target", "request", "nothing"] = "target"
+    starts_from_remote: bool = False
+    """Whether work starts from the remote's branch, and so may be pushed."""
+    edits_queue: bool = True
+    """Whether a task's commit takes its entry out of the queue file."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class RunConfig:
     warnings: tuple[str, ...]
     start: str
     """The target's tip, or the commit that it will be made from."""
-    way: "WayToLand"
+    destination: Destination
     plan_gates: Gates
     """For a task that has not begun, unless it is a queue entry with no plan."""
     sandbox: RunSandbox
@@ -59,7 +68,7 @@ class RunConfig:
         settings = self.settings
         return Policy(
             self.target,
-            self.way.lands,
+            self.destination.lands,
             frozenset(tag.strip().lower() for tag in settings.tag.split(",") if tag.strip()),
             frozenset(task.key for task in named),
             self.force,

@@ -51,7 +51,7 @@ def read_config(workspace: Workspace, recorded_check: str = "") -> RunConfig:
         gates,
         tuple(warnings),
         tip,
-        way_to_land(settings),
+        way_to_land(settings).destination,
         specification_gates(settings),
         RunSandbox(workspace, project),
         SlotConfig(repository),
@@ -87,7 +87,7 @@ def _check_lendable(workspace: Workspace) -> None:
     repository, settings, mode = workspace.repository, workspace.settings, "--execution-mode current"
     if not repository.checkout or repository.current_branch != workspace.target:
         raise GrindError(f"{mode} works on the branch that is checked out here")
-    if settings.jobs > 1 or way_to_land(settings).lands == "request":
+    if settings.jobs > 1 or way_to_land(settings).destination.lands == "request":
         raise GrindError(f"{mode} takes one slot, and opens no pull request")
     if settings.watch or settings.empty_queue_wait:
         raise GrindError(f"{mode} cannot wait for more tasks, since you need the checkout to write them")

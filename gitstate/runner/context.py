@@ -58,7 +58,7 @@ class Run:
             self.remote.fetch(self.config.target, state=False)
 
     def _remote_of_target(self) -> Remote | None:
-        if not self.config.way.starts_from_remote:
+        if not self.config.destination.starts_from_remote:
             return None
         name = self.settings.remote or self.repository.remote_of(self.config.target)
         if not name:

@@ -6,6 +6,7 @@ import time
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from gitstate.errors import Interrupted
 from gitstate.model.run.messages import Closed, Message
 from gitstate.runner.oversight.deadline import local_time, next_moment
 from gitstate.sandbox.process import Stop
@@ -22,10 +23,6 @@ class Ending(NamedTuple):
 
 
 STOPPED = Ending("stopped", "Stopped on request. Unfinished work is saved.")
-
-
-class Interrupted(Exception):
-    """Raised to stop work on a task where it is. The task is released, and is charged no attempt."""
 
 
 class Control:

@@ -18,6 +18,7 @@ from gitstate.model.run.step import step
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
+from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.oversight.watchdog import keeping_watch
 from gitstate.runner.scheduling.picker import Picker
 from gitstate.runner.steps import do_step, land_batch
@@ -39,7 +40,7 @@ def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lamb
     recover(run)
     conclude_lapsed(run.workspace, has_fetched=bool(run.remote))
     run.workspace.screen.learn()  # Before a session can quote an included file in what is logged.
-    config.way.begin(run, [task.key for task in named])
+    way_to_land(run.settings).begin(run, [task.key for task in named])
     with ExitStack() as stack:
         if run.claims:
             stack.callback(_share, run)

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 
 from gitstate.actions.outside import observe
 from gitstate.actions.planning.plans import send_to_planning
-from gitstate.errors import GrindError
+from gitstate.errors import GrindError, Interrupted
 from gitstate.model import events as e
 from gitstate.model.task import Task
 from gitstate.model.values import Change, Verification
 from gitstate.model.workflow import find_row
 from gitstate.runner.agent_checks import check_backend
 from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.stages.planning import try_to_plan
 from gitstate.runner.stages.reviewing import ask_reviewer, record_review

@@ -6,14 +6,15 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from gitstate.actions.queries import notices
-from gitstate.errors import GrindError
+from gitstate.actions.settle import refresh
+from gitstate.errors import GrindError, Interrupted
 from gitstate.evidence.names import is_test_file
 from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError, split_paths
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agent_checks import check_backend, check_model, unfit_agents
 from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
+from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
@@ -166,7 +167,7 @@ def _remote(run: Run) -> str:
             if pause is None or run.control.stop.wait(pause):
                 raise
     run.target.tip()
-    run.config.way.check(run)
+    way_to_land(run.settings).check(run)
     return f"{run.remote.name} answers"
 
 
@@ -217,6 +218,6 @@ def _slots(run: Run) -> str:
 
 
 def _queue(run: Run) -> str:
-    run.workspace.refresh()
+    refresh(run.workspace)
     board = run.store.board
     return f"{board.page((), {}, False, 1, 0)[1]:,} open, {board.ready_count():,} ready"

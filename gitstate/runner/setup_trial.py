@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gitstate import toolchains
-from gitstate.errors import GrindError
+from gitstate.errors import GrindError, Interrupted
 from gitstate.model.task import Task
 from gitstate.model.values import Definition
 from gitstate.runner.config import Committed
 from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
 from gitstate.runner.scheduling.candidates import Candidates
-from gitstate.runner.worktrees.dependencies import SetupFailed
+from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slots import hold_slot, slot_holders, take_slots
 
@@ -42,7 +41,7 @@ def prove_setup(run: Run) -> str:
     with hold_slot(run, take_slots(run, 1)[0]) as slot:
         slot.reset(run.target.tip())
         try:
-            slot.set_up(_NO_TASK)
+            set_up(slot, _NO_TASK)
         except SetupFailed as failure:
             advice = run.config.sandbox.advice(failure.output)
             raise GrindError(f"On {run.config.target}, {failure}{advice}") from None

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gitstate.errors import Interrupted
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.decide import Commit, Land, Plan, Review, Step, Verify, Work, decide
 from gitstate.model.run.messages import Collision, Finished, Standing
 from gitstate.model.task import FIXES
-from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
+from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.stages import slicing
 from gitstate.runner.stages.committing import HookFailed, reword
@@ -49,7 +50,9 @@ def land_batch(slot: Slot, jobs: Sequence[Job]) -> Finished:
     run, outcome, is_interrupted = slot.run, "done", False
     outage = ""
     try:
-        outcome, outage = run.config.way.land(slot, [job for job in jobs if _passes_last_checks(slot, job)])
+        outcome, outage = way_to_land(run.settings).land(
+            slot, [job for job in jobs if _passes_last_checks(slot, job)]
+        )
     except Interrupted:
         is_interrupted = True
     except (Refused, LeaseLost):

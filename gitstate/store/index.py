@@ -10,12 +10,10 @@ from gitstate.model.task import Task
 from gitstate.store import codec
 from gitstate.store.board import as_json, decode_task, encode
 from gitstate.store.database import Database
+from gitstate.store.formats import MISSING, StateCommit
 
 if TYPE_CHECKING:
     from gitstate.model.fold import Status
-    from gitstate.store.objects import StateCommit
-
-MISSING = "is missing"
 
 
 class HistoryItem(NamedTuple):
@@ -155,7 +153,7 @@ class Index:
         """Those that a newer version created."""
         return int(self._db.value("SELECT count(*) FROM meta WHERE name > 'newer ' AND name < 'newer!'"))
 
-    def has_regained(self, read: Callable[[str], "StateCommit"]) -> bool:
+    def has_regained(self, read: Callable[[str], StateCommit]) -> bool:
         """Whether a commit that was missing is there now."""
         return any(
             read(id).problem != MISSING for id, problem in self.damaged().items() if problem == MISSING

@@ -14,9 +14,10 @@ from gitstate.model.usage import Usage
 from gitstate.store import codec
 from gitstate.store.board import Board, encode, mark
 from gitstate.store.database import Database
+from gitstate.store.formats import StateCommit
 from gitstate.store.index import Index
 from gitstate.store.keys import fingerprint
-from gitstate.store.objects import Objects, StateCommit
+from gitstate.store.objects import Objects
 from gitstate.store.older_readers import unwrapped
 
 Progress = Callable[[int, int], None]

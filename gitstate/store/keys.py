@@ -9,8 +9,8 @@ from pathlib import Path
 
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, write_atomically
+from gitstate.store.formats import KEY_PREFIX
 
-KEY_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 _SIGNER_LINE = re.compile(rb"^[^#\n]*?ssh-ed25519[ \t]+([A-Za-z0-9+/]{68})", re.MULTILINE)
 # A key can be trusted before anything that it signed has arrived. To ssh this line is a comment.
 _FINGERPRINT_LINE = re.compile(rb"^# trusted (SHA256:\S+)$", re.MULTILINE)

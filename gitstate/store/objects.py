@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import msgpack
 from dulwich.errors import ChecksumMismatch, FileFormatException
@@ -19,7 +19,7 @@ from gitstate.errors import GrindError
 from gitstate.git.repository import Repository
 from gitstate.model.text import flat
 from gitstate.store.codec import FORMAT_VERSION
-from gitstate.store.index import MISSING
+from gitstate.store.formats import MISSING, StateCommit
 from gitstate.store.keys import Keyring
 from gitstate.store.signing import public_key, sign, signer
 
@@ -29,16 +29,6 @@ if TYPE_CHECKING:
 MAX_COMMIT_BYTES = 8 * 2**20
 _MAX_AUTHOR = 200
 _TRAILER = b"\nGrind-Data: "
-
-
-class StateCommit(NamedTuple):
-    """A log entry, lease or snapshot. `problem` says why it cannot be used."""
-
-    parents: tuple[str, ...] = ()
-    author: str = ""
-    public_key: bytes = b""
-    payload: dict[str, Any] | None = None
-    problem: str = ""
 
 
 class Objects:

@@ -8,6 +8,7 @@ import msgspec
 
 from gitstate.actions.changes import Changes
 from gitstate.actions.envelope import Document
+from gitstate.actions.settle import refresh
 from gitstate.actions.transcripts import transcripts
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -46,7 +47,7 @@ def snapshots(
             changed, next_fetch = set(workspaces), time.monotonic() + max(_FETCH_SECONDS, interval)
         for name, workspace in workspaces.items():
             if name in changed:
-                workspace.refresh()
+                refresh(workspace)
             if name in changed or current[name]["slots"]:
                 current[name] = _snapshot(workspace) | {"fetch_error": errors.get(name) or None}
         yield dict(current)

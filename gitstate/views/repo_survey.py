@@ -9,6 +9,7 @@ import msgspec
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
 from gitstate.actions.repos import Registered, existing_path, registered
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.views.activity import running
@@ -25,7 +26,7 @@ def every_workspace() -> Iterator[tuple[dict[str, Workspace], list[str]]]:
         for repo in registered():
             try:
                 workspace = stack.enter_context(Workspace(existing_path(repo)))
-                workspace.refresh()
+                refresh(workspace)
                 workspaces[repo.name] = workspace
             except UNREADABLE as error:
                 problems.append(f"{repo.name}: {error}")
@@ -37,7 +38,7 @@ def describe(repo: Registered) -> Document:
     facts: Document = {"id": repo.id, "name": repo.name, "path": str(repo.path)}
     try:
         with Workspace(existing_path(repo)) as workspace:
-            workspace.refresh()
+            refresh(workspace)
             workspace.settings.freeze()
             return facts | _state(workspace)
     except UNREADABLE as error:

@@ -9,6 +9,7 @@ import msgspec
 from gitstate.actions.changes import Changes
 from gitstate.actions.envelope import Document, timestamp
 from gitstate.actions.lookup import find
+from gitstate.actions.settle import refresh
 from gitstate.actions.transcripts import Transcript, logs_folder, names_in, transcripts
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.narration import Narrator, Step
@@ -72,7 +73,7 @@ def session_log(workspace: Workspace, name: str | None) -> Document:
 def follow_task(workspace: Workspace, name: str) -> Iterator[Document]:
     """Its transcripts piece by piece, until it is finished or waits for a person."""
     changes = Changes(workspace)
-    workspace.refresh()
+    refresh(workspace)
     task = find(workspace, name).task
     follower = _Follower(workspace, task.key, task.id)
     while card := workspace.store.board.card(task.key):
@@ -81,14 +82,14 @@ def follow_task(workspace: Workspace, name: str) -> Iterator[Document]:
             break
         yield from follower.read(to_the_end=not is_worked)
         if changes.wait(_POLL_SECONDS):
-            workspace.refresh()
+            refresh(workspace)
     yield from follower.read(to_the_end=True)
 
 
 def follow_all(workspace: Workspace) -> Iterator[Document]:
     """The sessions under way on this machine, and all that come after them, without end."""
     changes = Changes(workspace)
-    workspace.refresh()
+    refresh(workspace)
     # A quick task can come and go between two looks at the locks, but it leaves files.
     earlier = set(names_in(logs_folder(workspace)))
     followers: dict[str, _Follower] = {}
@@ -103,7 +104,7 @@ def follow_all(workspace: Workspace) -> Iterator[Document]:
                 yield from followers[key].read(to_the_end=key not in worked)
         active = set(worked)
         if changes.wait(_POLL_SECONDS):
-            workspace.refresh()
+            refresh(workspace)
             worked = _worked_here(workspace)
             active |= worked | set(names_in(logs_folder(workspace))).difference(earlier, followers)
 

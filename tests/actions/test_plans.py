@@ -6,6 +6,7 @@ from gitstate.actions import tasks
 from gitstate.actions.given_files import json_of
 from gitstate.actions.planning import notes, plans, slices
 from gitstate.actions.planning.staleness import staleness
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from tests.support.plans import part, plan
@@ -16,7 +17,7 @@ TEXT = json.dumps(plan(part("a", goal="Größe")), indent=2, ensure_ascii=False)
 @pytest.fixture
 def workspace(repo):
     with Workspace(repo.path) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         yield workspace
 
 

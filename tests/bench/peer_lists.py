@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import log_new
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Created
@@ -56,7 +57,7 @@ def taskwarrior(table, program):
 
 def _fill_ours(repo, tasks):
     with Workspace(repo.path) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         base = workspace.repository.tip(workspace.target)
         log_new(
             workspace,
@@ -65,7 +66,7 @@ def _fill_ours(repo, tasks):
                 for n in range(1, tasks + 1)
             ],
         )
-        workspace.refresh()
+        refresh(workspace)
     return {
         "show": ["git-grind", "get", f"t{tasks // 2}"],
         "list": ["git-grind", "list", "--limit", "0"],

@@ -3,6 +3,7 @@
 import time
 
 from gitstate.actions.remote import sharing
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import log_new
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Created
@@ -84,7 +85,7 @@ def many_logs(table):
     for number in range(200):
         with Workspace(repo.path) as workspace:
             workspace.store.writer = f"{number:016x}"
-            workspace.refresh()
+            refresh(workspace)
             log_new(workspace, [Created(f"t{number}", Definition("A task"), "implement", task=f"{number:x}")])
     python, seconds = python_start(), median(lambda: grind(repo, "list"))
     table.row("list, with 200 clones' logs", seconds, seconds / python, 6, "python -c pass")

@@ -11,6 +11,7 @@ import pytest
 
 from git_grind.web.access import Access
 from gitstate.actions.lookup import find
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.model import events as e
@@ -29,7 +30,7 @@ def listed(url):
 
 def log(repo, id, *events):
     with Workspace(repo.path) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         record(workspace, find(workspace, id).task, *events)
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from gitstate.actions.changes import Changes
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from tests.support.repo import queue
 
@@ -28,9 +29,9 @@ STEPS = {
 
 def settled(workspace):
     changes = Changes(workspace)
-    workspace.refresh()
+    refresh(workspace)
     while changes.wait(0):
-        workspace.refresh()
+        refresh(workspace)
     return changes
 
 
@@ -46,7 +47,7 @@ def test_it_is_woken_by(repo, step):
         assert not changes.wait(0)
         STEPS[step](repo)
         assert changes.wait(60)
-        workspace.refresh()
+        refresh(workspace)
 
 
 def test_it_is_woken_when_a_runner_is_killed(repo):

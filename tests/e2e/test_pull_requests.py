@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from gitstate.errors import GrindError
+from gitstate.forges.address import address_of
 from gitstate.git.repository import Repository
-from gitstate.runner.pull_requests.address import address_of
 from tests.support.github import URL, GitHub, comment, refusal, thread
 from tests.support.plans import part, planned
 from tests.support.repo import WRITE_A_FILE, Repo, queue

@@ -3,6 +3,7 @@
 import re
 
 from gitstate.actions.gone import gone
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.views.board_view import BoardView
 from tests.support.remotes import Hub
@@ -48,7 +49,7 @@ def test_rewritten_landings_are_not_gone_and_moving_forward_starts_no_git(repo, 
 
     def look():
         with Workspace(repo.path) as workspace:
-            workspace.refresh()
+            refresh(workspace)
             workspace.repository.tip("main")  # This starts the one reader that every command has.
             before = trace.read_text()
             return [task.id for task in gone(workspace).values()], trace.read_text().removeprefix(before)

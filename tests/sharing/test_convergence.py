@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gitstate.actions.remote import sharing
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.remote import Unreachable
@@ -87,7 +88,7 @@ def sync(clone):
 
 def everything(clone, ids):
     with Workspace(clone.path) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         tasks = [task for id in ids for task in workspace.store.index.tasks_with_id(id)]
         histories = [workspace.store.index.history(task.key) for task in tasks]
     return tasks, histories, perform(clone, "list", all=True)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.views.overview import overview
@@ -17,7 +18,7 @@ from tests.support.repo import Repo, queue
 def answers(repo):
     listing = perform(repo, "list", all=True, limit=0)
     with Workspace(repo.path) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         board, index = workspace.store.board, workspace.store.index
         cards = board.page((), {}, True, 0, 0)[0]
         histories = [index.history(card.task.key) for card in cards]

@@ -21,7 +21,7 @@ from gitstate.model.values import Definition
 sys.stdin.read()
 for number in range(10):
     with Workspace(Path.cwd()) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         add_task(workspace, Definition(f"{sys.argv[1]} {number}"), "implement")
 """
 

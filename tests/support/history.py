@@ -8,6 +8,7 @@ from unittest import mock
 
 from msgspec.structs import replace
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import log_new
 from gitstate.actions.workspace import Workspace
 from gitstate.model import events as e
@@ -52,7 +53,7 @@ def fill(path, tasks=10_000, *, seed=0, now=None, batch=BATCH):
     Three in four were worked, on two machines. They share one real change, on the branch `made-up-work`.
     """
     with Workspace(Path(path)) as workspace:
-        workspace.refresh()
+        refresh(workspace)
         story = _Story(workspace, random.Random(seed))
         worked = tasks * 3 // 4
         for left in reversed(range(worked)):
@@ -65,7 +66,7 @@ def fill(path, tasks=10_000, *, seed=0, now=None, batch=BATCH):
         with mock.patch("gitstate.store.store.replace", lambda event, at: event):
             for start in range(0, len(events), batch):
                 log_new(workspace, events[start : start + batch])
-        workspace.refresh()
+        refresh(workspace)
         return story.ids
 
 

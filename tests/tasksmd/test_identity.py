@@ -29,7 +29,7 @@ CASES = {
     "retitled with its body": (f"- [ ] One\n{BODY}", f"- [ ] New\n- [ ] Two\n{BODY}", [None, 0]),
     "reworded in place": ("- [ ] Fix the parser\n- [ ] Z\n", "- [ ] Fix the CSV parser\n- [ ] Z\n", [0, 1]),
     "replaced in place": ("- [ ] Fix the parser\n- [ ] Z\n", "- [ ] Paint a logo\n- [ ] Z\n", [None, 1]),
-    "another id": ("- [ ] One\n  - **ID**: a\n", "- [ ] One\n  - **ID**: b\n", [None]),
+    "another id": ("- [ ] One\n  - **ID**: a\n", "- [ ] One\n  - **ID**: b\n", [0]),
     "a twin added": ("- [ ] One\n", "- [ ] One\n- [ ] One\n", [0, None]),
     "twins under headings": ("## A\n- [ ] One\n## B\n- [ ] One\n", "## A\n## B\n- [ ] One\n", [1]),
     "a shared body": (

@@ -13,20 +13,20 @@ from git_grind import output, rendering
 from git_grind.actions import id_parameters, one_id
 from git_grind.commands.gates import on_its_target, show_task
 from git_grind.opening import on_board
-from git_grind.output import Command, show, warn
+from git_grind.output import Command, show, tasks_as_markdown, warn
 from git_grind.running import one_step, setting_options
 from gitstate.actions.envelope import current
 from gitstate.actions.guards import idle_task, require_person
 from gitstate.actions.outside import hand_over, is_mended, observe
+from gitstate.actions.settle import refresh
 from gitstate.actions.task_worktrees import prepare_worktree
 from gitstate.actions.transact import current_task
 from gitstate.actions.workspace import Workspace
-from gitstate.errors import GrindError
+from gitstate.errors import GrindError, Interrupted
 from gitstate.model.events import Released
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
 from gitstate.runner import by_hand
-from gitstate.runner.control import Interrupted
 from gitstate.runner.worktrees.dependencies import SetupFailed
 
 
@@ -52,7 +52,7 @@ def open(name: str | None, id: str | None, no_shell: bool, **values: Any) -> Non
         if no_shell or output.options["format"] != "text":
             lines.append(f"To give it back to the runners: {command_line(task, 'release')}")
             document = current(workspace, task, "\n".join(lines)) | {"resume_command": resume or None}
-            show(document, rendering.task, rendering.as_markdown)
+            show(document, rendering.task, tasks_as_markdown)
             return
         if task.block:
             lines.insert(0, f"{task.id} is blocked: {task.block.reason}")
@@ -90,7 +90,7 @@ def _shell(task: Task, environ: Mapping[str, str]) -> None:
 
 def _close(workspace: Workspace, opened: Task, *, keeps_claim: bool) -> None:
     """Gives the work back, unless the person has passed it on or finished it from inside the shell."""
-    workspace.refresh()
+    refresh(workspace)
     task = current_task(workspace, opened.key)
     if not (task.is_open and task.claim == opened.claim and workspace.branch_tip(task)):
         show_task(workspace, task)

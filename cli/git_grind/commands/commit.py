@@ -7,7 +7,8 @@ import click
 from git_grind import markdown
 from git_grind.inputs import read_given
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, show, warn
+from git_grind.output import Command, show, warn
+from git_grind.terminal import Document, line
 from gitstate.actions import standalone_commit
 from gitstate.actions.workspace import Workspace
 from gitstate.model.text import safe

@@ -7,7 +7,7 @@ import click
 from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
 from git_grind.opening import on_board
-from git_grind.output import Command, show
+from git_grind.output import Command, show, tasks_as_markdown
 from git_grind.running import AGENT_SETTINGS, as_flags, one_step, setting_options, work
 from gitstate.actions.envelope import current
 from gitstate.actions.lookup import find
@@ -33,7 +33,7 @@ def on_its_target(name: str, values: dict[str, Any]) -> dict[str, str]:
 
 
 def show_task(workspace: Workspace, task: Task, preface: str = "") -> None:
-    show(current(workspace, task, preface), rendering.task, rendering.as_markdown)
+    show(current(workspace, task, preface), rendering.task, tasks_as_markdown)
 
 
 @click.command(cls=Command, params=[*id_parameters(), *setting_options(VERIFYING_SETTINGS)])

@@ -4,7 +4,8 @@ import click
 
 from git_grind.actions import action_command, id_parameters, one_id
 from git_grind.opening import on_board
-from git_grind.output import Command, Document, line, paint, show
+from git_grind.output import Command, show
+from git_grind.terminal import Document, line, paint
 from gitstate.actions.catalog import ACTIONS
 from gitstate.actions.upkeep import housekeeping
 

@@ -3,7 +3,8 @@
 import click
 
 from git_grind.opening import on_board
-from git_grind.output import Command, Document, line, paint, show
+from git_grind.output import Command, show
+from git_grind.terminal import Document, line, paint
 from gitstate.actions.lessons import forget_lesson, list_lessons
 
 

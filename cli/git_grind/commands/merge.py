@@ -8,8 +8,9 @@ import click
 from git_grind.actions import id_parameters, one_id
 from git_grind.commands.gates import VERIFYING_SETTINGS, on_its_target, show_task
 from git_grind.opening import in_workspace, on_board
-from git_grind.output import Command, Document, line, show
+from git_grind.output import Command, show
 from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, work
+from git_grind.terminal import Document, line
 from gitstate.actions.gone import is_gone
 from gitstate.actions.reports import followed_task
 from gitstate.actions.workspace import Workspace

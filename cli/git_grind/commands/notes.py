@@ -10,7 +10,8 @@ from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
 from git_grind.inputs import read_given
 from git_grind.opening import on_board
-from git_grind.output import Command, Document, line, show
+from git_grind.output import Command, show, tasks_as_markdown
+from git_grind.terminal import Document, line
 from gitstate.actions.planning import notes
 from gitstate.actions.workspace import Workspace
 from gitstate.settings import SETTINGS
@@ -105,7 +106,7 @@ def list_notes(
     show(
         on_board(lambda workspace: notes.list_notes(workspace, wanted, tags, limit)),
         _list,
-        rendering.as_markdown,
+        tasks_as_markdown,
     )
 
 
@@ -113,7 +114,7 @@ def list_notes(
 def show_note(name: str | None, id: str | None) -> None:
     """Show a note in full."""
     document = on_board(lambda workspace: notes.show(workspace, one_id(name, id)))
-    show(document, rendering.task_in_full, rendering.as_markdown)
+    show(document, rendering.task_in_full, tasks_as_markdown)
 
 
 @note.command(cls=TextCommand)
@@ -177,7 +178,7 @@ def _text(words: tuple[str, ...]) -> str | None:
 
 
 def _show(document: Document) -> None:
-    show(document, rendering.task, rendering.as_markdown)
+    show(document, rendering.task, tasks_as_markdown)
 
 
 def _list(document: Document) -> str:

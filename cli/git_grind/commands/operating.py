@@ -6,8 +6,9 @@ import click
 
 from git_grind import rendering
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, paint, show
+from git_grind.output import Command, show
 from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on_signals
+from git_grind.terminal import Document, line, paint
 from gitstate.actions import steering
 from gitstate.actions.workspace import Workspace
 from gitstate.model.events import Steered

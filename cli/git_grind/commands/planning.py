@@ -9,7 +9,7 @@ from git_grind.actions import id_parameters, one_id
 from git_grind.commands.gates import on_its_target, show_task
 from git_grind.inputs import read_given
 from git_grind.opening import on_board
-from git_grind.output import Command, show, warn
+from git_grind.output import Command, show, tasks_as_markdown, warn
 from git_grind.running import AGENT_SETTINGS, one_step, setting_options
 from gitstate.actions.guards import idle_task, require_person
 from gitstate.actions.planning.plans import submit_plan
@@ -32,7 +32,7 @@ def plan(name: str | None, id: str | None, file: str | None, **values: Any) -> N
             document = submit_plan(workspace, name, data)
             for notice in document.get("notices", ()):
                 warn(notice)
-            show(document, rendering.task, rendering.as_markdown)
+            show(document, rendering.task, tasks_as_markdown)
             return
         task = idle_task(workspace, name)
         if task.state == "idea":

@@ -7,7 +7,8 @@ import click
 from git_grind.actions import id_parameters, one_id
 from git_grind.inputs import read_given
 from git_grind.opening import in_workspace, on_board
-from git_grind.output import Command, Document, line, paint, show
+from git_grind.output import Command, show
+from git_grind.terminal import Document, line, paint
 from gitstate.actions.planning import plans
 from gitstate.actions.planning.staleness import staleness as check_staleness
 

@@ -9,7 +9,8 @@ import click
 from git_grind import rendering
 from git_grind.inputs import read_given
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, show, warn
+from git_grind.output import Command, show, warn
+from git_grind.terminal import Document, line
 from gitstate.actions import prompt_installing, prompts
 from gitstate.actions.prompt_installing import CHAT_PREFIX, INSTALL_HINT, chat_names
 from gitstate.agents.prompt import quoted, section

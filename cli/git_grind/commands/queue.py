@@ -4,7 +4,8 @@ import click
 
 from git_grind import rendering
 from git_grind.opening import on_board
-from git_grind.output import Command, Document, line, paint, show
+from git_grind.output import Command, show, tasks_as_markdown
+from git_grind.terminal import Document, line, paint
 from gitstate.actions import holds
 
 _MOST_SHOWN = 50
@@ -52,10 +53,10 @@ def _some(names: tuple[str, ...]) -> tuple[str, ...]:
 
 def _show(envelopes: list[Document]) -> None:
     if len(envelopes) == 1:
-        show(envelopes[0], rendering.task, rendering.as_markdown)
+        show(envelopes[0], rendering.task, tasks_as_markdown)
     else:
         listing = {"tasks": envelopes, "total": len(envelopes), "limit": 0, "offset": 0}
-        show(listing, rendering.task_list, rendering.as_markdown)
+        show(listing, rendering.task_list, tasks_as_markdown)
 
 
 def _groups(document: Document, most: int | None) -> str:

@@ -7,7 +7,8 @@ import click
 from git_grind import insights_view, rendering, report_view
 from git_grind.actions import id_parameters, one_id
 from git_grind.opening import on_board
-from git_grind.output import Command, Document, show, warn
+from git_grind.output import Command, show, warn
+from git_grind.terminal import Document
 from gitstate.actions.lookup import find
 from gitstate.actions.workspace import Workspace
 from gitstate.views import insights as measuring

@@ -8,8 +8,9 @@ from git_grind import rendering, tables
 from git_grind.figures import money, open_count
 from git_grind.markdown import fenced
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, show
+from git_grind.output import Command, show
 from git_grind.tables import Section
+from git_grind.terminal import Document, line
 from gitstate.actions import repos
 from gitstate.views.repo_survey import describe
 

@@ -10,12 +10,13 @@ from git_grind.actions import id_parameters, one_id
 from git_grind.commands.gates import VERIFYING_SETTINGS, on_its_target
 from git_grind.commands.merge import landing_flags
 from git_grind.opening import on_board
-from git_grind.output import Command, show, warn
+from git_grind.output import Command, show, tasks_as_markdown, warn
 from git_grind.running import run_to_end, setting_options
 from gitstate.actions import tasks, undoing
 from gitstate.actions.envelope import current
 from gitstate.actions.guards import require_person
 from gitstate.actions.lookup import find
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
@@ -65,7 +66,7 @@ def revert(name: str | None, id: str | None, reason: str, redo: bool, **values: 
             document = tasks.reopen(workspace, request) if redo else current(workspace, task)
             document["message"] = f"Reverted by {commit[:12]}.\n{document['message']}"
         facts = {"revert": {"id": undo and undo.id, "commit": commit or None}, "dependants": dependants}
-        show(document | facts, rendering.task, rendering.as_markdown)
+        show(document | facts, rendering.task, tasks_as_markdown)
         return code
 
     # A failure is reported at once: no session is paid for.
@@ -79,5 +80,5 @@ def _runner(workspace: Workspace, task: Task) -> Run:
     run = Run(workspace, replace(config, is_merge=True, gates=gates))
     require_passing(run)
     run.fetch()
-    workspace.refresh()
+    refresh(workspace)
     return run

@@ -15,10 +15,12 @@ import click
 from git_grind import rendering
 from git_grind.commands.operating import examine
 from git_grind.opening import T, in_workspace, on_board
-from git_grind.output import Command, Document, line, show, warn
+from git_grind.output import Command, show, warn
 from git_grind.progress import showing
 from git_grind.running import as_flags, banner, setting_options, work
+from git_grind.terminal import Document, line
 from gitstate.actions.lookup import find
+from gitstate.actions.settle import refresh
 from gitstate.actions.tasks import unblock_task
 from gitstate.actions.verdicts import order_rework
 from gitstate.actions.workspace import Workspace
@@ -99,7 +101,7 @@ def run(
 
     def prepare(workspace: Workspace) -> tuple[Run, list[Task]]:
         config = read_config(workspace)
-        workspace.refresh()
+        refresh(workspace)
         named = [_named(workspace, name) for name in names]
         if earlier and named and {task.key for task in named} != set(earlier.tasks):
             raise GrindError(

@@ -3,7 +3,8 @@
 import click
 
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, show, warn
+from git_grind.output import Command, show, warn
+from git_grind.terminal import Document, line
 from gitstate.actions.workspace import Workspace
 from gitstate.settings import SETTINGS
 

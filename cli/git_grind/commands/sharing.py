@@ -7,7 +7,8 @@ import click
 
 from git_grind import rendering
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, show, warn
+from git_grind.output import Command, show, warn
+from git_grind.terminal import Document, line
 from gitstate.actions import hooks
 from gitstate.actions.queries import notices
 from gitstate.actions.remote import sharing

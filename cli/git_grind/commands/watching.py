@@ -10,7 +10,8 @@ import click
 from git_grind import log_view, monitor_view
 from git_grind.actions import id_parameters, one_id
 from git_grind.opening import in_workspace, on_board
-from git_grind.output import Command, Document, options, show
+from git_grind.output import Command, options, show
+from git_grind.terminal import Document
 from gitstate.actions.workspace import Workspace
 from gitstate.settings import duration
 from gitstate.views import monitoring

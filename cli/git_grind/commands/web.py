@@ -5,7 +5,8 @@ import gc
 import click
 
 from git_grind.opening import in_workspace
-from git_grind.output import Command, Document, line, show
+from git_grind.output import Command, show
+from git_grind.terminal import Document, line
 from gitstate.actions.workspace import Workspace
 
 

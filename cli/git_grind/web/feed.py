@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator
 
 from gitstate.actions.changes import Changes
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 
@@ -25,7 +26,7 @@ class Feed:
         self.problem = ""
         """Why what is shown may be out of date."""
         self.version = _new_version()
-        workspace.refresh()
+        refresh(workspace)
 
     def start(self) -> None:
         self._following = asyncio.create_task(self._follow())
@@ -63,7 +64,7 @@ class Feed:
 
     async def _refresh(self) -> None:
         """New events are taken in first. Asking git what else has landed must not delay them."""
-        refreshing = asyncio.create_task(asyncio.to_thread(self._workspace.refresh))
+        refreshing = asyncio.create_task(asyncio.to_thread(refresh, self._workspace))
         await asyncio.wait([refreshing], timeout=_SLOW_REFRESH)
         if not refreshing.done():
             self._announce()

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from git_grind import rendering
-from git_grind.output import line
+from git_grind.terminal import line
 from gitstate.actions.envelope import timestamp
 from gitstate.model.text import safe
 from gitstate.model.values import Priority

@@ -1,5 +1,6 @@
 """What a hook does after a commit, merge or rebase."""
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.model.task import Task
 
@@ -9,7 +10,7 @@ def follow(workspace: Workspace) -> list[str]:
     store = workspace.store
     store.refresh()
     before = store.board.started()
-    workspace.refresh()
+    refresh(workspace)
     now = [(task.state, store.task(task.key)) for task in before]
     return [_news(task) for state, task in now if task.state != state]
 

@@ -6,6 +6,7 @@ import time
 
 from gitstate.actions import hooks
 from gitstate.actions.evidence import restore_notes
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import conclude_lapsed, log_edits, log_new
 from gitstate.actions.workspace import Workspace
 from gitstate.files import write_atomically
@@ -48,7 +49,7 @@ def sync(workspace: Workspace, remote: Remote) -> int:
     _keep_heads(workspace)
     remote.fetch(workspace.target, notes=True)
     conclude_lapsed(workspace, has_fetched=True)
-    workspace.refresh()
+    refresh(workspace)
     log_edits(workspace)
     refusals = 0
     for tries in range(1, _MOST_TRIES + 1):

@@ -2,6 +2,7 @@
 
 from gitstate.actions.envelope import Document
 from gitstate.actions.guards import require_person
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.store.keys import public_keys_in, signer_line
@@ -31,7 +32,7 @@ def add(workspace: Workspace, name: str) -> str:
     given = public_keys_in(name.encode(errors="replace"))
     print = next(iter(given), "") or _full(name)
     workspace.store.keyring.trust(print, (seen | given).get(print, b""))
-    workspace.refresh()
+    refresh(workspace)
     return print
 
 
@@ -41,7 +42,7 @@ def remove(workspace: Workspace, name: str) -> str:
     if print == keyring.own_fingerprint():
         raise GrindError("that is this machine's own key")
     was_trusted = keyring.distrust(print)
-    workspace.refresh()
+    refresh(workspace)
     if workspace.store.trusts(print):
         raise GrindError(f"{print} is still trusted through {TRACKED_SIGNERS}; remove it there and commit")
     if not was_trusted:

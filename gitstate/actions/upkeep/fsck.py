@@ -3,6 +3,7 @@
 from gitstate.actions.envelope import Document
 from gitstate.actions.evidence import restore_notes
 from gitstate.actions.remote.sharing import drop_landed_work
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.store import refs
 
@@ -20,7 +21,7 @@ def fsck(workspace: Workspace) -> Document:
             repaired.append("the index did not match the log, and was built again")
         repaired += [f"removed {update.name}, whose holder is dead" for update in workspace.leases.dead()]
         workspace.leases.clear_dead()
-        workspace.refresh()
+        refresh(workspace)
         problems = [f"log commit {id} {problem}" for id, problem in store.index.damaged().items()]
         for ref, id in list(store.refs.items()):
             if problem := _problem(workspace, refs.own_name(ref), id):

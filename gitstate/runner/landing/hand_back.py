@@ -24,10 +24,9 @@ class HandBack(WayToLand):
     Work starts where it would for the way to land that this one takes the place of.
     """
 
-    description = " (nothing lands; you get the work uncommitted)"
-
     def __init__(self, instead_of: WayToLand) -> None:
-        self.starts_from_remote, self.edits_queue = instead_of.starts_from_remote, instead_of.edits_queue
+        description = " (nothing lands; you get the work uncommitted)"
+        self.destination = instead_of.destination._replace(description=description, lands="target")
 
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
         run = slot.run

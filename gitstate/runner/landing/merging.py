@@ -29,7 +29,7 @@ from gitstate.sources.queue_files import is_queue_file
 def mergeable(workspace: Workspace) -> list[Task]:
     """Every task that is ready to land here, or will be once others among them have. Blockers come first."""
     cards, _ = workspace.store.board.page(["merge"], {}, False, 0, 0)
-    policy = Policy(workspace.target, way_to_land(workspace.settings).lands)
+    policy = Policy(workspace.target, way_to_land(workspace.settings).destination.lands)
     left = [task for task, _ in cards if workspace.target_of(task) == workspace.target]
     order: list[Task] = []
     while ready := [x for x in left if isinstance(_decide(workspace, x, policy, order), Land)]:

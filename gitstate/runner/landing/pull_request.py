@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from gitstate.model.apply import Refused
 from gitstate.model.run.landing import Outcome
+from gitstate.runner.config import Destination
 from gitstate.runner.context import Run
 from gitstate.runner.job import Job
 from gitstate.runner.landing.way import WayToLand
@@ -17,10 +18,9 @@ from gitstate.runner.worktrees.slot import Slot
 class OpenPullRequest(WayToLand):
     """The way to land that opens a pull request. Hosts merge by text, so it leaves queue files alone."""
 
-    description = ", by pull request"
-    lands = "request"
-    starts_from_remote = True
-    edits_queue = False
+    destination = Destination(
+        description=", by pull request", lands="request", starts_from_remote=True, edits_queue=False
+    )
 
     def check(self, run: Run) -> None:
         check_gh(run)

@@ -9,6 +9,7 @@ from gitstate.actions.hooks.chaining import has_users_hook
 from gitstate.actions.hooks.installation import hooks_folder
 from gitstate.errors import GrindError
 from gitstate.model.run.landing import Outcome, Rules
+from gitstate.runner.config import Destination
 from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing.train import Train
@@ -31,8 +32,7 @@ class LandByPush(WayToLand):
     A holder that has lost its lease cannot land. The user's own unpushed commits stay private.
     """
 
-    description = ", pushed"
-    starts_from_remote = True
+    destination = Destination(description=", pushed", starts_from_remote=True)
 
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
         claims = slot.run.claims

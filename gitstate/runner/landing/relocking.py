@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from gitstate.files import is_reached_by_link, read_plain_file
 from gitstate.runner.job import Job
+from gitstate.runner.worktrees.commands import execute
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import shell
 from gitstate.store.work import SavedWork
@@ -35,7 +36,7 @@ def relock(slot: Slot, job: Job, work: SavedWork, onto: str, conflicts: Sequence
     for path, command in commands.items():
         job.run.tell("phase", f"updating {path}", slot.number, job.task.id)
         folder = shlex.quote(f"./{posixpath.dirname(path)}")
-        _, failure = slot.execute(shell(f"cd {folder} && {command}"), job.task, "setup")
+        _, failure = execute(slot, shell(f"cd {folder} && {command}"), job.task, "setup")
         if cause := failure or _fault(slot, job, work, onto, path):
             job.run.tell("note", f"a session has to settle {path}: {cause}", slot.number, job.task.id)
             return False

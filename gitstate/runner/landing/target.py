@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gitstate.actions.checkout import InTheWay, fast_forward
 from gitstate.actions.completion import complete_by_trailer
-from gitstate.actions.settle import read_trailers
+from gitstate.actions.trailers import read_trailers
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.model.task import Task

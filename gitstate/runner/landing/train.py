@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from gitstate.actions.transact import conclude, conclude_lapsed, issue_permit
+from gitstate.errors import Interrupted
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.decide import Land, decide
@@ -17,7 +18,6 @@ from gitstate.model.task import Task
 from gitstate.model.transaction import to_land
 from gitstate.model.values import Verification
 from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening

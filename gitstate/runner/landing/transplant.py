@@ -57,7 +57,7 @@ def write_queue_files(
     The last commit finishes the entry.
     """
     repository, task, source = job.run.repository, job.task, job.task.definition.source
-    edits_queue = job.run.config.way.edits_queue
+    edits_queue = job.run.config.destination.edits_queue
     if source and is_last and edits_queue and source.path not in sides:
         sides = sides | {source.path: repository.read_file(base, source.path)}
     written = []

@@ -29,7 +29,7 @@ def next_command(
         return command or "git grind list"
     return (
         "git push"
-        if unpushed and run.config.way.lands == "target" and not run.target.remote
+        if unpushed and run.config.destination.lands == "target" and not run.target.remote
         else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.config.target)}"
     )
 

@@ -21,7 +21,7 @@ def banner(run: Run) -> dict[str, str]:
     unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
     facts = {
         "target": config.target
-        + config.way.description
+        + config.destination.description
         + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
         "agent": _agent(run, "implement"),
         "ladder": ", then ".join(":".join(filter(None, rung)) for rung in settings.ladder),

@@ -8,6 +8,7 @@ import msgspec
 from gitstate.actions.envelope import Document, what_was_said
 from gitstate.actions.facts import gather
 from gitstate.actions.queries import notices
+from gitstate.actions.settle import refresh
 from gitstate.model import schedule
 from gitstate.model.decide import Plan, Work, decide, task_overspent
 from gitstate.model.guidance import command_line
@@ -27,7 +28,7 @@ SHOWN = 20
 
 def summarise(run: Run, named: Sequence[Task]) -> Document:
     workspace, board, tally = run.workspace, run.store.board, run.tally
-    workspace.refresh()
+    refresh(workspace)
     cards, remaining = board.page((), {}, False, SHOWN, 0)
     touched = [
         card
@@ -116,7 +117,7 @@ def _waiting(run: Run, card: Card) -> Document:
         return waiting_item(task, task.deferred, "")  # The same run again would do nothing.
     if schedule.needs_a_person(task):
         return need(run.workspace, task)
-    if task.state == "merge" and run.config.way.lands == "nothing" and not card.hold:
+    if task.state == "merge" and run.config.destination.lands == "nothing" and not card.hold:
         command = "git grind merge --all"
     elif task.outside_claim:
         reason = f"{reason}; to give it back to the runners: {command_line(task, 'release')}"

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gitstate.agents.backend import Failure, Outcome
+from gitstate.errors import Interrupted
 from gitstate.model.run.backoff import outage_pause
 from gitstate.runner.context import Run
-from gitstate.runner.control import Ending, Interrupted
+from gitstate.runner.control import Ending
 from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.oversight.status_file import one_line
 from gitstate.runner.providers.agents import Agent, Trouble

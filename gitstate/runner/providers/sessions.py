@@ -10,19 +10,20 @@ from pathlib import Path
 from gitstate.agents.backend import Failure, Outcome, Progress, Request
 from gitstate.agents.schemas import Schema
 from gitstate.agents.session import run_session
-from gitstate.errors import GrindError
+from gitstate.errors import GrindError, Interrupted
 from gitstate.model.decide import Wait, task_overspent
 from gitstate.model.events import Deferred, SessionEnded
 from gitstate.model.usage import Usage
 from gitstate.model.wait_reasons import why_not
 from gitstate.runner.agent_checks import report_changed_settings
-from gitstate.runner.control import Ending, Interrupted
+from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.providers import outages
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.allowance import allowance_for
 from gitstate.runner.stages.tampering import check_tampering
+from gitstate.runner.worktrees.commands import confined, log_path, variables
 from gitstate.runner.worktrees.slot import Slot
 
 _PHASES = {
@@ -74,13 +75,13 @@ def hold_session(
         limit = session_limit(job)
         access = run.roster.logins.access(*agent)
         access = replace(access, readable=(*access.readable, *readable, logs))
-        environ, confinement = slot.confined(access, read_only=read_only)
+        environ, confinement = confined(slot, access, read_only=read_only)
         request = Request(
             role,
             prompt + addition,
             slot.path,
-            environ | slot.variables(job.task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
-            slot.log_path(job.task, role),
+            environ | variables(slot, job.task) | {"GRIND_ROLE": role, "GRIND_MODEL": agent.model},
+            log_path(slot, job.task, role),
             limit,
             agent.model,
             read_only,

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gitstate.forges.github import Comment, Thread
 from gitstate.model.values import Finding
-from gitstate.runner.pull_requests.github import Comment, Thread
 
 _LONGEST_THREAD = 8000
 

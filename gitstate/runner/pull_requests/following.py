@@ -4,21 +4,24 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import record
+from gitstate.errors import Interrupted
+from gitstate.forges.gh import GhError
+from gitstate.forges.github import Request
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.guidance import command_line
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.control import Ending, Interrupted
-from gitstate.runner.pull_requests.gh import GhError
-from gitstate.runner.pull_requests.github import GitHub, Request
+from gitstate.runner.control import Ending
+from gitstate.runner.pull_requests.forge import forge_of
 
 
 def follow_requests(run: Run, named: list[str]) -> None:
     """One that conflicts, or is named, is taken up again. One that has ended waits for a person."""
     workspace = run.workspace
-    workspace.refresh()
+    refresh(workspace)
     for task in run.store.board.started():
         is_ours = task.target == run.config.target and (task.key in named or not named)
         if is_ours and task.awaits_pull_request() and not (task.untrusted or task.frozen):
@@ -40,7 +43,7 @@ def why_ended(task: Task, request: Request) -> str:
 def _follow(run: Run, task: Task, *, is_named: bool) -> None:
     recorded = task.pull_request
     assert recorded
-    request = GitHub(run).recorded(recorded)
+    request = forge_of(run).recorded(recorded)
     if not request or run.workspace.lease_on(task.key):
         return
     if request.state != "OPEN":

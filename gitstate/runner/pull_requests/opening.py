@@ -2,18 +2,20 @@
 
 from contextlib import suppress
 
+from gitstate.errors import Interrupted
+from gitstate.forges.gh import GhError
+from gitstate.forges.github import GitHub, Project, Request
 from gitstate.git.process import GitError
 from gitstate.model import events as e
 from gitstate.model.decide import Land, decide
 from gitstate.model.values import PullRequest
 from gitstate.runner.context import Run
-from gitstate.runner.control import Ending, Interrupted
+from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.pull_requests import description
 from gitstate.runner.pull_requests.branch import Obstacle, find_branch, push
 from gitstate.runner.pull_requests.following import why_ended
-from gitstate.runner.pull_requests.gh import GhError
-from gitstate.runner.pull_requests.github import GitHub, Project, Request
+from gitstate.runner.pull_requests.forge import forge_of
 from gitstate.runner.standing import look_over
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Rejected, Unreachable
@@ -22,7 +24,7 @@ from gitstate.store.remote import Rejected, Unreachable
 def check_gh(run: Run) -> None:
     """So that a missing login shows before any session is paid for."""
     with suppress(Interrupted):  # Then the run ends before it takes a task.
-        GitHub(run).project()
+        forge_of(run).project()
 
 
 def open_pull_request(slot: Slot, job: Job) -> None:
@@ -43,7 +45,7 @@ def open_pull_request(slot: Slot, job: Job) -> None:
 
 
 def _publish(slot: Slot, job: Job) -> None:
-    run, github = job.run, GitHub(job.run)
+    run, github = job.run, forge_of(job.run)
     assert run.remote
     if job.task.state != "merge":
         raise Obstacle(f"a pull request cannot go round a gate, and the task is in {job.task.state}")

@@ -1,15 +1,14 @@
 """`rework --from-pr`: requests for changes in a pull request's threads become a human rejection."""
 
 from gitstate.actions.guards import require_person
-from gitstate.errors import GrindError
+from gitstate.errors import GrindError, Interrupted
 from gitstate.model.plan_paths import is_safe
 from gitstate.model.task import Task
 from gitstate.model.values import Review
 from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
 from gitstate.runner.inspection import borrowed_slot
 from gitstate.runner.pull_requests.feedback import Feedback, select
-from gitstate.runner.pull_requests.github import GitHub
+from gitstate.runner.pull_requests.forge import forge_of
 from gitstate.runner.pull_requests.triage import triage
 from gitstate.runner.stages.reviewing import record_review
 
@@ -57,7 +56,7 @@ def _read_threads(run: Run, task: Task, everyone: bool) -> tuple[str, list[Feedb
         raise GrindError("--from-pr goes with --land pull-request")
     if not run.repository.resolve(recorded.head):
         raise GrindError(f"the work on {task.id} is not in this clone; fetch it with: git grind sync")
-    github = GitHub(run)
+    github = forge_of(run)
     try:
         request = github.recorded(recorded)
         if not request or request.state != "OPEN":

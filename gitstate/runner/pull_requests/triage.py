@@ -16,6 +16,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.pull_requests.feedback import Feedback
 from gitstate.runner.stages.briefs import brief
 from gitstate.runner.stages.reviewing import read_only_session
+from gitstate.runner.worktrees.commands import log_path
 from gitstate.runner.worktrees.slot import Slot
 
 MAX_THREADS = 200
@@ -39,7 +40,7 @@ def triage(slot: Slot, job: Job, feedback: Sequence[Feedback]) -> list[Sorting]:
         raise GrindError(f"{len(feedback)} threads are too many to sort; resolve all but {MAX_THREADS}")
     threads = "\n".join(map(_as_json, feedback))
     digest = hashlib.sha256(f"{job.change.id}\n{threads}".encode(errors="replace")).hexdigest()
-    kept = slot.log_path(job.task, "triage").with_name(f"triage-{digest[:16]}.json")
+    kept = log_path(slot, job.task, "triage").with_name(f"triage-{digest[:16]}.json")
     with suppress(ValueError, msgspec.DecodeError, GrindError):
         return _read(msgspec.json.decode(read_if_present(kept) or b""), feedback)
     prompt = brief(job, "triage", (section("The threads, one on each line", quoted(threads)),))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gitstate.actions.settle import refresh
 from gitstate.actions.transact import transact
 from gitstate.model import events as e
 from gitstate.model import schedule
@@ -109,7 +110,7 @@ class Picker:
                     run.tell("note", f"{run.config.target} is not following {remote.name}: {cause}")
             else:
                 run.enter("not_following")
-        run.workspace.refresh()
+        refresh(run.workspace)
         known = run.store.board.size()
         if self._known is not None and known > self._known:
             run.tell("note", f"{known - self._known} task(s) were added to the queue")
@@ -122,7 +123,7 @@ class Picker:
             if not tasks:
                 break
             if not self._claim(tasks, slots):
-                run.workspace.refresh()
+                refresh(run.workspace)
                 has_lost = True
         is_idle = not (look.is_busy or self.just_claimed or run.control.is_closed)
         if is_idle and (sweep := self._sweeper.next()):
@@ -160,7 +161,7 @@ class Picker:
             if run.claims and keys:
                 if not run.claims.claim(keys):
                     return False
-                run.workspace.refresh()
+                refresh(run.workspace)
             for key in keys:
                 try:
                     self._log_claim(key)

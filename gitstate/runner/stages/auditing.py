@@ -6,12 +6,12 @@ from functools import partial
 
 from gitstate import toolchains
 from gitstate.agents.prompt import quoted, section
+from gitstate.errors import Interrupted
 from gitstate.evidence.edits import Files
 from gitstate.evidence.names import belongs_to_tests
 from gitstate.evidence.survey import Survey, survey
 from gitstate.model.evidence import NEW_TESTS
 from gitstate.model.values import Audit, NewTests
-from gitstate.runner.control import Interrupted
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import content
 from gitstate.runner.stages.checking import has_passed, run_once, run_twice

@@ -14,7 +14,8 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import follow_ups, ignored
 from gitstate.runner.stages.committing import HookFailed, commit
-from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
+from gitstate.runner.worktrees.slot import Slot
 from gitstate.sources.queue_files import is_queue_file
 from gitstate.sources.tasksmd.merge import added_entries
 
@@ -66,7 +67,7 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | 
     """
     repository, base, refusal = job.run.repository, slot.memory.base, None
     try:
-        if slot.set_up(job.task):  # It may have updated a lock file, which belongs in the commit.
+        if set_up(slot, job.task):  # It may have updated a lock file, which belongs in the commit.
             status = slot.worktree.status()
     except SetupFailed as failure:
         refusal = failure.command, failure.output

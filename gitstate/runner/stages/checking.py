@@ -5,7 +5,9 @@ from typing import NamedTuple
 from gitstate.evidence.counts import count_tests
 from gitstate.model.values import Counts
 from gitstate.runner.job import Job
-from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.runner.worktrees.commands import execute, log_path
+from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
+from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import tail
 from gitstate.views.slot_phases import WAITING_TO_CHECK
 
@@ -47,15 +49,15 @@ def run_twice(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str 
 def _execute(slot: Slot, job: Job, commit: str, argv: list[str], trial: str) -> CheckOutcome:
     slot.go_to(commit)
     try:
-        if slot.set_up(job.task):
+        if set_up(slot, job.task):
             slot.reset(commit)
     except SetupFailed as failure:
         return CheckOutcome(str(failure))
     _show(slot, job, trial or f"verifying {job.task.next_slice}".strip())
     if not trial:
         job.run.tally.count_check()
-    log = slot.log_path(job.task, "trial" if trial else "verify")
-    seconds, output = slot.execute(argv, job.task, "verify", log=log)
+    log = log_path(slot, job.task, "trial" if trial else "verify")
+    seconds, output = execute(slot, argv, job.task, "verify", log=log)
     slot.rest()
     return CheckOutcome(output, round(seconds, 3), None if output else count_tests(tail(log, _COUNTED_TAIL)))
 

@@ -17,6 +17,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import COMMIT, commit_staged, content, squash_message, with_trailers
 from gitstate.runner.providers.sessions import hold_session
 from gitstate.runner.stages.briefs import ask_for_message, brief
+from gitstate.runner.worktrees.commands import execute
 from gitstate.runner.worktrees.slot import Slot
 
 _LONGEST_TRACE = 64 * 2**20
@@ -102,7 +103,7 @@ def _run_hooks(slot: Slot, job: Job, paths: list[str], message: str, flags: tupl
     git = ["env", f"GIT_TRACE2_EVENT={trace}", "git", *NO_MAINTENANCE, *COMMIT, "--no-gpg-sign", *flags]
     for _ in range(2):
         delete(trace)
-        _, output = slot.execute(git, job.task, "commit", stdin=message.encode(errors="replace"))
+        _, output = execute(slot, git, job.task, "commit", stdin=message.encode(errors="replace"))
         if not output:
             return slot.take_commit(parent)
         slot.worktree.stage(paths)  # Formatters fix files and then fail.

@@ -23,7 +23,7 @@ _MOST_ANSWERED = 10
 
 def may_stay_in_queue(job: Job) -> bool:
     """Whether they land with the change. A pull request leaves queue files alone."""
-    return _are_worked(job) and job.run.config.way.edits_queue
+    return _are_worked(job) and job.run.config.destination.edits_queue
 
 
 def log(job: Job, entries: Sequence[Entry]) -> None:

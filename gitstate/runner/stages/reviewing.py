@@ -28,6 +28,7 @@ from gitstate.runner.stages.briefs import (
 )
 from gitstate.runner.stages.committing import usable_message
 from gitstate.runner.stages.diffs import shown_diff, write_diff
+from gitstate.runner.worktrees.commands import log_path
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.slices import read_slices
 
@@ -102,7 +103,7 @@ def read_only_session(
 
 def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = "") -> Review | str:
     """The verdict, or why there is none."""
-    diff = slot.log_path(job.task, "change").with_suffix(".diff")
+    diff = log_path(slot, job.task, "change").with_suffix(".diff")
     write_diff(slot.run.repository, base, commit, diff)
     task, result = job.task, job.task.verification
     passed = (

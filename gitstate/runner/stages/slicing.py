@@ -2,11 +2,12 @@
 
 import os
 
+from gitstate.errors import Interrupted
 from gitstate.model import events as e
 from gitstate.model.guidance import describe_findings
 from gitstate.model.slices import Checkpoint
 from gitstate.model.values import Verification
-from gitstate.runner.control import Ending, Interrupted
+from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening

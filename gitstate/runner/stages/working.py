@@ -20,8 +20,9 @@ from gitstate.runner.stages.briefs import work_brief
 from gitstate.runner.stages.capture import capture, take_back
 from gitstate.runner.stages.committing import HookFailed
 from gitstate.runner.stages.reports import drop_lessons, take_report
+from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
-from gitstate.runner.worktrees.slot import SetupFailed, Slot
+from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.content import content_id
 from gitstate.store.work import SavedWork, drop_work, is_empty, saved_work
 
@@ -150,7 +151,7 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.In
         saved = None
     status, conflicts = _put_in_place(slot, job, saved, start)
     try:
-        if slot.set_up(job.task):
+        if set_up(slot, job.task):
             # What setup did to tracked files is not the agent's work.
             status = slot.worktree.status() if saved else slot.reset(start)
     except SetupFailed as failure:
@@ -176,7 +177,7 @@ def _setup_failure(slot: Slot, job: Job) -> str:
     """On the target alone."""
     slot.reset(job.run.target.tip())
     try:
-        slot.set_up(job.task)
+        set_up(slot, job.task)
     except SetupFailed as failure:
         return str(failure)
     return ""

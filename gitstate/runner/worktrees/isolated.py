@@ -18,6 +18,8 @@ from gitstate.git.session_work import SessionWork
 from gitstate.git.submodules import Submodules
 from gitstate.git.worktree import Status, Worktree
 from gitstate.runner.context import Run
+from gitstate.runner.worktrees.commands import confined
+from gitstate.runner.worktrees.dependencies import find_included
 from gitstate.runner.worktrees.memory import Memory
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
@@ -153,7 +155,7 @@ class IsolatedSlot(Slot):
     def _submodules(self) -> Submodules:
         if not self.worktree.has_submodules():
             return Submodules(self.worktree.git, None)
-        environ, confinement = self.confined(Access())
+        environ, confinement = confined(self, Access())
         safe = self.run.config.slot_config.overrides(self.run.repository.environ)
         return Submodules(Git(self.path, environ | safe, confinement.spawn), self._lender)
 
@@ -170,7 +172,7 @@ class IsolatedSlot(Slot):
         if self.worktree.has_submodules() and not self._private.path.exists():
             return False
         self.worktree.quit_operations()
-        self.dependencies.find_included()
+        find_included(self)
         return True
 
     def _make_anew(self, commit: str) -> None:
@@ -182,7 +184,7 @@ class IsolatedSlot(Slot):
         self._add_worktree(commit)
         self.worktree.check_out(commit)
         self.lend()
-        self.dependencies.find_included()
+        find_included(self)
 
     def _add_worktree(self, commit: str) -> None:
         common = self.run.repository.common_dir

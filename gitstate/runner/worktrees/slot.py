@@ -1,9 +1,7 @@
-"""A slot: one worktree that a run reuses from task to task, and the confined processes that run in it."""
+"""A slot: one worktree that a run reuses from task to task."""
 
-import itertools
 import os
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -12,26 +10,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gitstate import toolchains
-from gitstate.actions.staging import stageable
 from gitstate.files import delete
-from gitstate.git import replay
 from gitstate.git.installed_hooks import COMMIT_HOOKS
-from gitstate.git.process import Running, split_paths
+from gitstate.git.process import Running
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.caches import is_cache
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
-from gitstate.runner.worktrees.dependencies import Dependencies
-from gitstate.runner.worktrees.dependencies import SetupFailed as SetupFailed
-from gitstate.runner.worktrees.failure_logs import read_failure
 from gitstate.runner.worktrees.memory import read_memory, write_memory
-from gitstate.sandbox.policy import Access, Confinement
-from gitstate.sandbox.process import run_process
-
-_OVERTIME = 10
-"""Seconds that a check gets once the run's time is up, so that finished work can still land."""
-_log_numbers = itertools.count()
+from gitstate.runner.worktrees.snapshots import files_and_work
+from gitstate.sandbox.policy import Access
 
 
 class Slot(ABC):
@@ -63,11 +51,11 @@ class Slot(ABC):
         self.footing = ""
         """The blocker's commit that the task being worked here stands on, if it does."""
         self.project = toolchains.Folder(path)
-        self.dependencies = Dependencies(self)
         self.memory = read_memory(folder / "memory.json")
         self.saving = threading.RLock()
         """One look at a session's work at a time, or a slow snapshot could be saved over a newer."""
-        self._clean_at = ""
+        self.clean_at = ""
+        """The commit that the worktree is known to be exactly, if any."""
         self._next_status: Running | None = None
 
     @cached_property
@@ -96,7 +84,7 @@ class Slot(ABC):
 
     def lend(self, *, is_setup: bool = False) -> None:
         """Makes the worktree ready for a process."""
-        self._clean_at, head = "", self.head()
+        self.clean_at, head = "", self.head()
         self.base = self.run.repository.merge_base(self.footing or self.run.target.tip(), head) or head
 
     def lend_to_session(self, *, read_only: bool) -> None:
@@ -104,13 +92,6 @@ class Slot(ABC):
             self.lend()
             if not read_only:
                 self.remember(is_lent=True)
-
-    def confined(self, access: Access, *, read_only: bool = False) -> tuple[dict[str, str], Confinement]:
-        """The variables and the sandbox for a process here that needs `access` besides."""
-        git, sandbox = self.git_access(is_setup=access.is_setup), self.run.config.sandbox
-        own = Access(writable=(self.temp,) if read_only else (self.temp, self.path), readable=(self.folder,))
-        environ = sandbox.environment(self.environ, access, self.temp) | dict(git.environ)
-        return environ | {"GRIND_BASE": self.base}, sandbox.confinement(own, git, access)
 
     def remember(self, **changes: object) -> None:
         self.memory = replace(self.memory, **changes)
@@ -127,7 +108,7 @@ class Slot(ABC):
 
     def reset(self, commit: str) -> Status:
         """Makes the worktree that commit exactly, apart from ignored files and dependencies."""
-        self._clean_at = ""
+        self.clean_at = ""
         started, self._next_status = self._next_status, None
         status = self.worktree.status(started)
         if status.head != commit or status.changed or status.branch:
@@ -157,7 +138,7 @@ class Slot(ABC):
 
     def committed(self, commit: str) -> None:
         """Everything in the worktree went into this commit. Unless hooks ran, git need not be asked again."""
-        self._clean_at = "" if self.has_commit_hooks() or self.worktree.has_submodules() else commit
+        self.clean_at = "" if self.has_commit_hooks() or self.worktree.has_submodules() else commit
 
     def rest(self) -> None:
         """Nothing will touch the worktree before the next reset, so git can look at it meanwhile."""
@@ -165,59 +146,8 @@ class Slot(ABC):
             self._next_status = self.worktree.start_status()
 
     def go_to(self, commit: str) -> None:
-        if self._clean_at != commit:
+        if self.clean_at != commit:
             self.reset(commit)
-
-    def set_up(self, task: Task) -> bool:
-        """True if that took a command. A commit that was just made here had its setup first."""
-        return not self._clean_at and self.dependencies.set_up(task)
-
-    def execute(
-        self, argv: list[str], task: Task, purpose: str, stdin: bytes = b"", log: Path | None = None
-    ) -> tuple[float, str]:
-        """Runs the project's own code, confined and with a time limit.
-
-        Returns its seconds and, only if it failed, why.
-        """
-        log, own_limit = log or self.log_path(task, purpose), self.run.settings.verify_timeout
-        limit = min(own_limit, max(self.run.control.time_left(), _OVERTIME))
-        self.lend(is_setup=purpose == "setup")
-        environ, confinement = self.confined(Access(is_setup=purpose == "setup"))
-        exit = run_process(
-            argv,
-            stdin=stdin,
-            cwd=self.path,
-            env=environ | self.variables(task),
-            output=log,
-            timeout=limit,
-            stop=self.run.control.stop,
-            owner=self.owner,
-            confinement=confinement,
-        )
-        self.run.tally.spend("setup" if purpose == "setup" else "checks", exit.seconds)
-        if exit.ended == "stopped" or (exit.ended == "timeout" and limit < own_limit):
-            raise Interrupted
-        if exit.ended == "exited" and not exit.code:
-            return exit.seconds, ""
-        output = read_failure(log, self.run.store.redact)
-        how = (
-            f"Ended at its time limit of {limit:g} s."
-            if exit.ended == "timeout"
-            else f"Exit code {exit.code}."
-        )
-        return exit.seconds, f"{output.rstrip()}\n{how}".strip()
-
-    def variables(self, task: Task) -> dict[str, str]:
-        title = task.definition.title.replace("\0", "")[:4000]
-        texts = {"GRIND_TASK": task.id, "GRIND_TITLE": title, "GRIND_SLICE": task.next_slice}
-        # As UTF-8, since the locale's encoding may lack their letters.
-        return {name: os.fsdecode(value.encode()) for name, value in texts.items()} | {
-            "GRIND_MODEL": self.run.settings.model
-        }
-
-    def log_path(self, task: Task, purpose: str) -> Path:
-        name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{next(_log_numbers):06}-{purpose}.log"
-        return self.logs(task) / name
 
     def logs(self, task: Task) -> Path:
         return self.run.workspace.folder / "logs" / task.key
@@ -240,15 +170,7 @@ class Slot(ABC):
             self.worktree.move_files(files, work)
 
     def _trees(self) -> tuple[str, str]:
-        """The files as they lie, and their edits on the base. They differ if HEAD has left the base."""
-        status, base, git = self.worktree.status(), self.memory.base, self.worktree.git
-        start = base
-        if base and status.head != base:  # What was committed is sifted for credentials like the rest.
-            listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A")
-            status.added.extend(split_paths(git.run(*listing, base, status.head)))
-            start = self.run.repository.merge_base(status.head, base)
-        files = self.worktree.tree_with(*stageable(self.worktree, status, self.private))
-        return files, files if start == base else replay.on_base(git, start, files, base)
+        return files_and_work(self.run.repository, self.worktree, self.memory.base, self.private)
 
     def files_in_submodules(self) -> list[str]:
         return []

@@ -7,10 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from gitstate.agents.events import field
+from gitstate.forges.address import Address
+from gitstate.forges.gh import Gh, GhError, post
 from gitstate.model.values import PullRequest
-from gitstate.runner.context import Run
-from gitstate.runner.pull_requests.address import address_of
-from gitstate.runner.pull_requests.gh import GhError, post
 
 T = TypeVar("T")
 
@@ -102,10 +101,11 @@ class _Page(_Node, frozen=True):
 
 
 class GitHub:
-    def __init__(self, run: Run) -> None:
-        assert run.remote
-        self._run = run
-        self._host, owner, name = address_of(run.repository, run.remote.name)
+    """One repository there."""
+
+    def __init__(self, gh: Gh, address: Address) -> None:
+        self._gh = gh
+        self._host, owner, name = address
         self._place = {"owner": owner, "name": name}
 
     def project(self) -> Project:
@@ -159,14 +159,14 @@ class GitHub:
             page = self._read(self._ask(query, {**variables, "after": cursor}, path), _Page)
 
     def _ask(self, query: str, variables: Mapping[str, object], path: str) -> object:
-        answer = post(self._run, self._host, "graphql", {"query": query, "variables": variables})
+        answer = post(self._gh, self._host, "graphql", {"query": query, "variables": variables})
         try:
             return field(msgspec.json.decode(answer), "data", *path.split("."))
         except (ValueError, msgspec.DecodeError) as error:
             raise self._unreadable(error) from None
 
     def _post(self, project: Project, path: str, body: Mapping[str, object]) -> None:
-        post(self._run, self._host, f"repos/{project.name_with_owner}/{path}", body)
+        post(self._gh, self._host, f"repos/{project.name_with_owner}/{path}", body)
 
     def _read(self, value: object, kind: type[T]) -> T:
         try:

@@ -3,13 +3,12 @@
 import json
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from gitstate.errors import GrindError
-from gitstate.runner.context import Run
-from gitstate.runner.control import Interrupted
-from gitstate.sandbox.process import CANNOT_START, run_process
+from gitstate.errors import GrindError, Interrupted
+from gitstate.sandbox.process import CANNOT_START, Stop, run_process
 
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 # These would put colours or a trace into what we read.
@@ -32,9 +31,18 @@ class _Output:
         return math.inf
 
 
-def post(run: Run, host: str, endpoint: str, body: Mapping[str, object]) -> bytes:
-    environ = {name: value for name, value in run.repository.environ.items() if name not in _DECORATING}
-    output, limit = _Output(), run.settings.git_sync_timeout
+class Gh(NamedTuple):
+    """How to start `gh`: its variables, its time limit, and what ends it sooner."""
+
+    environ: Mapping[str, str]
+    timeout: float
+    stop: Stop
+    redact: Callable[[str], str]
+
+
+def post(gh: Gh, host: str, endpoint: str, body: Mapping[str, object]) -> bytes:
+    environ = {name: value for name, value in gh.environ.items() if name not in _DECORATING}
+    output, limit = _Output(), gh.timeout
     with tempfile.TemporaryDirectory() as folder:
         exit = run_process(
             ["gh", "api", f"--hostname={host}", "--method=POST", "--input=-", endpoint],
@@ -43,7 +51,7 @@ def post(run: Run, host: str, endpoint: str, body: Mapping[str, object]) -> byte
             env=environ | _UNATTENDED,
             output=Path(folder, "output"),
             timeout=limit,
-            stop=run.control.stop,
+            stop=gh.stop,
             listener=output,
         )
     if exit.ended == "stopped":
@@ -54,7 +62,7 @@ def post(run: Run, host: str, endpoint: str, body: Mapping[str, object]) -> byte
         raise GhError("pull requests need gh, which is not on PATH; install it from https://cli.github.com")
     if not exit.code:
         return bytes(output.answer)
-    said = " ".join(run.store.redact(output.complaint.decode(errors="replace")).split()).removeprefix("gh: ")
+    said = " ".join(gh.redact(output.complaint.decode(errors="replace")).split()).removeprefix("gh: ")
     if exit.code == _NEEDS_LOGIN or "HTTP 401" in said:
         raise GhError(f"gh is not logged in to {host}; run: gh auth login --hostname {host}")
     raise GhError(f"gh failed on {host}: {said[:1000] or f'exit code {exit.code}'}")
