@@ -37,18 +37,18 @@ class KeptWorkspace:
 
     def _current(self) -> Workspace:
         if self._open:
-            workspace, config_files, footing = self._open
+            workspace, config_files, cache_key = self._open
             # Where another branch than this one is checked out can change unseen.
             if not (
                 workspace.queue.branch != workspace.repository.current_branch
                 or workspace.settings.target
                 or config_files.have_changed()
-            ) and footing == _footing(workspace):
+            ) and cache_key == _cache_key(workspace):
                 workspace.store.has_written = False
                 return workspace
             self._close()
         workspace = Workspace(Path.cwd())
-        self._open = workspace, ConfigFiles(workspace.repository), _footing(workspace)
+        self._open = workspace, ConfigFiles(workspace.repository), _cache_key(workspace)
         return workspace
 
     def _close(self) -> None:
@@ -57,7 +57,7 @@ class KeptWorkspace:
             workspace.__exit__()
 
 
-def _footing(workspace: Workspace) -> object:
+def _cache_key(workspace: Workspace) -> object:
     repository = workspace.repository
     shared = ("reftable/tables.list", "refs/remotes/origin/HEAD", "grind/writer")
     files = (

@@ -16,7 +16,7 @@ _LISTING_INTERVAL = 3.0
 _LISTING_SHARE = 0.003
 
 
-class Changes:
+class ChangeWatcher:
     """Watches the refs, the queue files and the leases' holders for changes.
 
     Make it before the first refresh, so that nothing falls between the two.

@@ -19,7 +19,7 @@ _MOST_CHECKED = 60
 _WORD = re.compile(r"[^\W_]{4,}")
 
 
-class Learned(NamedTuple):
+class TaskLesson(NamedTuple):
     """A lesson, and the landed task that left it."""
 
     lesson: Lesson
@@ -36,12 +36,12 @@ class Learned(NamedTuple):
 
 def relevant_lessons(workspace: Workspace, commit: str, subject: str, files: Collection[str]) -> str:
     """A list of those that hold at the commit. Lessons about the files, then about the words, come first."""
-    learned = list(_learned(workspace, _TASKS_CONSIDERED))
+    learned = list(_task_lessons(workspace, _TASKS_CONSIDERED))
     if not learned:
         return ""
     words = set(_WORD.findall(subject.lower()))
 
-    def relevance(item: Learned) -> tuple[bool, int]:
+    def relevance(item: TaskLesson) -> tuple[bool, int]:
         file, text = item.lesson.file, item.lesson.text
         return file in files or file in subject, len(words & set(_WORD.findall(f"{file} {text}".lower())))
 
@@ -58,7 +58,7 @@ def relevant_lessons(workspace: Workspace, commit: str, subject: str, files: Col
 
 def list_lessons(workspace: Workspace, *, with_lapsed: bool) -> Document:
     tip = workspace.repository.tip(workspace.start_branch)
-    items = [_item(item) | {"lapsed": not item.holds_at(workspace, tip)} for item in _learned(workspace)]
+    items = [_item(item) | {"lapsed": not item.holds_at(workspace, tip)} for item in _task_lessons(workspace)]
     return {
         "lessons": [item for item in items if with_lapsed or not item["lapsed"]],
         "lapsed": sum(item["lapsed"] for item in items),
@@ -67,7 +67,7 @@ def list_lessons(workspace: Workspace, *, with_lapsed: bool) -> Document:
 
 def forget_lesson(workspace: Workspace, name: str) -> Document:
     """`name` is a lesson's id, or the start of one. Several tasks may have left the same lesson."""
-    found = [item for item in _learned(workspace) if name and item.lesson.id.startswith(name)]
+    found = [item for item in _task_lessons(workspace) if name and item.lesson.id.startswith(name)]
     ids = sorted({item.lesson.id for item in found})
     if not ids:
         raise GrindError(f"no lesson has the id {name!r}; list them with: git grind lessons --all")
@@ -77,11 +77,11 @@ def forget_lesson(workspace: Workspace, name: str) -> Document:
     return {"forgotten": _item(found[0])}
 
 
-def _learned(workspace: Workspace, most_tasks: int = -1) -> Iterator[Learned]:
+def _task_lessons(workspace: Workspace, most_tasks: int = -1) -> Iterator[TaskLesson]:
     for task in workspace.store.index.with_lessons(most_tasks):
-        yield from (Learned(lesson, task) for lesson in task.handover.lessons)
+        yield from (TaskLesson(lesson, task) for lesson in task.handover.lessons)
 
 
-def _item(item: Learned) -> Document:
+def _item(item: TaskLesson) -> Document:
     lesson = item.lesson
     return {"id": lesson.id, "file": lesson.file, "text": lesson.text, "task": item.task.id}

@@ -9,7 +9,7 @@ from gitstate.errors import GrindError
 from gitstate.files import read_if_present, state_folder, write_atomically
 
 
-class Registered(NamedTuple):
+class RegisteredRepo(NamedTuple):
     """A repository in the user's catalogue."""
 
     id: str
@@ -25,17 +25,17 @@ def register(workspace: Workspace) -> None:
         write_atomically(entry, path)
 
 
-def as_registered(workspace: Workspace) -> Registered:
+def as_registered(workspace: Workspace) -> RegisteredRepo:
     """Whether or not it is in the catalogue."""
     path = _home_of(workspace)
-    return Registered(workspace.folder.name, path.name, path)
+    return RegisteredRepo(workspace.folder.name, path.name, path)
 
 
-def forget(repo: Registered) -> None:
+def forget(repo: RegisteredRepo) -> None:
     (_catalogue() / repo.id).unlink(missing_ok=True)
 
 
-def registered() -> list[Registered]:
+def registered() -> list[RegisteredRepo]:
     paths = {
         entry.name: Path(os.fsdecode(data))
         for entry in sorted(_catalogue().glob("[!.]*"))
@@ -43,11 +43,12 @@ def registered() -> list[Registered]:
     }
     names = [path.name for path in paths.values()]
     return [
-        Registered(id, path.name if names.count(path.name) == 1 else id, path) for id, path in paths.items()
+        RegisteredRepo(id, path.name if names.count(path.name) == 1 else id, path)
+        for id, path in paths.items()
     ]
 
 
-def find_registered(name: str) -> Registered:
+def find_registered(name: str) -> RegisteredRepo:
     """By id, name or path, else by a unique start of its id."""
     repos, as_path = registered(), Path(name).resolve()
     matches = (
@@ -66,7 +67,7 @@ def find_repo(name: str) -> Path:
     return existing_path(find_registered(name))
 
 
-def existing_path(repo: Registered) -> Path:
+def existing_path(repo: RegisteredRepo) -> Path:
     # Without this, git would search upwards and could answer for an enclosing repository.
     if not any(os.path.exists(repo.path / sign) for sign in (".git", "HEAD")):
         raise GrindError(

@@ -7,7 +7,7 @@ from gitstate.errors import GrindError
 from gitstate.model.events import Steered
 
 
-class Course(NamedTuple):
+class OrdersInForce(NamedTuple):
     """The orders to runs that are in force: the latest prompt, the latest model, and whether to pause."""
 
     prompt: str = ""
@@ -19,16 +19,16 @@ def orders(workspace: Workspace) -> list[Steered]:
     return [event for event in workspace.store.index.applied("", "steered") if isinstance(event, Steered)]
 
 
-def course(given: list[Steered]) -> Course:
-    result = Course()
+def orders_in_force(given: list[Steered]) -> OrdersInForce:
+    result = OrdersInForce()
     for order in given:
         result = result._replace(
-            **{name: value for name in Course._fields if (value := getattr(order, name)) is not None}
+            **{name: value for name in OrdersInForce._fields if (value := getattr(order, name)) is not None}
         )
     return result
 
 
-def steer(workspace: Workspace, order: Steered) -> Course:
+def steer(workspace: Workspace, order: Steered) -> OrdersInForce:
     from gitstate.actions.guards import require_person  # `status` reads the orders, and needs none of it.
     from gitstate.actions.transact import log_new
 
@@ -45,4 +45,4 @@ def steer(workspace: Workspace, order: Steered) -> Course:
                 raise GrindError(
                     f"{cause}\nOnly runs in this clone have the order; send it on with: git grind sync"
                 ) from None
-    return course(orders(workspace))
+    return orders_in_force(orders(workspace))

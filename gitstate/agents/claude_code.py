@@ -190,7 +190,7 @@ class _Reader(EventReader):
                 self._read_result(event)
 
     def _read_reply(self, message: object, blocks: list[object], *, is_subagent: bool) -> None:
-        self.carry_on()
+        self.clear_failure()
         if not is_subagent:
             self.model = text(message, "model") or self.model
         # Each block of a reply is an event that repeats the reply's usage.
@@ -228,7 +228,7 @@ class _Reader(EventReader):
             errors = "; ".join(error for error in listed if isinstance(error, str))
             self.fail(_cause(event) or self.failure or Failure.crashed, text(event, "result") or errors)
         else:
-            self.carry_on()
+            self.clear_failure()
             self.answer = self._answer(event)
         self.finished = True
 

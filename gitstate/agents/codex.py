@@ -170,13 +170,13 @@ class _Reader(EventReader):
     def read(self, event: Event) -> None:
         match event:
             case {"type": "item.started", "item": {"id": str(call), "type": kind} as item} if kind in _TOOLS:
-                self.carry_on()
+                self.clear_failure()
                 self.running_tools.add(call)
                 self.show_tool(text(item, "tool") or kind.replace("_", " "), item)
             case {"type": "item.completed", "item": {"id": str(call), "type": kind} as item} if (
                 kind != "error"
             ):
-                self.carry_on()
+                self.clear_failure()
                 self.running_tools.discard(call)
                 if kind == "agent_message":
                     self.answer = text(item, "text")
@@ -189,7 +189,7 @@ class _Reader(EventReader):
                 self.resets_at = reset_time(message, datetime.now())
                 self.finished = True
             case {"type": "turn.completed"}:
-                self.carry_on()
+                self.clear_failure()
                 usage = event.get("usage")
                 cached = count(usage, "cached_input_tokens")
                 fresh = max(count(usage, "input_tokens") - cached, 0)

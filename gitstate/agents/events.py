@@ -83,7 +83,7 @@ class EventReader(Reader):
     def is_working(self, pid: int) -> bool:
         return bool(self.running_tools)
 
-    def carry_on(self) -> None:
+    def clear_failure(self) -> None:
         """The model replied, so any earlier error or result is out of date."""
         self._has_replied = True
         self.finished, self.failure, self.detail, self.resets_at = False, None, "", None

@@ -107,11 +107,11 @@ class _Reader(EventReader):
             case {"type": "init"}:
                 self.model = text(event, "model")
             case {"type": "message", "role": "assistant"}:
-                self.carry_on()
+                self.clear_failure()
                 self.answer = self.activity = (self.answer + text(event, "content"))[-ANSWER_LIMIT:]
                 self.narrate("fragment", text(event, "content"))
             case {"type": "tool_use"}:
-                self.carry_on()
+                self.clear_failure()
                 self.answer = ""
                 self.running_tools.add(text(event, "tool_id"))
                 self.show_tool(text(event, "tool_name"), event.get("parameters"))
@@ -120,7 +120,7 @@ class _Reader(EventReader):
             case {"type": "result"}:
                 self._read_stats(event.get("stats"))
                 if event.get("status") == "success":
-                    self.carry_on()
+                    self.clear_failure()
                 else:
                     message = text(event, "error", "message")
                     self.fail(classify(message), message)

@@ -131,7 +131,7 @@ class _Reader(EventReader):
         part = event.get("part")
         match event:
             case {"type": "step_start"} | {"type": "text", "part": {"synthetic": True}}:
-                self.carry_on()
+                self.clear_failure()
                 self.answer = ""
             case {"type": "text"}:
                 self.say(text(part, "text"))

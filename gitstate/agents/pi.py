@@ -88,7 +88,7 @@ class _Reader(EventReader):
     def read(self, event: Event) -> None:
         match event:
             case {"type": "message_update"}:
-                self.carry_on()
+                self.clear_failure()
             case {
                 "type": "message_end",
                 "message": {"role": "assistant", "content": list(blocks)} as message,
@@ -115,7 +115,7 @@ class _Reader(EventReader):
         if error := text(message, "errorMessage"):
             self.retry(classify(error), error)
         else:
-            self.carry_on()
+            self.clear_failure()
             self.answer = "\n".join(filter(None, (text(block, "text") for block in blocks)))
             self.say(self.answer)
             self.finished = text(message, "stopReason") == "stop"

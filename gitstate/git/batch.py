@@ -124,14 +124,14 @@ class RefWriter(_Batch):
                 lines.append(f"delete {name} {old}" if old else f"create {name} {new}")
         with self._lock:
             is_first, answer = not self._running, self._send(b"start\n")
-            if is_first and not _speaks_soon(answer):
+            if is_first and not _answers_soon(answer):
                 require_recent(self._git)  # An older one holds its answers back, and we would wait for ever.
             self._send("\n".join((*lines, "commit\n")).encode())
             if answer.readline() + answer.readline() != b"start: ok\ncommit: ok\n":
                 raise self._failure()
 
 
-def _speaks_soon(pipe: IO[bytes]) -> bool:
+def _answers_soon(pipe: IO[bytes]) -> bool:
     poll = select.poll()
     poll.register(pipe, select.POLLIN)
     return bool(poll.poll(1000))

@@ -123,7 +123,7 @@ class Worktree:
         self.update_submodules()
         return []
 
-    def overlook_nothing(self) -> None:
+    def clear_index_flags(self) -> None:
         """Clears the marks that hide an edited file from git. A sparse checkout's are on absent files."""
         entries = split_paths(self._from_index("ls-files", "-v", "-z"))
         for flag, marks in (("--no-assume-unchanged", "hs"), ("--no-skip-worktree", "Ss")):

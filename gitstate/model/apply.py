@@ -7,7 +7,7 @@ from gitstate.model import edits, fresh_starts, premises
 from gitstate.model import events as e
 from gitstate.model.entry_text import digest_of
 from gitstate.model.handover_fold import pass_on
-from gitstate.model.rework import RECURRENCE, circling
+from gitstate.model.rework import RECURRENCE, why_no_progress
 from gitstate.model.slices import Slice, SliceProgress
 from gitstate.model.task import Task
 from gitstate.model.values import Block, Gates, Landing, Loop, Review, State, Verification, Waiver
@@ -285,7 +285,7 @@ def _reviewed(task: Task, review: Review) -> Task:
     if review.in_session:
         task = replace(task, rejections=(*task.rejections, review)[-RECURRENCE:])
     task = _failed(task, "agent_review", "fix_automated_review_findings", _objection(review))
-    if not task.block and review.in_session and (reason := circling(task.rejections)):
+    if not task.block and review.in_session and (reason := why_no_progress(task.rejections)):
         return replace(
             task, block=Block(reason, "agent review", "fix_automated_review_findings", "agent_review")
         )

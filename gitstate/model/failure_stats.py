@@ -31,7 +31,7 @@ def is_rework(event: e.Event) -> bool:
     return isinstance(event, e.SliceFailed) or _failure(event) is not None
 
 
-def is_setback(event: e.Event) -> bool:
+def is_failure(event: e.Event) -> bool:
     return is_rework(event) or isinstance(event, e.AttemptFailed | e.Escalated)
 
 

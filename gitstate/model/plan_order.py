@@ -8,7 +8,7 @@ from gitstate.model.slices import Slice
 _MOST_NAMED = 12
 
 
-class Order(NamedTuple):
+class SliceOrder(NamedTuple):
     """A plan's slices, sorted so that dependencies come first, and the cycles that were found among them."""
 
     slices: tuple[Slice, ...]
@@ -16,7 +16,7 @@ class Order(NamedTuple):
     """In each, every slice depends on the next, and the last on the first. A long one is cut."""
 
 
-def in_dependency_order(slices: Sequence[Slice]) -> Order:
+def in_dependency_order(slices: Sequence[Slice]) -> SliceOrder:
     """As written, except that a slice's dependencies are brought in front of it."""
     by_id = {part.id: part for part in slices}
     placed: dict[str, Slice] = {}
@@ -40,4 +40,4 @@ def in_dependency_order(slices: Sequence[Slice]) -> Order:
             depth_of[id] = len(path)
             path.append(id)
             unvisited.append(iter(dict.fromkeys(by_id[id].depends_on)))
-    return Order(tuple(placed.values()), cycles)
+    return SliceOrder(tuple(placed.values()), cycles)

@@ -11,7 +11,7 @@ RECURRENCE = 3
 _LINE_NUMBERS = re.compile(r"\blines? \d+(?:\s*(?:-|to|and)\s*\d+)?|(?<=\w):\d+")
 
 
-def circling(rejections: Sequence[Review]) -> str:
+def why_no_progress(rejections: Sequence[Review]) -> str:
     """Why these rejections in a row show no progress, or nothing."""
     if len(rejections) >= 2 and _findings(rejections[-1]) == _findings(rejections[-2]):
         return "the reviewer gave the same findings twice"

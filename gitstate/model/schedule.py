@@ -23,7 +23,7 @@ def rank(task: Task, unblocks: int) -> int:
     return tier * _MOST_UNBLOCKED - unblocks
 
 
-def holds_dependants(task: Task) -> bool:
+def blocks_dependants(task: Task) -> bool:
     """Abandoned work never reached the target, so what depends on it still waits."""
     return task.state != "completed" and not task.deleted
 
@@ -34,7 +34,7 @@ def needs_a_person(task: Task) -> bool:
     return task.is_open and task.state != "idea" and waits
 
 
-def hold(task: Task, blockers: dict[str, State], clone: str = "") -> str:
+def wait_reason(task: Task, blockers: dict[str, State], clone: str = "") -> str:
     """Why nobody should take this task now, as far as the log and the queue tell, or nothing."""
     return why_not(task, decide(Facts(task, blockers, clone=clone)))
 

@@ -19,12 +19,12 @@ from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.landing.ways import way_to_land
-from gitstate.runner.oversight.watchdog import keeping_watch
+from gitstate.runner.oversight.watchdog import running_watchdog
 from gitstate.runner.scheduling.picker import Picker
 from gitstate.runner.steps import do_step, land_batch
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.runner.worktrees.slots import hold_slot, take_check_slots, take_slots
+from gitstate.runner.worktrees.slots import open_slot, take_check_slots, take_slots
 
 _LONGEST_SLEEP = 5.0
 """The deadline goes by the wall clock, which runs on while the machine sleeps."""
@@ -47,7 +47,7 @@ def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lamb
         stack.callback(finally_do)
         run.tally.slots = sessions = take_slots(run, settings.jobs)
         checks = take_check_slots(run, sessions) if config.has_check_pool else []
-        slots = {number: stack.enter_context(hold_slot(run, number)) for number in (*sessions, *checks)}
+        slots = {number: stack.enter_context(open_slot(run, number)) for number in (*sessions, *checks)}
         schedule = Schedule(
             config.policy(named),
             tuple(sessions),
@@ -61,7 +61,7 @@ def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lamb
             settings.net_max_wait,
         )
         coordinator = Coordinator(run, schedule, slots, [task.key for task in named])
-        with keeping_watch(run, lambda: coordinator.state.wants_work):
+        with running_watchdog(run, lambda: coordinator.state.wants_work):
             coordinator.work()
 
 

@@ -23,7 +23,7 @@ from gitstate.runner.stages.reviewing import ask_reviewer, record_review
 from gitstate.runner.stages.verifying import check_and_audit
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.runner.worktrees.slots import hold_slot, take_slots
+from gitstate.runner.worktrees.slots import open_slot, take_slots
 from gitstate.store import refs
 
 
@@ -92,7 +92,7 @@ def plan_now(run: Run, task: Task) -> Task:
 def borrowed_slot(run: Run, task: Task) -> Iterator[tuple[Slot, Job]]:
     """A slot and the task's lease, for one step."""
     recover(run)
-    with hold_slot(run, take_slots(run, 1)[0]) as slot:
+    with open_slot(run, take_slots(run, 1)[0]) as slot:
         if not run.workspace.leases.acquire(refs.TASK_LOCKS + task.key, run.holder, slot.number):
             raise GrindError(f"{task.id} is being worked by a run")
         job = Job(run, task)

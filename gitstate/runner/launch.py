@@ -20,7 +20,7 @@ from gitstate.runner.oversight.status_file import RunLog, StatusFile, one_line
 from gitstate.runner.oversight.summary import summarise
 from gitstate.runner.preflight import require_passing, unenforced_budget
 from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
-from gitstate.views.run_notices import FAILURE, post
+from gitstate.views.run_notices import FAILURE, set_notice
 
 _PACK_EVERY = 200
 
@@ -38,7 +38,7 @@ def launch(
     run.updates.listeners.append(status.listen)
     try:
         run.enter("checking_in")
-        _check_in(run)
+        _preflight(run)
         run.steering.forget_earlier_stops()
         summary = _work(run, named, announce)
     except BaseException:
@@ -48,7 +48,7 @@ def launch(
     return summary
 
 
-def _check_in(run: Run) -> None:
+def _preflight(run: Run) -> None:
     try:
         require_passing(run)
     except GrindError as error:
@@ -74,13 +74,13 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
         notifier = Notifier(run)
         run.updates.listeners.append(notifier.listen)
 
-        post(run.workspace, FAILURE, "")
+        set_notice(run.workspace, FAILURE, "")
 
         def report(reason: str, text: str, *, failed: bool) -> None:
             if failed:
                 cause = one_line(run, text)[:500]
                 advice = f" Once that is mended: {RESUME}" if run.control.has_failed else ""
-                post(run.workspace, FAILURE, f"the last run failed: {cause.rstrip('.')}.{advice}")
+                set_notice(run.workspace, FAILURE, f"the last run failed: {cause.rstrip('.')}.{advice}")
             log.write(f"{reason}: {text}")
             notifier.ended(reason, text)
 

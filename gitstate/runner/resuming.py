@@ -25,7 +25,7 @@ from gitstate.store import refs
 from gitstate.store.keys import fingerprint
 
 # Any other setting that a tracked file may not make stays on the machine.
-_TRAVELLING = ("target", "land")
+_SHARED_SETTINGS = ("target", "land")
 # Saved even when unset, so that later configuration cannot turn a resumed run.
 _DIRECTION = ("backend", "agent_command", "model", "skill", "prompt")
 # They say who is told, not what is done, so a resumed run may change them.
@@ -70,12 +70,12 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
         raise GrindError(
             "the interrupted run's deadline has passed; a plain `git grind run` continues its tasks"
         )
-    shared = {name: value for name, value in saved.settings.items() if _travels(name)}
+    shared = {name: value for name, value in saved.settings.items() if _is_shared(name)}
     settings: dict[str, str] = json.loads(kept) if kept else shared
     for name, value in flags.items():
         setting = SETTINGS[name]
         before = settings.get(name, setting.default)
-        if name in _REPORTING or not (kept or _travels(name)):
+        if name in _REPORTING or not (kept or _is_shared(name)):
             continue
         if getattr(workspace.settings, name) != setting.parse(before):
             raise GrindError(
@@ -84,7 +84,7 @@ def resumable(workspace: Workspace, flags: Mapping[str, str]) -> SavedRun:
             )
     for name, setting in SETTINGS.items():  # Another shell's variables must not turn a resumed run.
         is_variable = workspace.settings.lookup(setting)[1].isupper()
-        if is_variable and name not in _REPORTING and (kept or _travels(name)):
+        if is_variable and name not in _REPORTING and (kept or _is_shared(name)):
             settings.setdefault(name, setting.default)
     for name in _REPORTING:
         if workspace.settings.lookup(SETTINGS[name])[1] != "default":
@@ -117,7 +117,7 @@ class RunSnapshot:
             if source != "default" or name in _DIRECTION
         }
         self._settings["target"] = run.config.target
-        self._shared = {name: run.store.redact(x) for name, x in self._settings.items() if _travels(name)}
+        self._shared = {name: run.store.redact(x) for name, x in self._settings.items() if _is_shared(name)}
         self._saved: tuple[object, ...] = ()
         self._saved_at = -math.inf
         self._lock = threading.Lock()
@@ -202,8 +202,8 @@ def _local_file(workspace: Workspace, name: str) -> Path:
     return workspace.folder / "runs" / name
 
 
-def _travels(name: str) -> bool:
-    return name in SETTINGS and (name in _TRAVELLING or not SETTINGS[name].local)
+def _is_shared(name: str) -> bool:
+    return name in SETTINGS and (name in _SHARED_SETTINGS or not SETTINGS[name].local)
 
 
 def _saved_runs(workspace: Workspace) -> list[tuple[str, SavedRun]]:

@@ -17,7 +17,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.runner.worktrees.slots import hold_slot, take_slots
+from gitstate.runner.worktrees.slots import open_slot, take_slots
 from gitstate.sources.queue_files import is_queue_file
 from gitstate.store.work import save_work
 
@@ -34,7 +34,7 @@ def make_revert(run: Run, landed: Task, span: Span, reason: str) -> Task:
     id = f"{slug(f'revert {landed.id}')}-{key[:6]}"
     job = Job(run, Task(key, id, "implement", definition))
     recover(run)
-    with hold_slot(run, take_slots(run, 1)[0]) as slot:
+    with open_slot(run, take_slots(run, 1)[0]) as slot:
         change = _commit_reversal(slot, job, landed, span, reason)
     person = run.repository.identity.name
     events = (

@@ -12,7 +12,7 @@ from gitstate.runner.context import Run
 from gitstate.runner.scheduling.candidates import Candidates
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.recovery import recover
-from gitstate.runner.worktrees.slots import hold_slot, slot_holders, take_slots
+from gitstate.runner.worktrees.slots import open_slot, slot_holders, take_slots
 
 _NO_TASK = Task("preflight", "", "implement", Definition(""))
 
@@ -38,7 +38,7 @@ def prove_setup(run: Run) -> str:
     if 0 < run.settings.max_instances <= len(slot_holders(run)):
         return "not tried, since no slot is free"
     recover(run)  # The slot may hold a killed run's work.
-    with hold_slot(run, take_slots(run, 1)[0]) as slot:
+    with open_slot(run, take_slots(run, 1)[0]) as slot:
         slot.reset(run.target.tip())
         try:
             set_up(slot, _NO_TASK)

@@ -13,7 +13,7 @@ from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.stages import screening
 
 
-def look_over(job: Job, slot: int | None = None) -> Facts:
+def screened_facts(job: Job, slot: int | None = None) -> Facts:
     """Every change is screened here, so none reaches a check, a reviewer, a person or the target unseen."""
     facts = job.look()
     task, change = facts.task, facts.task.change

@@ -19,7 +19,7 @@ from gitstate.runner.stages.planning import plan, review_plan
 from gitstate.runner.stages.reviewing import review
 from gitstate.runner.stages.verifying import verify
 from gitstate.runner.stages.working import commit_saved_work, request_plan, work
-from gitstate.runner.standing import look_over
+from gitstate.runner.standing import screened_facts
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sources.queue_files import is_queue_file
@@ -30,7 +30,7 @@ def do_step(slot: Slot, job: Job, step: Step) -> Finished:
     """The step is skipped if the task has moved on while it waited for the slot."""
     is_interrupted, before = False, job.task
     try:
-        if decide(look_over(job, slot.number), job.policy) == step:
+        if decide(screened_facts(job, slot.number), job.policy) == step:
             before, slot.footing = job.task, job.footing
             _STEPS[type(step)](slot, job)
     except LeaseLost as cause:
@@ -66,7 +66,7 @@ def land_batch(slot: Slot, jobs: Sequence[Job]) -> Finished:
 def standing_of(
     job: Job, slot: int | None = None, *, is_interrupted: bool = False, was_in_train: bool = False
 ) -> Standing:
-    facts = look_over(job, slot)
+    facts = screened_facts(job, slot)
     decision, change = decide(facts, job.policy), facts.task.change
     collision: Collision = ""
     if was_in_train and isinstance(decision, Commit | Work) and job.policy.lands == "target":
@@ -86,7 +86,9 @@ def standing_of(
 
 def _passes_last_checks(slot: Slot, job: Job) -> bool:
     with suppress(Refused, LeaseLost):
-        if job.task.slices.completed and isinstance(decide(look_over(job, slot.number), job.policy), Land):
+        if job.task.slices.completed and isinstance(
+            decide(screened_facts(job, slot.number), job.policy), Land
+        ):
             return slicing.pass_reported_checks(slot, job)
     return True
 

@@ -72,7 +72,7 @@ class Family:
             parents += offspring
 
 
-class Member(Struct, frozen=True):
+class ProcessInfo(Struct, frozen=True):
     """One live process in a tree of processes."""
 
     argv: list[str]
@@ -80,7 +80,7 @@ class Member(Struct, frozen=True):
     cpu_seconds: float
 
 
-def describe_tree(root: int) -> list[Member]:
+def describe_tree(root: int) -> list[ProcessInfo]:
     """A process and its live descendants, the root first. The sandbox's own launchers are left out."""
     members = []
     with suppress(*_GONE_OR_FOREIGN):
@@ -89,7 +89,7 @@ def describe_tree(root: int) -> list[Member]:
             with suppress(*_GONE_OR_FOREIGN):
                 if process.name() != "bwrap":
                     seconds = sum(process.cpu_times()[:4])
-                    members.append(Member(process.cmdline(), os.getsid(process.pid), seconds))
+                    members.append(ProcessInfo(process.cmdline(), os.getsid(process.pid), seconds))
     return members
 
 

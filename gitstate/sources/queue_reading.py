@@ -169,9 +169,9 @@ class QueueReading:
         unknown = [wait for wait in absent if not self._store.index.tasks_with_id(wait[1])][:_MOST_SPELT]
         if not unknown:
             return []
-        from gitstate.sources.tasksmd.misspellings import Speller
+        from gitstate.sources.tasksmd.misspellings import IdSuggester
 
-        speller = Speller(entry.id for entry in entries)
+        speller = IdSuggester(entry.id for entry in entries)
         return [
             Notice(
                 f"{id} is blocked by {blocker}, which no task has, so it does not wait. Was {meant} meant?"

@@ -45,7 +45,7 @@ class StartedEntries:
     def edits(self, task: Task, now: Sighting, clone: str) -> list[e.Event]:
         last, name = self._last(task.key), REMOTE if self._copy.name == REMOTE else clone
         if last is None:
-            return proposed_edits(task, name, self._supposed(task, now), now, "forward")
+            return proposed_edits(task, name, self._inferred_sighting(task, now), now, "forward")
         if (last.is_present, last.text) == (now.is_present, now.text):
             return []
         movement = self._movement(last)
@@ -87,7 +87,7 @@ class StartedEntries:
         versions = past_versions(self._repository, task, self._repository.resolve(head))
         return digest not in task.texts and any(x and source_of(x[1]).digest == digest for _, x in versions)
 
-    def _supposed(self, task: Task, now: Sighting) -> Sighting:
+    def _inferred_sighting(self, task: Task, now: Sighting) -> Sighting:
         """What a copy that was never looked at would have shown, going by its history."""
         repository, copy, logged = self._repository, self._copy, source_of(task.definition).digest
         digest = source_of(now.text).digest if now.text else ""

@@ -242,7 +242,7 @@ class Board:
         self._db.many(
             "UPDATE board SET rank = ?, hold = ? WHERE key = ?",
             [
-                (schedule.rank(task, n), schedule.hold(task, self.blockers(task)), task.key)
+                (schedule.rank(task, n), schedule.wait_reason(task, self.blockers(task)), task.key)
                 for task, n in tasks
             ],
         )
@@ -278,13 +278,13 @@ def _edited(task: Task, edits: bytes | None, *, has_entry: bool) -> Task | None:
 def _row(task: Task, position: int) -> tuple[object, ...]:
     source = task.definition.source
     return (
-        *(task.key, task.id, task.state, task.is_open, schedule.holds_dependants(task)),
+        *(task.key, task.id, task.state, task.is_open, schedule.blocks_dependants(task)),
         task.is_open and bool(task.change),
         schedule.needs_a_person(task),
         schedule.rank(task, 0) if task.is_open else -task.updated_at,
         posixpath.dirname(source.path) if source else "",
         position,
-        schedule.hold(task, {}),
+        schedule.wait_reason(task, {}),
         msgspec.json.encode(task.definition.labels).decode(),
         as_json([tag.lower() for tag in task.definition.tags]),
         encode(task),

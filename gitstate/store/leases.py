@@ -134,7 +134,7 @@ class Leases:
             old = self._store.repository.resolve(ref)
             if (lease := self.read(old)) and self.is_local(lease):
                 return False
-            self._show_life()
+            self._lock_process_file()
             if ref.startswith(refs.SLOT_LOCKS) and refs.OWN + self.pulse not in self.held:
                 self.pulse = ref.removeprefix(refs.OWN)
             nonce, host = os.urandom(8).hex(), os.uname().nodename
@@ -228,7 +228,7 @@ class Leases:
         self._store.move([RefUpdate(ref, old, new)])
         self._read[new], self.held[ref] = lease, new
 
-    def _show_life(self) -> None:
+    def _lock_process_file(self) -> None:
         if self._descriptor is None:
             self._folder.mkdir(exist_ok=True)
             self._descriptor = os.open(self._folder / self.process, os.O_CREAT | os.O_RDWR, 0o644)

@@ -196,7 +196,7 @@ class Remote:
             if give_up and give_up():
                 raise TimedOut(f"the push to {self.name} was called off") from None
             raise self._push_failure(error) from None
-        self._track(pushes, before)
+        self._update_fetched_refs(pushes, before)
         self._store.refresh()
 
     def refusal(self, cause: Rejected) -> GrindError:
@@ -210,7 +210,7 @@ class Remote:
             )
         return GrindError(text)
 
-    def _track(self, pushes: Sequence[Push], before: dict[str, str]) -> None:
+    def _update_fetched_refs(self, pushes: Sequence[Push], before: dict[str, str]) -> None:
         """Git does this only for the first refspec that matches, and that may be the user's own."""
         for name, new, _ in pushes:
             copy = self.fetched + name.removeprefix(self.prefix)

@@ -17,7 +17,7 @@ _KEPT_FOR = 14 * 86400
 _MARK = b"git grind: spent leases and snapshots\n"
 
 
-class Spent:
+class SpentObjects:
     """A list of the commits and trees that we no longer refer to. They are packed, never deleted."""
 
     def __init__(self, repository: Repository, folder: Path) -> None:

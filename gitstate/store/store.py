@@ -24,7 +24,7 @@ from gitstate.store.database import Database
 from gitstate.store.index import Index
 from gitstate.store.keys import Keyring, public_keys_in
 from gitstate.store.permits import Permits
-from gitstate.store.spent import Spent
+from gitstate.store.spent import SpentObjects
 
 if TYPE_CHECKING:
     from gitstate.model.redaction import Redactor
@@ -162,8 +162,8 @@ class Store:
         return stored
 
     @property
-    def spent(self) -> Spent:
-        return Spent(self.repository, self.folder)
+    def spent(self) -> SpentObjects:
+        return SpentObjects(self.repository, self.folder)
 
     def move(self, updates: Sequence[RefUpdate]) -> None:
         with self.locked():

@@ -3,7 +3,7 @@
 import re
 
 from gitstate.toolchains.manifests import read_json, read_text, read_toml, table
-from gitstate.toolchains.project import Project, Remembered, has_any
+from gitstate.toolchains.project import CachedProject, Project, has_any
 
 _CONFIGURATION = re.compile(
     r"\.?commitlintrc(\..+)?|commitlint\.config\..+|\.?cz\.(toml|json|yaml)|\.czrc|cog\.toml|\.convco"
@@ -19,7 +19,7 @@ _FILES_THAT_NAME_A_CHECKER = (
 
 
 def enforces_conventional_commits(project: Project) -> bool:
-    project = Remembered(project)
+    project = CachedProject(project)
     names = project.names() + (project.names(".config") if has_any(project, ".config") else [])
     package = read_json(project, "package.json")
     return (

@@ -5,7 +5,7 @@ import shlex
 from typing import Protocol
 
 from gitstate.toolchains import cargo, go, make, node, python
-from gitstate.toolchains.project import Project, Remembered
+from gitstate.toolchains.project import CachedProject, Project
 from gitstate.toolchains.subprojects import Subproject, subprojects
 
 
@@ -26,7 +26,7 @@ _UNTESTED: tuple[list[str], ...] = ([], ["build"])
 
 def detect_verification(project: Project) -> str:
     """The shell command that verifies the project, or "" if nothing does."""
-    project = Remembered(project)
+    project = CachedProject(project)
     commands = _verification(project)
     if make.verifying_targets(project) in _UNTESTED:
         commands += [part.within(_verification(part)) for part in _parts(project)]
@@ -35,7 +35,7 @@ def detect_verification(project: Project) -> str:
 
 def detect_setup(project: Project, path: str) -> str:
     """The shell command that installs the project's dependencies, given the PATH it will run with."""
-    project = Remembered(project)
+    project = CachedProject(project)
     parts = _parts(project)
     in_parts = [part.within(commands) for part in parts if (commands := _setup(part, path))]
     in_python = [part.folder for part in parts if python.traits(part)]
@@ -46,7 +46,7 @@ def detect_setup(project: Project, path: str) -> str:
 
 def setup_fingerprint(project: Project) -> str:
     """Changes when setup has to run again."""
-    project, digest = Remembered(project), hashlib.sha256()
+    project, digest = CachedProject(project), hashlib.sha256()
     for part in (Subproject(project, ""), *_parts(project)):
         # A first test, or a first use of pytest, changes Python's setup without changing a manifest.
         digest.update(repr((part.folder, python.traits(part))).encode())

@@ -38,7 +38,7 @@ class Folder:
             return None
 
 
-class Remembered:
+class CachedProject:
     """A project with its answers cached, since every toolchain starts with the same questions."""
 
     def __init__(self, project: Project) -> None:

@@ -13,7 +13,7 @@ from gitstate.views.board_view import BoardView, Row
 _RELATIVES = 30
 
 
-class Happening(NamedTuple):
+class HistoryEntry(NamedTuple):
     """One item of a task's history, with its event decoded."""
 
     item: HistoryItem
@@ -32,7 +32,7 @@ class Detail(NamedTuple):
     dependants: list[Row]
     diff: Diff | None
     diff_command: str
-    history: list[Happening]
+    history: list[HistoryEntry]
 
 
 def detail(view: BoardView, row: Row) -> Detail:
@@ -47,5 +47,5 @@ def detail(view: BoardView, row: Row) -> Detail:
         view.rows_with_ids(search.dependants(store.database, task.id)[:_RELATIVES]),
         diff_of(workspace, task),
         guidance.diff_command(task),
-        [Happening(item, codec.decode(item.fields)) for item in store.index.history(task.key)],
+        [HistoryEntry(item, codec.decode(item.fields)) for item in store.index.history(task.key)],
     )

@@ -13,7 +13,7 @@ from gitstate.views.board_view import BoardView, Row
 MOST_STINTS = 1000
 
 
-class Stint(NamedTuple):
+class SlotSpan(NamedTuple):
     """A task's time in a slot."""
 
     row: Row
@@ -28,7 +28,7 @@ class Timeline(NamedTuple):
 
     start: int
     end: int
-    lanes: dict[tuple[str, int], list[Stint]]
+    lanes: dict[tuple[str, int], list[SlotSpan]]
     """By machine and slot."""
     left_out: int
     earlier: int | None
@@ -36,7 +36,7 @@ class Timeline(NamedTuple):
     has_later: bool
 
 
-class Past:
+class SessionHistory:
     """All logged sessions and landings, read once for the charts and the timeline."""
 
     def __init__(self, view: BoardView) -> None:
@@ -63,14 +63,14 @@ class Past:
         inside = [x for x in sessions if x.at >= start and x.at - x.seconds <= end]
         shown = inside[-MOST_STINTS:]
         rows = {row.task.key: row for row in view.rows([*{x.task for x in shown}, *view.running])}
-        lanes: dict[tuple[str, int], list[Stint]] = {}
+        lanes: dict[tuple[str, int], list[SlotSpan]] = {}
         for x in (x for x in shown if x.task in rows):
-            lanes.setdefault((x.host, x.slot), []).append(Stint(rows[x.task], x.at - x.seconds, x.at, x))
+            lanes.setdefault((x.host, x.slot), []).append(SlotSpan(rows[x.task], x.at - x.seconds, x.at, x))
         for key, work in view.running.items():
             began = max([work["since"], *(x.at for x in shown if x.task == key)])
             slot = work["slot"] if work["is_local"] else work["first_slot"]
             if key in rows and began <= end and slot is not None and slot < CHECK_OFFSET:
-                lanes.setdefault((work["host"], slot), []).append(Stint(rows[key], began, now, None))
+                lanes.setdefault((work["host"], slot), []).append(SlotSpan(rows[key], began, now, None))
         earlier = max((x.at for x in sessions if x.at < start), default=None)
         return Timeline(
             start, end, dict(sorted(lanes.items())), len(inside) - len(shown), earlier, end < latest

@@ -77,7 +77,7 @@ def insights(workspaces: Mapping[str, Workspace]) -> Document:
             for (backend, model), items in sorted(by_agent.items(), key=lambda pair: -len(pair[1]))
         ],
         "rungs": _rungs(work),
-        **_setbacks(work),
+        **_failure_counts(work),
         "sessions": _sessions(work),
         "time": time_spent(runs, people),
     }
@@ -89,7 +89,7 @@ def _rates(work: Sequence[_Work]) -> Document:
     landed = [item for item in settled if item.has_landed]
     priced = [item for item in settled if item.is_priced]
     timed = [item for item in settled if item.sessions]
-    first_pass = sum(not any(map(failure_stats.is_setback, item.events)) for item in landed)
+    first_pass = sum(not any(map(failure_stats.is_failure, item.events)) for item in landed)
     return {
         "started": len(work),
         "settled": len(settled),
@@ -136,7 +136,7 @@ def _rungs(work: Sequence[_Work]) -> list[Document]:
     return rows
 
 
-def _setbacks(work: Sequence[_Work]) -> Document:
+def _failure_counts(work: Sequence[_Work]) -> Document:
     events = [event for item in work for event in item.events]
     rounds = Counter[str]()
     for item in work:

@@ -6,7 +6,7 @@ from itertools import islice
 
 import msgspec
 
-from gitstate.actions.changes import Changes
+from gitstate.actions.changes import ChangeWatcher
 from gitstate.actions.envelope import Document
 from gitstate.actions.settle import refresh
 from gitstate.actions.transcripts import transcripts
@@ -38,7 +38,7 @@ def snapshots(
     workspaces: Mapping[str, Workspace], interval: float, *, fetch: bool = False
 ) -> Iterator[dict[str, Document]]:
     """One for each workspace: now, on any change, and after each interval. An idle one is not read again."""
-    changes = {name: Changes(workspace) for name, workspace in workspaces.items()}
+    changes = {name: ChangeWatcher(workspace) for name, workspace in workspaces.items()}
     changed, current = set(workspaces), dict[str, Document]()
     next_fetch, errors = time.monotonic(), dict[str, str]()
     while True:

@@ -91,7 +91,7 @@ def need(workspace: Workspace, task: Task) -> Document:
     if task.block:
         reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
     elif task.withdrawn_from or task.clashes:
-        reason, command = schedule.hold(task, {}), [guidance.queue_add_command(task)]
+        reason, command = schedule.wait_reason(task, {}), [guidance.queue_add_command(task)]
     elif task.deferred:
         # Named, a task gets the fix sessions that a failing target otherwise denies it.
         named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
@@ -100,7 +100,7 @@ def need(workspace: Workspace, task: Task) -> Document:
             [f"git grind run{named}" + (" --land pull-request" if task.pull_request else "")],
         )
     elif task.awaits_slice_approval():
-        reason, command = schedule.hold(task, {}), guidance.commands(task, "")[:1]
+        reason, command = schedule.wait_reason(task, {}), guidance.commands(task, "")[:1]
     elif task.pull_request and task.awaits_pull_request():
         reason, command = "its pull request is open", [f"gh pr view {shlex.quote(task.pull_request.url)}"]
     elif task.is_handed_back():

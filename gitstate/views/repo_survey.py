@@ -8,7 +8,7 @@ import msgspec
 
 from gitstate.actions.envelope import Document
 from gitstate.actions.queries import notices
-from gitstate.actions.repos import Registered, existing_path, registered
+from gitstate.actions.repos import RegisteredRepo, existing_path, registered
 from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -33,7 +33,7 @@ def every_workspace() -> Iterator[tuple[dict[str, Workspace], list[str]]]:
         yield workspaces, problems
 
 
-def describe(repo: Registered) -> Document:
+def describe(repo: RegisteredRepo) -> Document:
     """`problems` keep it from being used; `notices` do not."""
     facts: Document = {"id": repo.id, "name": repo.name, "path": str(repo.path)}
     try:

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from gitstate.actions.steering import course, orders
+from gitstate.actions.steering import orders, orders_in_force
 from gitstate.actions.workspace import Workspace
 from gitstate.files import read_if_present, write_atomically
 
@@ -12,7 +12,7 @@ FAILURE = "failure"
 PAUSED = "runs are paused; go on with: git grind steer --continue"
 
 
-def post(workspace: Workspace, name: str, text: str) -> None:
+def set_notice(workspace: Workspace, name: str, text: str) -> None:
     """An empty text takes it down."""
     path = workspace.folder / "bulletins" / name
     with suppress(OSError):  # As on a full disk, which is no cause to end a run here.
@@ -28,4 +28,4 @@ def run_notices(workspace: Workspace) -> list[str]:
     if names - {FAILURE}:
         names &= {FAILURE, *(lease.process for lease in workspace.leases.slots_here())}
     texts = ((read_if_present(folder / name) or b"").decode() for name in sorted(names))
-    return ([PAUSED] if course(orders(workspace)).paused else []) + list(filter(None, texts))
+    return ([PAUSED] if orders_in_force(orders(workspace)).paused else []) + list(filter(None, texts))

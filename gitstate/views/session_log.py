@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from gitstate.actions.changes import Changes
+from gitstate.actions.changes import ChangeWatcher
 from gitstate.actions.envelope import Document, timestamp
 from gitstate.actions.lookup import find
 from gitstate.actions.settle import refresh
@@ -72,7 +72,7 @@ def session_log(workspace: Workspace, name: str | None) -> Document:
 
 def follow_task(workspace: Workspace, name: str) -> Iterator[Document]:
     """Its transcripts piece by piece, until it is finished or waits for a person."""
-    changes = Changes(workspace)
+    changes = ChangeWatcher(workspace)
     refresh(workspace)
     task = find(workspace, name).task
     follower = _Follower(workspace, task.key, task.id)
@@ -88,7 +88,7 @@ def follow_task(workspace: Workspace, name: str) -> Iterator[Document]:
 
 def follow_all(workspace: Workspace) -> Iterator[Document]:
     """The sessions under way on this machine, and all that come after them, without end."""
-    changes = Changes(workspace)
+    changes = ChangeWatcher(workspace)
     refresh(workspace)
     # A quick task can come and go between two looks at the locks, but it leaves files.
     earlier = set(names_in(logs_folder(workspace)))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gitstate.actions.changes import Changes
+from gitstate.actions.changes import ChangeWatcher
 from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from tests.support.repo import queue
@@ -28,7 +28,7 @@ STEPS = {
 
 
 def settled(workspace):
-    changes = Changes(workspace)
+    changes = ChangeWatcher(workspace)
     refresh(workspace)
     while changes.wait(0):
         refresh(workspace)

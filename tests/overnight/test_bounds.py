@@ -79,14 +79,14 @@ def test_idle_slots_hold_no_share_of_the_budget(repo, claude):
 
 def test_a_session_that_uses_up_its_share_is_never_given_a_smaller_one():
     meter = Meter(SimpleNamespace(budget=8, task_budget=0, jobs=4))
-    assert [meter.promise(slot, Usage(), lambda: 9) for slot in range(4)] == [2] * 4
+    assert [meter.reserve(slot, Usage(), lambda: 9) for slot in range(4)] == [2] * 4
 
     meter.add(0, Usage(cost_usd=2))
     meter.add(1, Usage(cost_usd=0.5))
-    assert meter.promise(0, Usage(), lambda: 9) == 0
+    assert meter.reserve(0, Usage(), lambda: 9) == 0
     meter.add(2, Usage(cost_usd=0.5))
     meter.add(3, Usage(cost_usd=0.5))
-    assert meter.promise(0, Usage(), lambda: 9) == 4
+    assert meter.reserve(0, Usage(), lambda: 9) == 4
 
 
 def test_what_a_killed_session_had_spent_is_charged_to_its_task(repo, install, start):

@@ -1,7 +1,7 @@
 """Gathering the facts that `decide` goes by, as `gitstate/actions/facts.py` does."""
 
 from gitstate.model.decide import Facts, can_be_stood_on
-from gitstate.model.schedule import holds_dependants
+from gitstate.model.schedule import blocks_dependants
 
 
 def gather(clone, task, *, leased_by="", claim="", is_retry_due=True):
@@ -27,7 +27,7 @@ def gather(clone, task, *, leased_by="", claim="", is_retry_due=True):
 
 def _unlanded_blockers(clone, task):
     blockers = (clone.queue.board[key] for key in task.definition.blocked_by)
-    return [blocker for blocker in blockers if blocker and holds_dependants(blocker)]
+    return [blocker for blocker in blockers if blocker and blocks_dependants(blocker)]
 
 
 def _footing(clone, task):

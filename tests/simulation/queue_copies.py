@@ -90,7 +90,7 @@ class Queue:
                 continue
             now, name = self._sighting(copy, task.key), REMOTE if copy.name == REMOTE else self._clone.name
             if last is None:
-                edits += proposed_edits(task, name, self._supposed(task, copy, now), now, "forward")
+                edits += proposed_edits(task, name, self._inferred_sighting(task, copy, now), now, "forward")
                 continue
             before = self._world.git[last.head]
             movement = "forward" if last.stash == copy.stash and copy.head.contains(before) else "other"
@@ -109,7 +109,7 @@ class Queue:
         last = self._seen.get(key, {}).get(copy.name)
         return Sighting(last and last.text, False, last.id if last else "", copy.head.id, copy.stash)
 
-    def _supposed(self, task, copy, now):
+    def _inferred_sighting(self, task, copy, now):
         """What a copy that was never looked at would have shown, going by its history."""
         digest = now.text.source.digest if now.text else ""
         if digest == task.definition.source.digest:

@@ -129,7 +129,7 @@ class Run(Process):
                 yield from job.record(e.Released())
         self.release(job.key)
         del self.jobs[job.key]
-        self._put_down_in[job.key] = self._circumstances(job.key)
+        self._put_down_in[job.key] = self._retry_key(job.key)
         self.tell(m.Released(job.key))
 
     def _look(self, look):
@@ -169,13 +169,11 @@ class Run(Process):
 
     def _facts(self, task):
         lease = self.clone.lease_on(task.key, self.claims)
-        is_as_it_was = bool(task.deferred) and self._put_down_in.get(task.key) == self._circumstances(
-            task.key
-        )
+        is_as_it_was = bool(task.deferred) and self._put_down_in.get(task.key) == self._retry_key(task.key)
         leased_by = lease.run.name if lease and not self.holds(task.key) else ""
         return gather(self.clone, task, leased_by=leased_by, is_retry_due=not is_as_it_was)
 
-    def _circumstances(self, key):
+    def _retry_key(self, key):
         return self.clone.target, self.clone.file.get(key)
 
     def _awaited_holder(self):

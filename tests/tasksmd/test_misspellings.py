@@ -1,6 +1,6 @@
 import pytest
 
-from gitstate.sources.tasksmd.misspellings import Speller
+from gitstate.sources.tasksmd.misspellings import IdSuggester
 from tests.support.repo import queue
 
 IDS = ("auth-refresh", "step-2", "phase-b", "T-012")
@@ -11,12 +11,12 @@ IDS = ("auth-refresh", "step-2", "phase-b", "T-012")
     ["auth-refesh", "auth-refressh", "auth-rerfesh", "autj-refresh", "Auth_Refresh", "auth-refreshh"],
 )
 def test_one_slip_is_recognised(written):
-    assert Speller(IDS).meant(written) == "auth-refresh"
+    assert IdSuggester(IDS).meant(written) == "auth-refresh"
 
 
 @pytest.mark.parametrize("written", ["step-1", "step-22", "phase-a", "T-011", "auth-login", "a" * 100_000])
 def test_a_sibling_that_has_left_the_file_is_no_slip(written):
-    assert Speller(IDS).meant(written) == ""
+    assert IdSuggester(IDS).meant(written) == ""
 
 
 def test_the_warning_comes_before_any_session_and_not_for_a_task_that_landed(repo):

@@ -74,6 +74,6 @@ def stop(now: bool) -> None:
 def steer(prompt: str | None, model: str | None, paused: bool | None, clear: bool) -> None:
     """Change the course of runs, on every machine, until cleared."""
     order = Steered(prompt or "", model or "", bool(paused)) if clear else Steered(prompt, model, paused)
-    course = in_workspace(lambda workspace: steering.steer(workspace, order))
-    lines = [f"{name}: {line(value)}" for name, value in course._asdict().items() if value]
-    show(course._asdict(), lambda _: "\n".join(lines) or "Runs are not steered.")
+    in_force = in_workspace(lambda workspace: steering.steer(workspace, order))
+    lines = [f"{name}: {line(value)}" for name, value in in_force._asdict().items() if value]
+    show(in_force._asdict(), lambda _: "\n".join(lines) or "Runs are not steered.")

@@ -98,11 +98,11 @@ def list_keys() -> None:
 
 def _keys(document: Document) -> str:
     return "\n".join(
-        f"{key['fingerprint']}  {_standing(key):7}  {line(key['name'])}" for key in document["keys"]
+        f"{key['fingerprint']}  {_trust_status(key):7}  {line(key['name'])}" for key in document["keys"]
     )
 
 
-def _standing(key: Document) -> str:
+def _trust_status(key: Document) -> str:
     return "own" if key["own"] else "trusted" if key["trusted"] else "unknown"
 
 

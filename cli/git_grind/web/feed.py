@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import AsyncIterator
 
-from gitstate.actions.changes import Changes
+from gitstate.actions.changes import ChangeWatcher
 from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -20,7 +20,7 @@ class Feed:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._changes = Changes(workspace)
+        self._changes = ChangeWatcher(workspace)
         self._changed = asyncio.Event()
         self._is_stopping = False
         self.problem = ""

@@ -22,7 +22,7 @@ from gitstate.store.search import Filter
 from gitstate.store.statistics import landed_since
 from gitstate.views.board_graph import dependency_graph
 from gitstate.views.board_task import detail
-from gitstate.views.board_time import Past
+from gitstate.views.board_time import SessionHistory
 from gitstate.views.board_view import NEEDS, PAGE, BoardView
 from gitstate.views.run_notices import run_notices
 
@@ -109,7 +109,7 @@ def _tasks(view: BoardView, address: Address) -> Context:
 
 
 def _activity(view: BoardView, address: Address) -> Context:
-    past = Past(view)
+    past = SessionHistory(view)
     hours = address.number("hours") if address.number("hours") in _WINDOWS else _DEFAULT_WINDOW
     timeline = past.timeline(hours * 3600, address.number("until"))
     return {

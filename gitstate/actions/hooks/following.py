@@ -12,10 +12,10 @@ def follow(workspace: Workspace) -> list[str]:
     before = store.board.started()
     refresh(workspace)
     now = [(task.state, store.task(task.key)) for task in before]
-    return [_news(task) for state, task in now if task.state != state]
+    return [_describe_state(task) for state, task in now if task.state != state]
 
 
-def _news(task: Task) -> str:
+def _describe_state(task: Task) -> str:
     if task.landing and task.landing.bypassed:
         return f"{task.id} is completed. It bypassed: {', '.join(task.landing.bypassed)}."
     return f"{task.id} is now in {task.state}." if task.is_open else f"{task.id} is {task.state}."

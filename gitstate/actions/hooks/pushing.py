@@ -19,7 +19,7 @@ _DRY_RUN = re.compile(r"--dr(y(-(r(un?)?)?)?)?|-[^-o]*n.*")
 
 def is_real_push() -> bool:
     """False for a dry run, while the user's own hook may yet refuse it, and when there is no telling."""
-    return _is_accepted() and _is_for_real()
+    return _is_accepted() and _parent_git_is_pushing()
 
 
 def _is_accepted() -> bool:
@@ -30,7 +30,7 @@ def _is_accepted() -> bool:
         return is_only_ours(hooks_folder(workspace.repository) / "pre-push")
 
 
-def _is_for_real() -> bool:
+def _parent_git_is_pushing() -> bool:
     """Git does not tell hooks of a dry run, but its command line does."""
     try:
         git = next(

@@ -80,7 +80,7 @@ def outgoing(workspace: Workspace, remote: Remote) -> list[Push]:
     pushes = [
         remote.setting(ref, "", id)
         for ref, id in remote.all_seen(refs.LOCKS).items()
-        if _is_spent(workspace, remote, ref, id)
+        if _is_stale_lock(workspace, remote, ref, id)
     ]
     pushes += log_push(workspace, remote)  # After the locks, so that it has every event that they covered.
     pushes += [remote.setting(ref, "") for ref in remote.all_seen(refs.WORK) if _has_landed(workspace, ref)]
@@ -117,7 +117,7 @@ def _has_landed(workspace: Workspace, work_ref: str) -> bool:
     return bool(task and task.state == "completed" and not task.untrusted)
 
 
-def _is_spent(workspace: Workspace, remote: Remote, lock: str, id: str) -> bool:
+def _is_stale_lock(workspace: Workspace, remote: Remote, lock: str, id: str) -> bool:
     """Ours and let go of, or a dead clone's that no takeover will ever replace."""
     leases = workspace.leases
     lease = leases.read(id)

@@ -13,7 +13,7 @@ from gitstate.model.run.landing import Outcome
 from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing.way import WayToLand
-from gitstate.runner.standing import look_over
+from gitstate.runner.standing import screened_facts
 from gitstate.runner.worktrees.in_place import InPlaceSlot
 from gitstate.runner.worktrees.slot import Slot
 
@@ -31,7 +31,7 @@ class HandBack(WayToLand):
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
         run = slot.run
         for job in jobs:
-            if not isinstance(decide(look_over(job, slot.number), job.policy), Land):
+            if not isinstance(decide(screened_facts(job, slot.number), job.policy), Land):
                 continue
             job.flush()
             if isinstance(slot, InPlaceSlot):

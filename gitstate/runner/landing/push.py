@@ -44,7 +44,7 @@ class LandByPush(WayToLand):
 
 
 class _PushTrain(Train):
-    _setbacks = 0
+    _failed_pushes = 0
     _refusals = 0
     """Failures in a row while the branch stood still."""
 
@@ -102,9 +102,9 @@ class _PushTrain(Train):
     def _after_failure(self, cause: GrindError) -> str:
         """Asks the remote what really happened. Raises `Unreachable` if it cannot say."""
         run = self.run
-        self._setbacks += 1
-        if self._setbacks > 1:
-            time.sleep(random.uniform(0, min(0.05 * 2 ** min(self._setbacks, 16), _LONGEST_BACKOFF)))
+        self._failed_pushes += 1
+        if self._failed_pushes > 1:
+            time.sleep(random.uniform(0, min(0.05 * 2 ** min(self._failed_pushes, 16), _LONGEST_BACKOFF)))
         self.remote.fetch(run.target.branch, state=bool(run.claims))
         if run.repository.is_ancestor(self.top, run.target.tip()):  # Only the answer was lost.
             return "done"

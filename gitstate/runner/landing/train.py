@@ -23,7 +23,7 @@ from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening
 from gitstate.runner.stages.reviewing import review_together
 from gitstate.runner.stages.verifying import check, judge
-from gitstate.runner.standing import look_over
+from gitstate.runner.standing import screened_facts
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.permits import Permit
 from gitstate.store.remote import Unreachable
@@ -60,7 +60,7 @@ class Train(ABC):
 
     def go(self, rules: Rules) -> tuple[Outcome, str]:
         steps, answer = landing(list(self.jobs), rules), None
-        with _track(self.run):
+        with _landing_lock(self.run):
             try:
                 while True:
                     answer = self._answer(steps.send(answer))
@@ -139,7 +139,7 @@ class Train(ABC):
         for job in (self.jobs[key] for key in keys):
             if job.task.change and job.change.base != self.tip:
                 self.run.target.notice_landing(job.task.key)
-            if not isinstance(decide(look_over(job, self._slot.number), job.policy), Land):
+            if not isinstance(decide(screened_facts(job, self._slot.number), job.policy), Land):
                 continue
             change = transplant.rebase(self._slot, job, top, is_there=is_there)
             if change and screening.findings(job, change.base, change.commit):
@@ -196,7 +196,7 @@ class Train(ABC):
 
 
 @contextmanager
-def _track(run: Run) -> Iterator[None]:
+def _landing_lock(run: Run) -> Iterator[None]:
     """One train at a time in a repository, or each would void the other's verification."""
     with open(run.store.folder / "landing", "wb") as file:
         while True:

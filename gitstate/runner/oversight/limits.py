@@ -30,7 +30,7 @@ class Meter:
         self._settings = settings
         self._lock = threading.RLock()
         self._live: dict[int, Usage] = {}
-        self._promised: dict[int, float] = {}
+        self._reserved: dict[int, float] = {}
         self._finished = Usage()
         self._costliest = 0.0
 
@@ -46,7 +46,7 @@ class Meter:
     def add(self, slot: int, usage: Usage) -> None:
         with self._lock:
             self._live.pop(slot, None)
-            self._promised.pop(slot, None)
+            self._reserved.pop(slot, None)
             self._finished += usage
             self._costliest = max(self._costliest, usage.cost_usd or 0)
 
@@ -57,7 +57,7 @@ class Meter:
     def overspent(self) -> str:
         return overspent(self.usage, self._settings.budget, self._settings.token_budget, "--")
 
-    def promise(self, slot: int, task_usage: Usage, ready_tasks: Callable[[], int]) -> float:
+    def reserve(self, slot: int, task_usage: Usage, ready_tasks: Callable[[], int]) -> float:
         """Dollars for a session, set aside because some agents report their cost only at the end.
 
         Zero while too much of what is left is promised to other slots. A session that its share cuts
@@ -71,15 +71,15 @@ class Meter:
         with self._lock:
             unspent = (
                 max(amount - (self._live.get(other, Usage()).cost_usd or 0), 0)
-                for other, amount in self._promised.items()
+                for other, amount in self._reserved.items()
             )
             free = settings.budget - (self.usage.cost_usd or 0) - sum(unspent)
             least = min(dollars, max(LEAST_SHARE, 2 * self._costliest))
-            if free <= 0 or (free < least and self._promised):
+            if free <= 0 or (free < least and self._reserved):
                 return 0
-            sharers = max(min(settings.jobs, ready_tasks()) - len(self._promised), 1)
-            self._promised[slot] = min(dollars, free, max(free / sharers, least))
-            return self._promised[slot]
+            sharers = max(min(settings.jobs, ready_tasks()) - len(self._reserved), 1)
+            self._reserved[slot] = min(dollars, free, max(free / sharers, least))
+            return self._reserved[slot]
 
 
 class StallDetector:

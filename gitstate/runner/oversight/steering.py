@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gitstate.actions.steering import course, orders
+from gitstate.actions.steering import orders, orders_in_force
 from gitstate.actions.workspace import Workspace
 from gitstate.files import stamp
 from gitstate.model.events import Steered
@@ -22,7 +22,7 @@ class Steering:
         self._updates = updates
         given = orders(workspace)
         self._old_stops = _stops(given)
-        self._course = course(given)
+        self._in_force = orders_in_force(given)
         self._warned: set[tuple[int, ...]] = set()
 
     def forget_earlier_stops(self) -> None:
@@ -32,7 +32,7 @@ class Steering:
 
     def listen(self) -> None:
         given = orders(self._workspace)
-        self._course = course(given)
+        self._in_force = orders_in_force(given)
         stops = _stops(given) - self._old_stops
         if any(how == "now" for _, how in stops):
             self._control.end(STOPPED, now=True)
@@ -42,7 +42,7 @@ class Steering:
 
     @property
     def is_paused(self) -> bool:
-        return self._course.paused
+        return self._in_force.paused
 
     def announce_pause(self) -> None:
         self._updates.enter("waiting_for_others", PAUSED)
@@ -54,11 +54,11 @@ class Steering:
             self._control.wait(0.5)
 
     def prompt(self) -> str:
-        parts = (self._workspace.settings.prompt, self._course.prompt, self._file(".taskgrind-prompt"))
+        parts = (self._workspace.settings.prompt, self._in_force.prompt, self._file(".taskgrind-prompt"))
         return "\n\n".join(filter(None, parts))
 
     def model(self) -> str:
-        return self._file(".taskgrind-model").partition("\n")[0].strip() or self._course.model
+        return self._file(".taskgrind-model").partition("\n")[0].strip() or self._in_force.model
 
     def _file(self, name: str) -> str:
         checkout = self._workspace.repository.checkout

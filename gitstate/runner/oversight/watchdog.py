@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from gitstate.actions.changes import Changes
+from gitstate.actions.changes import ChangeWatcher
 from gitstate.errors import GrindError
 from gitstate.model.run.messages import Changed
 from gitstate.runner.context import Run
@@ -17,7 +17,7 @@ _FETCH_EVERY = 15.0
 
 
 @contextmanager
-def keeping_watch(run: Run, wants_work: Callable[[], bool]) -> Iterator[None]:
+def running_watchdog(run: Run, wants_work: Callable[[], bool]) -> Iterator[None]:
     done = Stop()
     routines = [lambda: _listen(run, wants_work, done)]
     if run.claims:
@@ -36,12 +36,12 @@ def keeping_watch(run: Run, wants_work: Callable[[], bool]) -> Iterator[None]:
 
 
 def _listen(run: Run, wants_work: Callable[[], bool], done: Stop) -> None:
-    changes: Changes | None = None
+    changes: ChangeWatcher | None = None
     while not done.wait(_TICK):
         with suppress(GrindError, OSError, sqlite3.OperationalError):  # One bad look must not leave it deaf.
             run.steering.listen()
             if wants_work():
-                is_first, changes = changes is None, changes or Changes(run.workspace)
+                is_first, changes = changes is None, changes or ChangeWatcher(run.workspace)
                 if changes.wait(0) or is_first:
                     run.control.inbox.put(Changed())
 

@@ -31,7 +31,7 @@ class Agent(NamedTuple):
         return f"{self.backend.name} ({self.model})" if self.model else self.backend.name
 
 
-class Trouble(NamedTuple):
+class Outage(NamedTuple):
     """Why an agent cannot serve for now, and until when."""
 
     failure: Failure
@@ -52,7 +52,7 @@ class Roster:
         self._workspace = workspace
         self._project = workspace.repository.checkout or workspace.repository.common_dir
         self._backends: dict[str, Backend] = {}
-        self._benched: dict[tuple[str, str | None], Trouble] = {}
+        self._outages: dict[tuple[str, str | None], Outage] = {}
         self._accounts: dict[tuple[str, str], Account] = {}
         self._asking = threading.Lock()
 
@@ -123,22 +123,22 @@ class Roster:
         """Those of every role and rung, with the fallbacks."""
         return list(dict.fromkeys(chain.from_iterable(self.choices_by_role(steered_model))))
 
-    def bench(self, agent: Agent, trouble: Trouble) -> None:
+    def mark_unavailable(self, agent: Agent, outage: Outage) -> None:
         """For every slot, so that none has to find out for itself."""
-        self._benched[agent.backend.name, agent.model if trouble.failure in _OF_ONE_MODEL else None] = trouble
+        self._outages[agent.backend.name, agent.model if outage.failure in _OF_ONE_MODEL else None] = outage
 
-    def trouble(self, agent: Agent) -> Trouble | None:
+    def outage(self, agent: Agent) -> Outage | None:
         """The latest, which may have passed, unless the agent has served since."""
-        troubles = filter(None, map(self._benched.get, _places(agent)))
-        return max(troubles, key=lambda trouble: trouble.until, default=None)
+        troubles = filter(None, map(self._outages.get, _places(agent)))
+        return max(troubles, key=lambda outage: outage.until, default=None)
 
     def is_free(self, agent: Agent) -> bool:
-        trouble = self.trouble(agent)
-        return trouble is None or trouble.until <= time.time()
+        outage = self.outage(agent)
+        return outage is None or outage.until <= time.time()
 
-    def reinstate(self, agent: Agent) -> bool:
+    def mark_available(self, agent: Agent) -> bool:
         """Whether it was in trouble. A session that began before a limit was hit does not lift it."""
-        lifted = [self._benched.pop(place, None) for place in _places(agent)] if self.is_free(agent) else []
+        lifted = [self._outages.pop(place, None) for place in _places(agent)] if self.is_free(agent) else []
         return any(lifted)
 
     def _agent(self, name: str, model: str) -> Agent:

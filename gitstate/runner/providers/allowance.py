@@ -9,7 +9,7 @@ from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.providers.agents import Agent
-from gitstate.views.run_notices import post
+from gitstate.views.run_notices import set_notice
 
 _LOOK_AGAIN = 0.2
 _LOOK_AT_LEDGER = 2.0
@@ -31,7 +31,7 @@ def allowance_for(run: Run, agent: Agent, slot: int, task_usage: Usage) -> Allow
         return None
     dollars = math.inf
     if backend.reports_cost:
-        dollars = run.meter.promise(slot, task_usage, run.store.board.ready_count)
+        dollars = run.meter.reserve(slot, task_usage, run.store.board.ready_count)
     if dollars and not is_metered:
         return Allowance(dollars, None)
     most = dollars if backend.enforces_budget else 0
@@ -53,11 +53,11 @@ def _wait_or_end(run: Run, agent: Agent, free_at: float) -> None:
         run.control.end(Ending("budget_spent", f"Stopped: {text}. Unfinished work is saved."))
         return
     name = run.workspace.leases.process
-    post(run.workspace, name, f"a run waits: {text}")
+    set_notice(run.workspace, name, f"a run waits: {text}")
     try:
         run.enter("waiting_for_others", f"waiting: {text}")
         while free_at and not run.control.ending:
             run.control.wait(min(max(free_at - time.time(), 0), _LOOK_AT_LEDGER))
             free_at = run.daily_budget.spent_until() or 0
     finally:
-        post(run.workspace, name, "")
+        set_notice(run.workspace, name, "")

@@ -13,8 +13,8 @@ from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.oversight.status_file import one_line
-from gitstate.runner.providers.agents import Agent, Trouble
-from gitstate.views.run_notices import post
+from gitstate.runner.providers.agents import Agent, Outage
+from gitstate.views.run_notices import set_notice
 
 _LASTING = (Failure.login, Failure.no_credit, Failure.unavailable, Failure.model)
 _UNKNOWN_RESET = 900
@@ -39,23 +39,23 @@ def diagnose(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
 def note_failure(run: Run, agent: Agent, outcome: Outcome) -> None:
     failure, now = outcome.failure, time.time()
     assert failure
-    trouble = Trouble(failure, run.roster.describe_failure(agent, outcome), math.inf)
+    outage = Outage(failure, run.roster.describe_failure(agent, outcome), math.inf)
     if outcome.resets_at and outcome.resets_at > now:
-        trouble = trouble._replace(until=outcome.resets_at + 1)
+        outage = outage._replace(until=outcome.resets_at + 1)
     elif failure not in _LASTING:
-        earlier = run.roster.trouble(agent) or trouble
+        earlier = run.roster.outage(agent) or outage
         since = earlier.since or now
-        trouble = trouble._replace(
+        outage = outage._replace(
             until=now + _pause(run, failure, now - since),
             since=since,
             wasted=0 if outcome.usage.tokens else outcome.seconds,
         )
-    run.roster.bench(agent, trouble)
-    run.tell("note", trouble.text)
+    run.roster.mark_unavailable(agent, outage)
+    run.tell("note", outage.text)
 
 
 def note_success(run: Run, agent: Agent) -> None:
-    if run.roster.reinstate(agent):
+    if run.roster.mark_available(agent):
         run.enter("network_back", f"{agent.name} works again")
 
 
@@ -64,24 +64,24 @@ def available(run: Run, choices: Sequence[Agent]) -> Agent:
     while not run.control.ending:
         troubles = []
         for agent in choices:
-            trouble = run.roster.trouble(agent)
-            if trouble is None or _is_over(run, trouble):
+            outage = run.roster.outage(agent)
+            if outage is None or _is_over(run, outage):
                 return agent
-            troubles.append(trouble)
-        troubles.sort(key=lambda trouble: trouble.until)
-        endings = [_reason_to_give_up(run, trouble) for trouble in troubles]
+            troubles.append(outage)
+        troubles.sort(key=lambda outage: outage.until)
+        endings = [_reason_to_give_up(run, outage) for outage in troubles]
         if endings[0] and all(endings):
             raise CannotServe(endings[0])
-        trouble, name = troubles[endings.index(None)], run.workspace.leases.process
-        post(
+        outage, name = troubles[endings.index(None)], run.workspace.leases.process
+        set_notice(
             run.workspace,
             name,
-            one_line(run, f"a run waits until {local_time(trouble.until)}: {trouble.text}"),
+            one_line(run, f"a run waits until {local_time(outage.until)}: {outage.text}"),
         )
         try:
-            _wait_out(run, trouble)
+            _wait_out(run, outage)
         finally:
-            post(run.workspace, name, "")
+            set_notice(run.workspace, name, "")
     raise Interrupted
 
 
@@ -96,9 +96,9 @@ def is_offline(run: Run) -> bool:
     return True
 
 
-def _is_over(run: Run, trouble: Trouble) -> bool:
+def _is_over(run: Run, outage: Outage) -> bool:
     """Saving the work can outlast the pause, so time alone does not end a network outage."""
-    return trouble.until <= time.time() and not (trouble.failure == Failure.network and is_offline(run))
+    return outage.until <= time.time() and not (outage.failure == Failure.network and is_offline(run))
 
 
 def _pause(run: Run, failure: Failure, down_for: float) -> float:
@@ -109,32 +109,32 @@ def _pause(run: Run, failure: Failure, down_for: float) -> float:
     return outage_pause(down_for, longest, shortest=_FIRST_PAUSE)
 
 
-def _reason_to_give_up(run: Run, trouble: Trouble) -> Ending | None:
-    if trouble.until == math.inf or _patience(run, trouble) <= 0:
-        return Ending(str(trouble.failure), trouble.text, 1)
-    if not trouble.since and trouble.until > run.control.deadline:
-        text = f"{trouble.text}\nThe limit lifts at {local_time(trouble.until)}, after this run's deadline."
-        return Ending(str(trouble.failure), text)
+def _reason_to_give_up(run: Run, outage: Outage) -> Ending | None:
+    if outage.until == math.inf or _patience(run, outage) <= 0:
+        return Ending(str(outage.failure), outage.text, 1)
+    if not outage.since and outage.until > run.control.deadline:
+        text = f"{outage.text}\nThe limit lifts at {local_time(outage.until)}, after this run's deadline."
+        return Ending(str(outage.failure), text)
     return None
 
 
-def _wait_out(run: Run, trouble: Trouble) -> None:
-    pause = max(min(trouble.until - time.time(), _patience(run, trouble)), 0)
-    run.control.extend(pause + trouble.wasted)  # A CLI's own retries can take longer than our pauses.
-    run.enter("waiting_for_network", f"waiting until {local_time(trouble.until)} to try again")
+def _wait_out(run: Run, outage: Outage) -> None:
+    pause = max(min(outage.until - time.time(), _patience(run, outage)), 0)
+    run.control.extend(pause + outage.wasted)  # A CLI's own retries can take longer than our pauses.
+    run.enter("waiting_for_network", f"waiting until {local_time(outage.until)} to try again")
     run.control.wait(pause)
-    while trouble.failure == Failure.network and not run.control.ending and _patience(run, trouble) > 0:
+    while outage.failure == Failure.network and not run.control.ending and _patience(run, outage) > 0:
         began = time.time()
         if not is_offline(run):
             break
-        pause = min(run.settings.net_wait, _patience(run, trouble))
+        pause = min(run.settings.net_wait, _patience(run, outage))
         run.control.extend(pause + time.time() - began)
         run.enter("waiting_for_network")
         run.control.wait(pause)
 
 
-def _patience(run: Run, trouble: Trouble) -> float:
-    return trouble.since + run.settings.net_max_wait - time.time() if trouble.since else math.inf
+def _patience(run: Run, outage: Outage) -> float:
+    return outage.since + run.settings.net_max_wait - time.time() if outage.since else math.inf
 
 
 def _answers(url: str) -> bool:

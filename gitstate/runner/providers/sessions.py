@@ -45,7 +45,7 @@ def session_limit(job: Job) -> float:
     return min(job.run.settings.max_session, job.run.control.time_left())
 
 
-def hold_session(
+def run_agent_session(
     slot: Slot,
     job: Job,
     role: str,

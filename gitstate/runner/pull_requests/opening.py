@@ -16,7 +16,7 @@ from gitstate.runner.pull_requests import description
 from gitstate.runner.pull_requests.branch import Obstacle, find_branch, push
 from gitstate.runner.pull_requests.following import why_ended
 from gitstate.runner.pull_requests.forge import forge_of
-from gitstate.runner.standing import look_over
+from gitstate.runner.standing import screened_facts
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Rejected, Unreachable
 
@@ -31,7 +31,7 @@ def open_pull_request(slot: Slot, job: Job) -> None:
     run = job.run
     try:
         run.fetch()
-        if not isinstance(decide(look_over(job, slot.number), job.policy), Land):
+        if not isinstance(decide(screened_facts(job, slot.number), job.policy), Land):
             return
         # Only once, since the target may move faster than the checks run.
         job.must_rebase = not job.is_up_to_date and job.change.base != run.target.tip()

@@ -22,7 +22,7 @@ from gitstate.runner.worktrees.slot import Slot
 MAX_THREADS = 200
 
 
-class Sorting(msgspec.Struct, frozen=True):
+class TriagedThread(msgspec.Struct, frozen=True):
     """An agent's judgement of what one review thread asks for."""
 
     thread_node_id: str
@@ -31,10 +31,10 @@ class Sorting(msgspec.Struct, frozen=True):
 
 
 class _Answer(msgspec.Struct, frozen=True):
-    threads: list[Sorting]
+    threads: list[TriagedThread]
 
 
-def triage(slot: Slot, job: Job, feedback: Sequence[Feedback]) -> list[Sorting]:
+def triage(slot: Slot, job: Job, feedback: Sequence[Feedback]) -> list[TriagedThread]:
     """One for each thread, in their order."""
     if len(feedback) > MAX_THREADS:
         raise GrindError(f"{len(feedback)} threads are too many to sort; resolve all but {MAX_THREADS}")
@@ -58,7 +58,7 @@ def _as_json(item: Feedback) -> str:
     return json.dumps(facts | {"outdated": thread.is_outdated, "comments": item.text}, ensure_ascii=False)
 
 
-def _read(value: object, feedback: Sequence[Feedback]) -> list[Sorting]:
+def _read(value: object, feedback: Sequence[Feedback]) -> list[TriagedThread]:
     try:
         sortings = msgspec.convert(value, _Answer).threads
     except msgspec.ValidationError as error:

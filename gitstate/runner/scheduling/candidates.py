@@ -39,11 +39,11 @@ class Candidates:
     def facts(self, task: Task) -> Facts:
         run = self._run
         facts = gather(run.workspace, task, self._policy, place=run.target.place, stack=run.settings.stack)
-        is_as_it_was = bool(task.deferred) and self._put_down_in.get(task.key) == self._circumstances(task)
+        is_as_it_was = bool(task.deferred) and self._put_down_in.get(task.key) == self._retry_key(task)
         return replace(facts, is_retry_due=not is_as_it_was)
 
     def note_put_down(self, task: Task) -> None:
-        self._put_down_in[task.key] = self._circumstances(task)
+        self._put_down_in[task.key] = self._retry_key(task)
 
     def awaited_holder(self) -> str:
         """A task held elsewhere may unblock others, or its holder may be dead and it ours to finish."""
@@ -58,7 +58,7 @@ class Candidates:
                 return lease.holder
         return ""
 
-    def _circumstances(self, task: Task) -> object:
+    def _retry_key(self, task: Task) -> object:
         """A task that was deferred waits for the target to move, or for its entry to be edited."""
         entry = self._run.store.board.entry(task.key)
         return self._run.target.tip(), entry and entry.source and entry.source.digest

@@ -63,12 +63,12 @@ class WorkSharing:
                 task = self._store.index.task(key)
                 if task and task.state == "completed":
                     self._offered.discard(key)
-                elif task and not self._is_pointless(key) and (work := self._unshared(key)):
+                elif task and not self._can_skip(key) and (work := self._unshared(key)):
                     with suppress(Raced):  # The next fetch shows who moved it.
                         self._share(task, work)
                         self._settled[key] = work.snapshot
 
-    def _is_pointless(self, key: str) -> bool:
+    def _can_skip(self, key: str) -> bool:
         return time.monotonic() > self._deadline or refs.PRIVATE_WORK + key not in self._store.refs
 
     def _unshared(self, key: str) -> SavedWork | None:
@@ -108,7 +108,7 @@ class WorkSharing:
             remote.push(
                 [remote.setting(ref, copy, theirs)],
                 is_code=True,
-                give_up=lambda: self._is_pointless(task.key),
+                give_up=lambda: self._can_skip(task.key),
             )
         except Raced:
             raise

@@ -20,7 +20,7 @@ from gitstate.sources.queue_files import is_queue_file
 from gitstate.sources.tasksmd.merge import added_entries
 
 
-class Made(NamedTuple):
+class CapturedWork(NamedTuple):
     """The tree and the commit that were made of a session's work."""
 
     tree: str
@@ -60,7 +60,7 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
     return worktree.status()
 
 
-def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | None:
+def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> CapturedWork | None:
     """None when there is nothing to commit.
 
     Raises `HookFailed` for a message that no repair gets accepted.
@@ -90,7 +90,7 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | 
         if not (no_change or (is_on_own_commit and answer.replies)):
             return None
         if job.task.slices.pending or is_on_own_commit:
-            return Made(repository.resolve(f"{base}^{{tree}}"), base, no_change)
+            return CapturedWork(repository.resolve(f"{base}^{{tree}}"), base, no_change)
     proposal, message = answer.commit, ""
     if not (code or added):
         style = job.run.conventions.style
@@ -108,4 +108,4 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Made | 
     if made:
         slot.committed(made)
     tree = repository.resolve(f"{made}^{{tree}}") if made else slot.snapshot()
-    return Made(tree, made, no_change, bool(added), refusal)
+    return CapturedWork(tree, made, no_change, bool(added), refusal)

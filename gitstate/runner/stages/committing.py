@@ -15,7 +15,7 @@ from gitstate.model.messages import Proposal
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import COMMIT, commit_staged, content, squash_message, with_trailers
-from gitstate.runner.providers.sessions import hold_session
+from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages.briefs import ask_for_message, brief
 from gitstate.runner.worktrees.commands import execute
 from gitstate.runner.worktrees.slot import Slot
@@ -128,7 +128,7 @@ def _repair(slot: Slot, job: Job, message: str, objection: str) -> Proposal | No
     situation = section("The message", quoted(message)), section("The objection", quoted(objection))
     prompt = brief(job, "message", situation, answer=ask_for_message(job))
     tree, head = slot.worktree.git.text("write-tree"), slot.head()
-    outcome = hold_session(slot, job, "fix", prompt, read_only=True)
+    outcome = run_agent_session(slot, job, "fix", prompt, read_only=True)
     # Not every agent can be kept from writing.
     slot.worktree.move_head(head)
     slot.worktree.git.run("read-tree", "--reset", "-u", tree)

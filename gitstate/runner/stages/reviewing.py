@@ -16,7 +16,7 @@ from gitstate.model.text import clip
 from gitstate.model.values import Finding, Review
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing.transplant import squash_message
-from gitstate.runner.providers.sessions import hold_session
+from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages import auditing, ignored
 from gitstate.runner.stages.briefs import (
     brief,
@@ -57,13 +57,13 @@ def record_review(job: Job, verdict: Review) -> None:
     job.record(e.Reviewed(verdict), *([e.SlicesAdded(rework_slices(verdict, planned))] if planned else []))
 
 
-def review_together(slot: Slot, cars: Sequence[Stacked], tip: str) -> bool:
+def review_together(slot: Slot, stack: Sequence[Stacked], tip: str) -> bool:
     """Whether changes that were each approved also hold together.
 
     Findings go to the tasks that own the files.
     """
-    last, top = cars[-1]
-    titles = "\n".join(f"- {job.task.id}: {job.task.definition.title}" for job, _ in cars)
+    last, top = stack[-1]
+    titles = "\n".join(f"- {job.task.id}: {job.task.definition.title}" for job, _ in stack)
     context = section(
         "The diff holds all of these tasks. Each is approved; judge how they fit together", quoted(titles)
     )
@@ -72,10 +72,10 @@ def review_together(slot: Slot, cars: Sequence[Stacked], tip: str) -> bool:
         raise slot.run.control.halt("review_failed", f"Nothing was merged: {verdict}.")
     owners = {
         path: job
-        for job, change in cars
+        for job, change in stack
         for path in slot.run.repository.changed_paths(change.base, change.commit)
     }
-    for job, _ in cars:
+    for job, _ in stack:
         if findings := tuple(
             x for x in verdict.findings if owners.get(x.file, last) is job and not verdict.approved
         ):
@@ -95,7 +95,7 @@ def read_only_session(
     schema: schemas.Schema | None = None,
 ) -> Outcome:
     before = ignored.inventory(slot, slot.reset(commit))
-    outcome = hold_session(slot, job, role, prompt, read_only=True, readable=readable, schema=schema)
+    outcome = run_agent_session(slot, job, role, prompt, read_only=True, readable=readable, schema=schema)
     # Not every agent can be kept from writing. Tracked files are put back by the next reset.
     ignored.set_aside(slot, ignored.inventory(slot, slot.worktree.status()).keys() - before.keys())
     return outcome

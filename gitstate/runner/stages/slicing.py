@@ -11,7 +11,7 @@ from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening
-from gitstate.runner.stages.capture import Made
+from gitstate.runner.stages.capture import CapturedWork
 from gitstate.runner.stages.checking import run_twice
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import shell
@@ -32,11 +32,11 @@ def check_allowance(job: Job) -> None:
         raise Interrupted
 
 
-def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: str) -> None:
+def close_slice(slot: Slot, job: Job, built_on: Checkpoint, made: CapturedWork, summary: str) -> None:
     """The checkpoint exists only once it is logged, so a crash before that never commits a slice twice."""
     run, part = job.run, job.slice()
     failure = made.refusal and f"{made.refusal[0]} failed:\n{made.refusal[1]}"
-    found = () if failure else screening.findings(job, footing.commit, made.commit)
+    found = () if failure else screening.findings(job, built_on.commit, made.commit)
     if found:
         failure = describe_findings(found)
     for command in () if failure else part.verification.commands:
@@ -45,9 +45,9 @@ def close_slice(slot: Slot, job: Job, footing: Checkpoint, made: Made, summary: 
             break
     if failure:
         run.tell("failed", f"the checks of slice {part.id} failed", slot.number, job.task.id)
-        job.record(e.SliceFailed(part.id, failure, found), work=(footing.commit, made.tree, ""))
+        job.record(e.SliceFailed(part.id, failure, found), work=(built_on.commit, made.tree, ""))
         return
-    checkpoint = Checkpoint(footing.base, made.commit)
+    checkpoint = Checkpoint(built_on.base, made.commit)
     job.record(e.SliceCompleted(part.id, checkpoint, summary), work=(made.commit, made.tree, made.commit))
     job.earlier_slices.append(f"{part.id}: {part.title}. {summary}")
     run.stalls.progress()

@@ -14,14 +14,14 @@ from gitstate.model.slices import Checkpoint
 from gitstate.model.values import Verification
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
-from gitstate.runner.providers.sessions import hold_session
+from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages import ignored, slicing
 from gitstate.runner.stages.briefs import work_brief
 from gitstate.runner.stages.capture import capture, take_back
 from gitstate.runner.stages.committing import HookFailed
 from gitstate.runner.stages.reports import drop_lessons, take_report
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
-from gitstate.runner.worktrees.recovery import keeping_safe, save_in_progress
+from gitstate.runner.worktrees.recovery import autosaving, save_in_progress
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.content import content_id
 from gitstate.store.work import SavedWork, drop_work, is_empty, saved_work
@@ -30,23 +30,23 @@ _CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 
 
 def work(slot: Slot, job: Job, role: str) -> None:
-    footing = _footing(job, role)
-    conflicts, has_saved_work, before = _load(slot, job, footing.commit)
+    built_on = _starting_commits(job, role)
+    conflicts, has_saved_work, before = _load(slot, job, built_on.commit)
     if job.task.slices.pending and (missing := slicing.missing_inputs(slot, job)):
         job.record(e.Escalated(job.task.state, missing))
         return
-    asks_message, logs = _needs_a_message(job, footing), slot.logs(job.task)
+    asks_message, logs = _needs_a_message(job, built_on), slot.logs(job.task)
     prompt = work_brief(
         job,
         role,
         conflicts,
         has_saved_work=has_saved_work,
-        start=footing.commit,
+        start=built_on.commit,
         logs=logs,
         asks_message=asks_message,
     )
-    with keeping_safe(slot, job.task, footing.commit):
-        outcome = hold_session(
+    with autosaving(slot, job.task, built_on.commit):
+        outcome = run_agent_session(
             slot,
             job,
             role,
@@ -84,7 +84,7 @@ def work(slot: Slot, job: Job, role: str) -> None:
             save_in_progress(slot)
             request_plan(slot, job, answer.needs_plan)
         else:
-            _conclude(slot, job, footing, status, replace(answer, summary=report.summary))
+            _conclude(slot, job, built_on, status, replace(answer, summary=report.summary))
 
 
 def request_plan(slot: Slot, job: Job, reason: str) -> None:
@@ -93,12 +93,12 @@ def request_plan(slot: Slot, job: Job, reason: str) -> None:
     job.run.stalls.progress()
 
 
-def _needs_a_message(job: Job, footing: Checkpoint) -> bool:
+def _needs_a_message(job: Job, built_on: Checkpoint) -> bool:
     """Work that is being mended keeps its message. A fixer's would describe the fix, and not the task."""
     task = job.task
     if task.slices.pending:
         return not task.slices.failure
-    return not task.change or bool(task.change.no_change) or footing.base != footing.commit
+    return not task.change or bool(task.change.no_change) or built_on.base != built_on.commit
 
 
 def commit_saved_work(slot: Slot, job: Job) -> None:
@@ -106,12 +106,12 @@ def commit_saved_work(slot: Slot, job: Job) -> None:
     if not _is_saved_here(job):
         job.record(e.Restarted("The earlier work is in another clone, so it has to be done again."))
         return
-    footing = _footing(job, "resolve")
-    if _load(slot, job, footing.commit)[0]:
+    built_on = _starting_commits(job, "resolve")
+    if _load(slot, job, built_on.commit)[0]:
         work(slot, job, "resolve")
         return
-    with keeping_safe(slot, job.task, footing.commit):
-        _conclude(slot, job, footing, slot.worktree.status(), WorkAnswer())
+    with autosaving(slot, job.task, built_on.commit):
+        _conclude(slot, job, built_on, slot.worktree.status(), WorkAnswer())
 
 
 def _is_saved_here(job: Job) -> bool:
@@ -124,7 +124,7 @@ def _is_saved_here(job: Job) -> bool:
     return content_id(run.store, saved.snapshot, queue_paths) == change.content
 
 
-def _footing(job: Job, role: str) -> Checkpoint:
+def _starting_commits(job: Job, role: str) -> Checkpoint:
     """The commits that the session builds on.
 
     Usually there are none, and the work is redone as one on the tip.
@@ -183,7 +183,7 @@ def _setup_failure(slot: Slot, job: Job) -> str:
     return ""
 
 
-def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer: WorkAnswer) -> None:
+def _conclude(slot: Slot, job: Job, built_on: Checkpoint, status: Status, answer: WorkAnswer) -> None:
     try:
         made = capture(slot, job, status, WorkAnswer(answer.commit) if job.task.is_sweep else answer)
     except HookFailed as failure:
@@ -192,20 +192,20 @@ def _conclude(slot: Slot, job: Job, footing: Checkpoint, status: Status, answer:
         return
     if made and job.task.slices.pending:
         summary = answer.summary or (answer.commit and answer.commit.summary)
-        slicing.close_slice(slot, job, footing, made, summary or made.no_change)
+        slicing.close_slice(slot, job, built_on, made, summary or made.no_change)
         return
     change = made and transplant.describe(
-        job, footing.base, made.tree, made.commit, made.no_change or "empty", made.adds_tasks
+        job, built_on.base, made.tree, made.commit, made.no_change or "empty", made.adds_tasks
     )
     if not (made and change) or (change.no_change and not made.no_change):
-        _nothing_done(slot, job, keeps_work=footing.base != footing.commit)
+        _nothing_done(slot, job, keeps_work=built_on.base != built_on.commit)
         return
     if job.task.approved_by("agent") and change.id == job.change.id:
         drop_lessons(job)
     refusal = [e.WorkRefused(Verification(False, change.content, *made.refusal))] if made.refusal else []
     if made.refusal:
         job.run.tell("failed", f"{made.refusal[0]} failed", slot.number, job.task.id)
-    job.finish(change, *refusal, work=(footing.base, made.tree, made.commit))
+    job.finish(change, *refusal, work=(built_on.base, made.tree, made.commit))
     job.must_rebase = False
 
 

@@ -67,7 +67,7 @@ class InPlaceSlot(Slot):
         worktree, base = self.worktree, self.memory.base
         worktree.quit_operations()
         if stamp(self.lent_git_dir / "index") != self._index_stamp:
-            worktree.overlook_nothing()
+            worktree.clear_index_flags()
         status = self.unnest(worktree.status())
         if status.head == base and not status.branch:
             return status

@@ -30,7 +30,7 @@ def moment(task: Task) -> str:
 
 
 @contextmanager
-def keeping_safe(slot: Slot, task: Task, base: str) -> Iterator[None]:
+def autosaving(slot: Slot, task: Task, base: str) -> Iterator[None]:
     """Saves the worktree's edits every so often, and when anything goes wrong."""
     slot.remember(task=task.key, base=base, moment=moment(task))
     done = threading.Event()

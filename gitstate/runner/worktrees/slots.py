@@ -44,7 +44,7 @@ def slot_holders(run: Run) -> list[str]:
 
 
 @contextmanager
-def hold_slot(run: Run, number: int) -> Iterator[Slot]:
+def open_slot(run: Run, number: int) -> Iterator[Slot]:
     """For a slot whose lease was taken."""
     slot = InPlaceSlot(run, number) if run.settings.execution_mode == "current" else IsolatedSlot(run, number)
     (slot.folder / "busy").touch()

@@ -13,7 +13,7 @@ _LONG_WORD = re.compile("[a-z]{4,}")
 _LONGEST_ID = 100
 
 
-class Speller:
+class IdSuggester:
     """Suggests which of the known ids an unknown one was meant to be."""
 
     def __init__(self, ids: Iterable[str]) -> None:
