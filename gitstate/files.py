@@ -71,7 +71,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, keep_existin
 
 
 def remove_drafts(path: Path) -> None:
-    """Those that a killed `write_atomically` left. The caller knows that none is being written."""
+    """Removes the drafts that a killed `write_atomically` left. No write may be under way."""
     for name in os.listdir(path.parent):
         if re.fullmatch(rf"\.{re.escape(path.name)}\.[0-9a-f]{{8}}", name):
             (path.parent / name).unlink()

@@ -78,7 +78,7 @@ def time_of_day(value: str) -> tuple[int, int]:
 
 
 def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
-    """For a setting where giving no value differs from giving 0."""
+    """Wraps a parser so that no value reads as None, for a setting where that differs from 0."""
 
     @wraps(parse)
     def parse_if_given(value: str) -> T | None:
@@ -316,7 +316,7 @@ class Settings:
         self._branch = branch
 
     def lookup(self, setting: Setting[Any]) -> tuple[str, str]:
-        """Its value as written, and where."""
+        """A setting's value as it was written, and where it was written."""
         key = setting.key.lower()
         if setting.name in self._flags:
             return self._flags[setting.name], setting.flag
@@ -333,7 +333,7 @@ class Settings:
         return setting.default, "default"
 
     def model_named(self, name: str) -> str:
-        """`grind.alias.NAME` gives a model a short name. Any other name goes to the CLI as it is."""
+        """The model that `grind.alias.NAME` stands for. Any other name goes to the CLI as it is."""
         key = f"grind.alias.{name.lower()}"
         return self._repository.config.get(key) or self._tracked.get(key) or name
 

@@ -26,7 +26,7 @@ def unknown_login(cli: str) -> Account:
 
 
 def account_by_provider(env: Mapping[str, str], cli: str, provider: str, logins: object) -> Account:
-    """For a CLI that serves many providers, and keeps a login for each under the provider's name."""
+    """Who pays, for a CLI that serves many providers and keeps a login under each one's name."""
     if provider in _SUBSCRIPTIONS and text(logins, provider, "type") == "oauth":
         return Account(f"{cli}'s subscription login for {provider}", is_subscription=True)
     if keys := " or ".join(name for name in _PROVIDER_KEYS if env.get(name)):
@@ -48,5 +48,5 @@ def read_settings(path: Path, decode: Callable[[bytes], object] = msgspec.json.d
 
 
 def first_setting(files: Iterable[Path], *keys: str) -> str:
-    """From the first of these JSON files that has it."""
+    """A setting's value, from the first of these JSON files that has it."""
     return next(filter(None, (text(read_settings(file), *keys) for file in files)), "")

@@ -198,10 +198,10 @@ class Backend(ABC):
 
     @abstractmethod
     def account(self, probe: Probe, project: Path, model: str) -> Account:
-        """`project` is a folder with the project's settings."""
+        """Who pays for sessions with this model. `project` is a folder with the project's settings."""
 
     def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
-        """Empty unless the CLI is known to have no login. No model is asked, so a bad key still passes."""
+        """Why the CLI is known to have no login, or nothing. No model is asked, so a bad key still passes."""
         return ""
 
 
@@ -220,6 +220,9 @@ def model_flag(request: Request) -> list[str]:
 
 
 def effort_flag(request: Request, flag: str, *, highest: str = "max", prefix: str = "") -> list[str]:
-    """`highest` is the CLI's name for its top level."""
+    """The arguments that set the level of effort, if one was asked for.
+
+    `highest` is the CLI's name for its top level.
+    """
     level = highest if request.effort == "max" else request.effort
     return [flag, prefix + level] if level else []

@@ -198,7 +198,10 @@ class _Reader(EventReader):
 
 
 def reset_time(message: str, now: datetime) -> float | None:
-    """Codex gives local time, cut to the minute, with a date unless it is today."""
+    """When a limit lifts, by Codex's message.
+
+    Codex gives local time, cut to the minute, with a date unless it is today.
+    """
     if found := _RESET.search(message):
         day, year, clock = found.groups()
         with suppress(ValueError):

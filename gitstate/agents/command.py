@@ -51,7 +51,10 @@ class TextReader(Reader):
             self.failure = Failure.unavailable
 
     def is_working(self, pid: int) -> bool:
-        """Such an agent may print nothing until the end, so a subprocess or any use of the CPU counts."""
+        """Whether a silent agent is still busy.
+
+        Such an agent may print nothing until the end, so a subprocess or any use of the CPU counts.
+        """
         from gitstate.sandbox.process_tree import describe_tree
 
         tree = describe_tree(pid)

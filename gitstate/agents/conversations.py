@@ -23,7 +23,10 @@ _OPENING_LINES = 200
 
 
 def resume_command(transcript: Path, environ: Mapping[str, str], scratch: Path) -> str:
-    """Empty if the agent kept no conversation. `scratch` is a folder where the command may leave a file."""
+    """The command that continues a session's conversation.
+
+    Empty if the agent kept no conversation. `scratch` is a folder where the command may leave a file.
+    """
     with transcript.open("rb") as file:
         lines = islice(iter(partial(file.readline, LINE_LIMIT), b""), _OPENING_LINES)
         openings = (_opening(event) for line in lines if (event := parse_event(line)))

@@ -79,7 +79,10 @@ class Gemini(Cli):
         return unknown_login("Gemini")
 
     def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
-        """It has no status command, but it logs in before it finds that it has no prompt."""
+        """Starts the CLI with no prompt.
+
+        It has no status command, but it logs in before it finds that it has no prompt.
+        """
         if first_setting([project / ".gemini/settings.json"], *_METHOD):
             return ""  # The probe does not see the project's settings.
         reply = probe.ask(self.executable, "--skip-trust")

@@ -72,7 +72,7 @@ def references(texts: Iterable[str]) -> list[str]:
 
 
 def text_of(file: Path) -> str:
-    """For settings that may have comments, and so are not JSON."""
+    """A file's text, or nothing. It is for settings that may have comments, and so are not JSON."""
     try:
         return file.read_text(errors="replace")
     except OSError:
@@ -112,7 +112,7 @@ def azure(env: Mapping[str, str]) -> Access:
 
 
 def any_provider(env: Mapping[str, str], provider: str) -> Access:
-    """For a CLI that serves many: the usual model keys, and what the chosen provider needs besides."""
+    """What a CLI of many providers needs: the usual model keys, and whatever the chosen one takes besides."""
     keys = variables(MODEL_KEYS, [f"{provider.upper().replace('-', '_')}_API_KEY"])
     match provider.partition("-")[0]:
         case "amazon":

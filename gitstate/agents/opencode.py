@@ -75,7 +75,10 @@ class OpenCode(Cli):
         return account_by_provider(probe.env, "OpenCode", _provider(probe.env, model, project), logins)
 
     def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
-        """It lists only the providers that it can log in to. The probe does not see a project's own."""
+        """Asks the CLI for the provider's models.
+
+        It lists only the providers that it can log in to. The probe does not see a project's own.
+        """
         provider = _provider(probe.env, model)
         if not provider or any(file.exists() for file in _project_files(project)):
             return ""
@@ -156,7 +159,10 @@ class _Reader(EventReader):
                 self.fail(cause, message or name)
 
     def is_working(self, pid: int) -> bool:
-        """It reports a tool only once that has finished, but it starts each in a session of its own."""
+        """Whether a tool is running.
+
+        It reports a tool only once that has finished, but it starts each in a session of its own.
+        """
         from gitstate.sandbox.process_tree import describe_tree
 
         return any(member.session != pid for member in describe_tree(pid))

@@ -59,7 +59,10 @@ class Pi(Cli):
         return account_by_provider(probe.env, "pi", provider, read_settings(folder / "auth.json"))
 
     def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
-        """It lists only the models that it has a login for. The probe does not see a project's extensions."""
+        """Asks the CLI for its models.
+
+        It lists only the models that it has a login for. The probe does not see a project's extensions.
+        """
         if (project / ".pi").exists():
             return ""
         is_logged_out = "No models available" in probe.ask(self.executable, "--list-models").output

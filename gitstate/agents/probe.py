@@ -48,7 +48,7 @@ class Probe:
         return self._replies[argv]
 
     def why_not_started(self) -> str:
-        """Empty unless a command that was asked for could not be run at all."""
+        """Why one of the commands that were asked for could not be run at all, or nothing."""
         return next((reply.output for reply in self._replies.values() if reply.code in CANNOT_START), "")
 
 

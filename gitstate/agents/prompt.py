@@ -24,6 +24,6 @@ def section(heading: str, text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """In a fence that nothing inside it can close."""
+    """The text in a fence that nothing inside it can close."""
     fence = "~" * max([4, *(len(run) + 1 for run in re.findall("~{4,}", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}" if text.strip() else ""

@@ -42,7 +42,7 @@ REVIEW = _object(
 
 
 def strict(schema: Schema) -> Schema:
-    """In the form that OpenAI's API demands: every property is required, and an optional one may be null."""
+    """The schema as OpenAI's API demands it: every property is required, and an optional one may be null."""
     if isinstance(schema["type"], list):
         return {"anyOf": [{"type": name} for name in schema["type"]]}
     if schema["type"] == "array":

@@ -41,7 +41,10 @@ Watch = Callable[[Progress], bool]
 def find_backend(
     name: str, agent_command: str, path: str, programs: Mapping[str, str] | None = None
 ) -> Backend:
-    """With no name: the agent command if there is one, else the first CLI in `programs` or on `path`."""
+    """The backend of this name.
+
+    With no name: the agent command if there is one, else the first CLI in `programs` or on `path`.
+    """
     name = next((cli.name for cli in CLIS.values() if cli.program == name), name)
     if name == Command.name or (agent_command and not name):
         if not agent_command:
@@ -68,7 +71,9 @@ def run_session(
     grace: float = 0,
     is_called_off: Callable[[], bool] = lambda: False,
 ) -> Outcome:
-    """`watch` runs in this thread. False ends the session, unless the agent has already given its result.
+    """Runs one session of an agent to its end.
+
+    `watch` runs in this thread. False ends the session, unless the agent has already given its result.
 
     `is_called_off` is asked every second, even while the agent is silent.
     """

@@ -33,7 +33,7 @@ class Edit:
 
     @property
     def is_huge(self) -> bool:
-        """Too large to be written by hand, or to be compared quickly."""
+        """Whether the file is too large to be written by hand, or to be compared quickly."""
         return max(len(self.old or ""), len(self.new or "")) > _LARGEST
 
 
@@ -42,7 +42,7 @@ def decoded(content: bytes | None) -> str | None:
 
 
 def code_lines(text: str | None) -> list[str]:
-    """Without blank lines and comments."""
+    """The lines of a text, without blank lines and comments."""
     return [line.rstrip() for line in (text or "").splitlines() if not _COMMENT.match(line)]
 
 

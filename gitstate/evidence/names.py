@@ -39,7 +39,7 @@ def belongs_to_tests(path: str) -> bool:
 
 
 def may_hold_tests(path: str) -> bool:
-    """Rust keeps tests beside the code that they test."""
+    """Whether a file could have tests in it. Rust keeps tests beside the code that they test."""
     return is_test_file(path) or path.endswith(".rs")
 
 

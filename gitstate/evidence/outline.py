@@ -30,7 +30,10 @@ class Part(NamedTuple):
 
 
 def outline(path: str, text: str | None) -> list[Part]:
-    """A test file in which no test can be made out, such as a shell script, is one test."""
+    """Cuts a file into its tests and the text between them.
+
+    A test file in which no test can be made out, such as a shell script, is one test.
+    """
     if text is None:
         return []
     lines, parts, start = text.splitlines(keepends=True), [], 0

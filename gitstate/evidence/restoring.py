@@ -26,7 +26,7 @@ def lost_rows(old: Sequence[Part], new: Sequence[Part], subjects: frozenset[str]
 def restore_inline(
     old: Sequence[Part], new: Sequence[Part], places: Collection[int], subjects: frozenset[str]
 ) -> str:
-    """For a Rust file, whose code above its tests has to stay as the change has it."""
+    """Does what `restore` does, for a Rust file, whose code above its tests stays as the change has it."""
     start, new_start = (
         next((x for x, part in enumerate(side) if part.name or "#[cfg(test)]" in part.text), len(side))
         for side in (old, new)

@@ -37,7 +37,7 @@ def terms(text: str) -> set[str]:
 
 
 def module_name(path: str) -> str:
-    """For a test file, that of the module that it is named after."""
+    """The name of a file's module. For a test file, it is the module that the file is named after."""
     stem = splitext(basename(path))[0]
     if stem in ("__init__", "index", "mod"):
         return basename(dirname(path))

@@ -45,7 +45,10 @@ class Survey:
 
 
 def survey(paths: Sequence[str], read_old: Reader, read_new: Reader, command: str) -> Survey:
-    """`paths` are the changed files, and `command` is the verify command."""
+    """Looks at what a change does to the tests and to the check.
+
+    `paths` are the changed files, and `command` is the verify command.
+    """
     edits = [Edit(path, read_old, read_new) for path in paths]
     found, altered = Survey(), list(alterations(edits, command, read_old))
     found.suspicions += [f"{item.path}: {item.what}" for item in altered]

@@ -84,7 +84,10 @@ def compare(edits: Sequence[Edit]) -> Comparison:
 
 
 def fate(test: Test, comparison: Comparison, subjects: frozenset[str]) -> Fate:
-    """`subjects` is what the change removes from the code."""
+    """What the change has done to one of the target's tests.
+
+    `subjects` is what the change removes from the code.
+    """
     successor = comparison.successors[test]
     if successor is None:
         about = terms(test.text) | {module_name(test.path)}
@@ -118,7 +121,10 @@ def has_cases(lines: Sequence[str]) -> bool:
 
 
 def are_rows(lines: Sequence[str]) -> bool:
-    """A bare name is no row: it is more likely to be one of a list of imports."""
+    """Whether these lines look like rows in a table of test cases.
+
+    A bare name is no row: it is more likely to be one of a list of imports.
+    """
     return any(line.endswith(",") and not re.fullmatch(r"\s*[A-Za-z_]\w*,", line) for line in lines)
 
 

@@ -17,7 +17,7 @@ _MOST_KEPT = 64
 
 
 def require_recent(git: Git) -> str:
-    """Returns its version."""
+    """Returns git's version, or raises `GrindError` if that is too old."""
     version = git.text("version").split()[2]
     if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_GIT:
         raise GrindError(

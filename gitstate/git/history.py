@@ -51,13 +51,13 @@ def patch_ids(repository: Repository, old: str, new: str, aside: tuple[str, ...]
 
 
 def commits_made_on(git: Git, ref: str) -> list[str]:
-    """Those that its reflog says were made there, as against merged or checked out, newest first."""
+    """The commits that a ref's reflog says were made on it, not merged or checked out. Newest first."""
     lines = git.attempt("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", ref, "--")
     return re.findall(r"(?m)^(\w+) (?:commit|cherry-pick|revert|am)\b", lines or "")
 
 
 def created_at(git: Git, ref: str) -> int:
-    """In seconds, or zero where its reflog does not go back that far."""
+    """When a branch was made, in seconds since the epoch, or zero if its reflog does not go back that far."""
     lines = git.attempt(
         "log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %gs", ref, "--"
     )

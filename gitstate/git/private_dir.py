@@ -80,7 +80,10 @@ class PrivateGitDir:
     def rebuild(
         self, ours: Path, head: str, target: str, base: str, hooks: InstalledHooks, *, is_setup: bool = False
     ) -> None:
-        """It gets HEAD, the index of our own git directory `ours`, and the target's names at `base`."""
+        """Puts the directory in order for a process.
+
+        It gets HEAD, the index of our own git directory `ours`, and the target's names at `base`.
+        """
         common = self._repository.common_dir
         refs = {f"refs/heads/{target}": base, f"refs/remotes/origin/{target}": base} | self._tags.below(base)
         files = {
@@ -147,7 +150,10 @@ class PrivateGitDir:
         return os.path.exists(f"{self.path}/objects/{id[:2]}/{id[2:]}")
 
     def hand_over_lfs_objects(self) -> None:
-        """For commits that are imported whole. Files that we stage ourselves need none of this."""
+        """Copies the LFS objects that were made here to the user's repository.
+
+        For commits that are imported whole. Files that we stage ourselves need none of this.
+        """
         for source in (self.path / "lfs/objects").glob("??/??/*"):
             copy = self._repository.common_dir / source.relative_to(self.path)
             if source.is_file() and not copy.exists():

@@ -81,7 +81,7 @@ class Git:
         self._is_attended = False
 
     def attended(self, **variables: str) -> "Git":
-        """One that may ask for a password, because a person is at the terminal."""
+        """A copy that may ask for a password, for when a person is at the terminal."""
         git = self.with_environ(**variables)
         git.environ["GIT_TERMINAL_PROMPT"], git._is_attended = "1", True
         return git
@@ -99,7 +99,10 @@ class Git:
             _started_early[self.folder, arguments] = self.start(*arguments, piped=True), time.monotonic()
 
     def start(self, *arguments: str, piped: bool = False, holding: BinaryIO | None = None) -> Running:
-        """A file that it is `holding` becomes its input, and so stays open for as long as it runs."""
+        """Starts a git command without waiting for it.
+
+        A file that it is `holding` becomes its input, and so stays open for as long as it runs.
+        """
         if early := _started_early.pop((self.folder, arguments), None):
             if time.monotonic() - early[1] < _EARLY_SECONDS:
                 return early[0]
@@ -127,7 +130,7 @@ class Git:
         return decode(self.run(*arguments, input=input)).removesuffix("\n")
 
     def attempt(self, *arguments: str) -> str | None:
-        """Its output, or None when git answers no."""
+        """Runs a git command, and returns its output, or None if it fails."""
         try:
             return self.text(*arguments)
         except GitError:

@@ -194,7 +194,7 @@ class Repository:
         return decode(header) + ">"
 
     def unpushed_count(self, branch: str) -> int | None:
-        """None when the repository has no remote."""
+        """How many of the branch's commits no remote has, or None if the repository has no remote."""
         if not any(key.startswith("remote.") and key.endswith(".url") for key in self.config):
             return None
         return int(self.git.text("rev-list", "--count", f"refs/heads/{branch}", "--not", "--remotes"))

@@ -9,7 +9,7 @@ class ObjectSizes(_Batch):
     arguments = ("cat-file", "--batch-check=%(objectsize)")
 
     def of(self, id: str) -> int:
-        """Zero for one that is missing."""
+        """The size of an object in bytes, or zero if it is missing."""
         with self._lock:
             answer = self._send(f"{id}\n".encode()).readline().strip()
             if not answer:

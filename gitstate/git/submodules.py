@@ -28,7 +28,7 @@ class Submodules:
             inner.update()
 
     def touched_files(self) -> Iterator[str]:
-        """Those that are edited, untracked or ignored there."""
+        """The files in submodules that are edited, untracked or ignored."""
         for _, path, inner in self._each():
             if inner._is_checked_out():
                 status = Worktree(inner._git, is_ours=True).status()

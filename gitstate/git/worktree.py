@@ -34,7 +34,7 @@ class Status(NamedTuple):
     """A folder that is ignored whole is listed once, with a final slash."""
 
     def ignoring(self, paths: Iterable[str]) -> "Status":
-        """As if git ignored those of the untracked files too."""
+        """This status, with those of the paths that are untracked counted as ignored."""
         hidden = set(paths).intersection(self.untracked)
         untracked = [path for path in self.untracked if path not in hidden]
         return self._replace(untracked=untracked, ignored=[*self.ignored, *sorted(hidden)])
@@ -60,7 +60,10 @@ class Worktree:
         return self.git.start(*_STATUS)
 
     def status(self, started: Running | None = None) -> Status:
-        """`started` is from `start_status`, if nothing has touched the worktree since."""
+        """What has changed in the working copy.
+
+        `started` is from `start_status`, if nothing has touched the worktree since.
+        """
         records = b""
         with suppress(GitError):
             records = started.output() if started else b""

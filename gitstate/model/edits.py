@@ -29,7 +29,10 @@ def edited(task: Task, event: e.Edited) -> Task:
 
 
 def second_start(task: Task, event: e.Created) -> e.Event:
-    """Two clones may start one entry unknown to each other. A text that the log lacks is then an edit."""
+    """The event to apply when a task that exists is created again.
+
+    Two clones may start one entry unknown to each other. A text that the log lacks is then an edit.
+    """
     source, own = event.definition.source, task.definition.source
     if not (event.queue and source and own) or source.digest in task.texts:
         return event

@@ -18,7 +18,10 @@ def has_failed(task: Task) -> bool:
 
 
 def climb_discards_work(task: Task) -> bool:
-    """Work that is finished stays, if only its reviewer or a conflict's resolver failed."""
+    """Whether moving up the ladder of agents drops the task's work.
+
+    Work that is finished stays, if only its reviewer or a conflict's resolver failed.
+    """
     return bool(task.block and task.block.resume in WORKING)
 
 
@@ -44,13 +47,19 @@ def replanned(task: Task, event: e.Replanned) -> Task:
 
 
 def can_be_mended(task: Task) -> bool:
-    """A slice is finished by a report of its own."""
+    """Whether a person's own edits can be taken as the task's work now.
+
+    A slice is finished by a report of its own.
+    """
     state = task.block.resume if task.block else task.state
     return state in (*WORKING, *AT_GATE) and not task.slices.pending
 
 
 def mended(task: Task, event: e.Mended) -> Task:
-    """A blocked task stays blocked. Checking a person's work uses up none of the agent's fixes."""
+    """The task once a person has mended its work, which then has to be verified.
+
+    A blocked task stays blocked. Checking a person's work uses up none of the agent's fixes.
+    """
     failures = dict(task.failures)
     if (task.block.resume if task.block else task.state) == "fix_verification_failure":
         failures["verification"] = max(failures.get("verification", 0) - 1, 0)

@@ -56,12 +56,12 @@ def command_for(id: str, name: str) -> str:
 
 
 def queue_add_command(task: Task) -> str:
-    """It lifts a hold, and settles any doubt about the task's entry in favour of this clone's copy."""
+    """The command that lifts a hold, and settles any doubt about the entry in favour of this clone's copy."""
     return f"git grind queue add {'-- ' if task.id.startswith('-') else ''}{shlex.quote(task.id)}"
 
 
 def land_again_command(task: Task) -> str:
-    """For a landing that is gone. Only one whose commit was recorded needs no session."""
+    """The command that restores a landing that is gone. It needs a session unless the commit was recorded."""
     return command_line(task, "reopen" if task.needs_commit() else "merge")
 
 

@@ -13,7 +13,10 @@ _LONGEST_CAUSE = 1000
 
 
 def pass_on(before: Task, event: e.Event, after: Task) -> Task:
-    """`after` is the task with the event's other effects."""
+    """The task with its handover and its people's answers updated for the event.
+
+    `after` is the task with the event's other effects.
+    """
     handover, said = _handover(before, event, after), _said_by_a_person(before, event)
     answers = (*before.answers, said)[-_ANSWERS_KEPT:] if said else before.answers
     if handover is after.handover and answers is after.answers:

@@ -43,7 +43,10 @@ class Style(Struct, frozen=True):
 
 
 def style_of(history: Sequence[str], asked: str) -> Style:
-    """From the latest subjects, newest first. `asked` is the setting: auto, plain or conventional."""
+    """The style to write commit messages in.
+
+    From the latest subjects, newest first. `asked` is the setting: auto, plain or conventional.
+    """
     subjects = [shortened(subject, 100) for subject in history if subject.strip()]
     conventional = [subject for subject in subjects if _ANY_CONVENTIONAL.match(subject)]
     is_known = len(subjects) >= _FEWEST_SUBJECTS
@@ -123,14 +126,14 @@ def from_title(title: str, *, conventional: bool) -> str:
 
 
 def trailers_of(task: Task) -> dict[str, str]:
-    """A checkpoint must not read as the whole task."""
+    """The trailers for the task's next commit. A checkpoint must not read as the whole task."""
     if task.next_slice:
         return {PLAN_TRAILER: task.id, SLICE_TRAILER: task.next_slice}
     return {TASK_TRAILER: task.id}
 
 
 def with_trailers(message: str, trailers: dict[str, str]) -> str:
-    """Nobody else's text can pass for one of ours."""
+    """The message with our trailers added, and with any text that could pass for one of them disarmed."""
     subject, _, body = safe(message).strip().partition("\n")
     subject = f'"{subject}"' if _OUR_TRAILER.match(subject) else subject
     text = f"{subject}\n{_OUR_TRAILER.sub('', body[:20_000])}".strip()

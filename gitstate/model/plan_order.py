@@ -17,7 +17,7 @@ class SliceOrder(NamedTuple):
 
 
 def in_dependency_order(slices: Sequence[Slice]) -> SliceOrder:
-    """As written, except that a slice's dependencies are brought in front of it."""
+    """The slices as written, except that each one's dependencies are brought in front of it."""
     by_id = {part.id: part for part in slices}
     placed: dict[str, Slice] = {}
     cycles = []

@@ -15,7 +15,7 @@ class Tree(Protocol):
         """`file`, `directory`, `uncommitted` for what only the user's checkout has, or nothing."""
 
     def mentioned(self, words: Collection[str]) -> set[str]:
-        """Those that occur in some file."""
+        """Those of the words that occur in some file."""
 
 
 def normal(path: str) -> str:
@@ -23,7 +23,7 @@ def normal(path: str) -> str:
 
 
 def is_safe(path: str) -> bool:
-    """It stays among the repository's own files."""
+    """Whether the path stays among the repository's own files."""
     outside = re.match(r"[/~\\]|[A-Za-z]:[/\\]", path) or {"..", ".git"} & set(re.split(r"[/\\]", path))
     return path.isprintable() and not outside
 

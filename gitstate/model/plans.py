@@ -41,7 +41,7 @@ class Plan(Struct, frozen=True):
 
 
 def read_plan(value: object) -> Plan:
-    """From decoded JSON. Checks the shape alone, and names every fault in it."""
+    """Makes a plan of decoded JSON. It checks the shape alone, and names every fault in it."""
     if _is_too_deep(value):
         raise refusal([f"it is nested too deeply; the limit is {MAX_DEPTH} levels"])
     reader = _Reader()

@@ -30,7 +30,7 @@ def premise(task: Task, event: e.Event) -> str:
 
 
 def holds(task: Task, event: e.Event) -> bool:
-    """Events of format 1 name no premise, and so always hold."""
+    """Whether the task is still as the event's author saw it. Events of format 1 always hold."""
     if event.saw and event.saw != premise(task, event):
         return False
     return not event.under or (event.under in task.claims and not task.outside_claim)

@@ -92,7 +92,10 @@ class Redactor:
 
 
 def is_credential_file(path: str, start: bytes) -> bool:
-    """Judged by its name and its first bytes. Code that only has "secret" in its name is not one."""
+    """Whether a file holds credentials.
+
+    Judged by its name and its first bytes. Code that only has "secret" in its name is not one.
+    """
     name = path.rpartition("/")[2].lower()
     if _TEMPLATE.search(name):
         return False
@@ -111,7 +114,7 @@ def is_credential_file(path: str, start: bytes) -> bool:
 
 
 def looks_random(text: str) -> bool:
-    """Words with a number at the end do not: letters and digits take turns."""
+    """Whether letters and digits take turns, as in a key. A word that ends in a number does not count."""
     return len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", text)) >= 3
 
 

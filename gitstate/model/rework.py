@@ -23,7 +23,10 @@ def why_no_progress(rejections: Sequence[Review]) -> str:
 
 
 def rework_slices(review: Review, planned: Sequence[Slice]) -> tuple[Slice, ...]:
-    """One for each file with findings, checked by the commands of the slices that worked on that file."""
+    """The slices that fix a review's findings.
+
+    One for each file with findings, checked by the commands of the slices that worked on that file.
+    """
     rounds = (int(match[1]) for part in planned if (match := re.match(r"r(\d{1,6})\d\d-", part.id)))
     number, slices = max(rounds, default=0) + 1, []
     for place, file in enumerate(dict.fromkeys(finding.file for finding in review.findings), 1):

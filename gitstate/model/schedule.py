@@ -16,7 +16,10 @@ _MOST_NAMED = 10
 
 
 def rank(task: Task, unblocks: int) -> int:
-    """Lowest first: resumable work, then priority, then the tasks it unblocks. File order breaks ties."""
+    """A task's place in the order of work.
+
+    Lowest first: resumable work, then priority, then the tasks it unblocks. File order breaks ties.
+    """
     tier = _PRIORITIES.index(task.definition.priority)
     if not (task.sessions or task.change):
         tier += len(_PRIORITIES)
@@ -24,7 +27,10 @@ def rank(task: Task, unblocks: int) -> int:
 
 
 def blocks_dependants(task: Task) -> bool:
-    """Abandoned work never reached the target, so what depends on it still waits."""
+    """Whether tasks that depend on this one must wait.
+
+    Abandoned work never reached the target, so what depends on it still waits.
+    """
     return task.state != "completed" and not task.deleted
 
 

@@ -137,7 +137,7 @@ class Task(Value, frozen=True):
 
     @property
     def outside_claim(self) -> Claim | None:
-        """A person's or an outside agent's, which keeps runners off the task."""
+        """The claim of a person or an outside agent, if there is one. It keeps runners off the task."""
         return None if self.is_with_runner else self.claim
 
     @property
@@ -145,7 +145,10 @@ class Task(Value, frozen=True):
         return self.runner_gates | self.own_gates
 
     def gate(self, name: GateName) -> Gate:
-        """A loop has a cap even when nobody asked for its gate: a commit hook can fail anywhere."""
+        """The named gate, or a default one.
+
+        A loop has a cap even when nobody asked for its gate: a commit hook can fail anywhere.
+        """
         return self.gates.get(name) or Gate(self.max_fixes)
 
     def cap(self, loop: Loop) -> int:
@@ -186,7 +189,10 @@ class Task(Value, frozen=True):
         return bool(required or self.has_weakened_check()) and not self.approved_by("human")
 
     def has_weakened_check(self) -> bool:
-        """Only a later audit clears this, so a run with no check cannot."""
+        """Whether the audit found that the change weakens the check.
+
+        Only a later audit clears this, so a run with no check cannot.
+        """
         return bool(self.audit and self.audit.weakened)
 
     def closed_gates(self) -> tuple[GateName, ...]:
@@ -204,7 +210,10 @@ class Task(Value, frozen=True):
         return bool(review and review.approved and self.change and review.change == self.change.id)
 
     def may_ask_for_a_plan(self) -> bool:
-        """Only while it has none, so that asking cannot go on for ever."""
+        """Whether a session may ask for the task to be planned.
+
+        Only while it has none, so that asking cannot go on for ever.
+        """
         has_plan = self.slices.pending or self.slices.completed or (self.plan_reason and self.plan)
         return self.state == "implement" and not (has_plan or self.is_sweep)
 
@@ -253,7 +262,7 @@ class Task(Value, frozen=True):
         return self.has_slices_left() and self.next_slice not in self.slices.unapproved
 
     def is_handed_back(self) -> bool:
-        """A runner did the work, and left the commit to a person."""
+        """Whether a runner did the work, and left the commit to a person."""
         return bool(self.state == "commit" and self.outside_claim and self.worktree and self.sessions)
 
     def awaits_pull_request(self) -> bool:

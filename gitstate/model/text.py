@@ -7,17 +7,17 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def safe(text: object) -> str:
-    """With nothing left in it that could command a terminal."""
+    """The text without the escape codes and control characters that could command a terminal."""
     return _CONTROLS.sub("", _ESCAPES.sub("", str(text)))
 
 
 def flat(text: str) -> str:
-    """On one line of printable characters."""
+    """The text on one line of printable characters."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def shortened(text: str, limit: int) -> str:
-    """Its start, on one line."""
+    """The text on one line, cut to `limit` characters."""
     line = flat(text)
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 

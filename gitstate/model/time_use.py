@@ -44,7 +44,7 @@ class Advice(Struct, frozen=True):
 
 
 def advise(times: RunTimes) -> Advice | None:
-    """Nothing, unless the figures point to one setting."""
+    """The one setting that the figures say would speed a run up, or None if they point to none."""
     jobs, pool = times.session_slots, times.check_slots
     if times.beyond_stack:
         reason = f"{times.beyond_stack} task(s) could have started on work that has not landed"

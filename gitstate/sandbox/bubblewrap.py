@@ -37,7 +37,10 @@ class Bubblewrap:
         )
 
     def program_of(self, child: subprocess.Popen[bytes]) -> int:
-        """bubblewrap passes on no signal. It starts an init process, whose first child is the program."""
+        """The id of the confined program itself.
+
+        bubblewrap passes on no signal. It starts an init process, whose first child is the program.
+        """
         from gitstate.sandbox.process_tree import eldest_child
 
         return eldest_child(eldest_child(child.pid))

@@ -21,7 +21,7 @@ class Docker:
 
     @property
     def sockets(self) -> list[Path]:
-        """All that exist."""
+        """The sockets of Docker and Podman that exist."""
         runtime = Path(self.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
         usual = (
             _SYSTEM_SOCKET,
@@ -45,7 +45,10 @@ class Docker:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that lead a confined client to the engine, which it would look for in XDG_RUNTIME_DIR."""
+        """The variables that lead a confined client to the engine.
+
+        Without them it would look in XDG_RUNTIME_DIR.
+        """
         if self._hosts or not self.sockets or self.sockets[0].is_relative_to(self._home):
             return self._hosts
         return {} if self.sockets[0] == _SYSTEM_SOCKET else {"DOCKER_HOST": f"unix://{self.sockets[0]}"}

@@ -88,7 +88,7 @@ UNCONFINED = Confinement(Unconfined(), Policy())
 
 
 def real_paths(paths: Iterable[str | Path]) -> tuple[Path, ...]:
-    """Those that exist, with their links resolved, once each."""
+    """Those of the paths that exist, with their links resolved, once each."""
     return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths if os.path.exists(path)))
 
 

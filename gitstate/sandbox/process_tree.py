@@ -33,7 +33,10 @@ class Family:
         self._earliest = us.create_time() - 1 if session else 0.0
 
     def end(self) -> int:
-        """SIGTERM, then SIGKILL for those that stay and those born meanwhile. Returns how many there were."""
+        """Ends these processes, and returns how many there were.
+
+        They get SIGTERM. Those that stay, and those born meanwhile, then get SIGKILL.
+        """
         for signum in signal.SIGTERM, *[signal.SIGKILL] * _ROUNDS:
             self._gather()
             if not (living := list(filter(_is_alive, self._members))):

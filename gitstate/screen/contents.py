@@ -42,7 +42,10 @@ def scan(pieces: Iterable[bytes], known: Mapping[bytes, str]) -> Contents:
 
 
 def pieces_of(repository: Repository, sizes: ObjectSizes, blob: str) -> Iterator[bytes]:
-    """For a file in LFS, they include what the pointer stands for, since a push uploads that."""
+    """A blob's content, in pieces.
+
+    For a file in LFS, they include what the pointer stands for, since a push uploads that.
+    """
     if sizes.of(blob) > _PIECE:
         with repository.git.start("cat-file", "blob", blob).process as process:
             assert process.stdout

@@ -41,7 +41,7 @@ class Screen:
         self._sizes.close()
 
     def of_commits(self, base: str, commit: str) -> Findings:
-        """In the files of `commit`, and in the files and messages of every commit since `base`."""
+        """The findings in the files of `commit`, and in the files and messages of all since `base`."""
         self.learn()
         return self._judged(base, commit, True)
 

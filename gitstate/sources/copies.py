@@ -47,7 +47,7 @@ class Copy:
         return blocks
 
     def problems(self) -> Iterator[tuple[str, Notice, bool]]:
-        """Each with its file, and whether it is only that the file has no entries."""
+        """The faults in this copy: each with its file, and whether it is only that it has no entries."""
         for path, data in self.files.items():
             if not path.isprintable():
                 yield path, Notice(f"{path!r} is skipped: its path is not printable text", fatal=True), False

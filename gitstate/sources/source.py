@@ -34,7 +34,7 @@ class TaskSource(Protocol):
         """Reads the source cheaply, and returns a version that changes whenever `listing` might."""
 
     def listing(self) -> Listing:
-        """As of the last look. It writes no ref and no object."""
+        """The source's entries as of the last look. It writes no ref and no object."""
 
     def earlier_texts(self, entry: Task) -> Sequence[str]:
         """For one of its entries that enters the log: the digests of older texts that other copies have."""

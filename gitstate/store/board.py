@@ -60,7 +60,7 @@ class Board:
         return next(iter(self._cards("WHERE key = ?", key)), None)
 
     def named(self, name: str) -> list[Card]:
-        """Those with this id or key, else those whose id starts so; open ones, then the latest, first."""
+        """The tasks with this id or key, else those whose id starts so: open ones, then the latest, first."""
         return self._cards(f"WHERE id = ?1 OR key = ?1 {ORDER}", name) or self._cards(
             f"WHERE id > ?1 AND id < ?1 || char(1114111) {ORDER} LIMIT 50", name
         )
@@ -90,7 +90,10 @@ class Board:
         return cards, self._db.value(f"SELECT count(*) FROM board {where}", *values)
 
     def ready(self) -> Iterator[Task]:
-        """Best first. Decoded in growing pages, because the first is nearly always taken."""
+        """The open tasks that nothing holds back.
+
+        Best first. Decoded in growing pages, because the first is nearly always taken.
+        """
         offset, size = 0, 8
         while cards := self._cards(f"WHERE open = 1 AND hold = '' {ORDER} LIMIT ? OFFSET ?", size, offset):
             yield from (card.task for card in cards)

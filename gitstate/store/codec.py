@@ -52,7 +52,7 @@ def fields_of(event: Event) -> dict[str, Any]:
 
 
 def encode(event: Event, redact: Callable[[str], str]) -> dict[str, Any]:
-    """Free text is redacted, then bounded, and so are numbers."""
+    """An event as the plain values to store. Free text is redacted, then bounded, and so are numbers."""
 
     def clean(value: Any, limit: int) -> Any:
         if isinstance(value, dict):
@@ -74,7 +74,7 @@ def encode(event: Event, redact: Callable[[str], str]) -> dict[str, Any]:
 
 
 def decode(fields: dict[str, Any]) -> Event | None:
-    """None for a kind, field or value that this version does not know."""
+    """The event that stored values stand for, or None if this version does not know its kind or a field."""
     try:
         event = msgspec.convert(fields, EVENT_TYPES[fields["kind"]])
     except (KeyError, msgspec.ValidationError):

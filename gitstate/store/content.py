@@ -8,7 +8,10 @@ from gitstate.store.store import Store
 
 
 def content_id(store: Store, tree: str, queue_paths: Iterable[str]) -> str:
-    """Two ids can be compared when they were made with the same queue paths; otherwise they just differ."""
+    """A digest of a tree, leaving out the queue files.
+
+    Two ids can be compared when they were made with the same queue paths; otherwise they just differ.
+    """
     skipped = set(queue_paths)
     folders = {""}
     for path in tuple(skipped):
@@ -25,5 +28,8 @@ def content_id(store: Store, tree: str, queue_paths: Iterable[str]) -> str:
 
 
 def change_id(before: str, after: str) -> str:
-    """Of both contents: the same result from another start is another diff, and needs another review."""
+    """A digest of a change's content before and after.
+
+    The same result from another start is another diff, and needs another review.
+    """
     return hashlib.sha256(f"{before} {after}".encode()).hexdigest()[:32]

@@ -69,7 +69,10 @@ class Index:
         return self._db.column("SELECT DISTINCT target FROM tasks WHERE open = 1")
 
     def record_trailers(self, place: str, trailers: Collection[tuple[str, str]], *, replacing: bool) -> None:
-        """`place` is a ref, and each trailer a task's id and the commit that names it."""
+        """Notes which commits name which tasks.
+
+        `place` is a ref, and each trailer a task's id and the commit that names it.
+        """
         if replacing:
             self._db.query("DELETE FROM trailers WHERE place = ?", place)
         self._db.many("INSERT OR IGNORE INTO trailers VALUES (?, ?, ?)", ((*row, place) for row in trailers))
@@ -144,13 +147,16 @@ class Index:
         return [task for task in tasks if task.landing], self._db.value("SELECT max(rowid) FROM tasks") or 0
 
     def latest_clock(self, commits: Collection[str], keys: Collection[str]) -> int:
-        """Of these commits and these tasks' events, which may lie in a log that cannot be a parent."""
+        """The highest logical clock of these commits and of these tasks' events.
+
+        The events may lie in a log that cannot be a parent.
+        """
         of_commits = (self._db.value("SELECT clock FROM commits WHERE id = ?", id) for id in commits)
         query = "SELECT clock FROM events WHERE key = ? AND status = 'applied' ORDER BY clock DESC LIMIT 1"
         return max(filter(None, (*of_commits, *(self._db.value(query, key) for key in keys))), default=0)
 
     def unreadable_tasks(self) -> int:
-        """Those that a newer version created."""
+        """How many tasks a newer version created, in a form that this one cannot read."""
         return int(self._db.value("SELECT count(*) FROM meta WHERE name > 'newer ' AND name < 'newer!'"))
 
     def has_regained(self, read: Callable[[str], StateCommit]) -> bool:

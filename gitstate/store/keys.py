@@ -17,7 +17,7 @@ _FINGERPRINT_LINE = re.compile(rb"^# trusted (SHA256:\S+)$", re.MULTILINE)
 
 
 def fingerprint(public: bytes) -> str:
-    """As `ssh-keygen -l` prints it."""
+    """A public key's fingerprint, as `ssh-keygen -l` prints it."""
     return "SHA256:" + base64.b64encode(hashlib.sha256(KEY_PREFIX + public).digest()).decode().rstrip("=")
 
 
@@ -28,7 +28,7 @@ def signer_line(public: bytes) -> bytes:
 
 
 def public_keys_in(allowed_signers: bytes | None) -> dict[str, bytes]:
-    """By fingerprint."""
+    """The keys that an allowed-signers file names, by fingerprint."""
     named = {
         print.decode(errors="replace"): b"" for print in _FINGERPRINT_LINE.findall(allowed_signers or b"")
     }

@@ -94,7 +94,7 @@ class Leases:
         )
 
     def excuse_silence(self) -> None:
-        """Nobody could send a heartbeat while the remote was down, so each holder gets time for one."""
+        """Gives each holder time for one more heartbeat, since the remote was down and took none."""
         self._excused_at = time.monotonic()
 
     def is_beating(self, ref: str) -> bool:
@@ -103,7 +103,7 @@ class Leases:
         return any(seen.is_beat and time.monotonic() - seen.since < interval for seen, interval in watched)
 
     def is_own_leftover(self, lease: Lease) -> bool:
-        """Taken from this very clone, by a process that has ended or has let go of it."""
+        """Whether it was taken in this very clone, by a process that has ended or has let go of it."""
         if lease.writer != self._store.place:
             return False
         return not self.is_local(lease) or not any(
@@ -113,7 +113,7 @@ class Leases:
         )
 
     def last_heartbeat(self, lease: Lease) -> int:
-        """By its holder's clock, so only for display."""
+        """When its holder last showed life. That is by the holder's clock, so it is only for display."""
         pulses = (
             self.read(self._store.refs.get(name, ""))
             for name in refs.fetched_copies(self._store.refs, refs.OWN + lease.pulse)
@@ -129,7 +129,10 @@ class Leases:
         return [lease for _, lease in self.live(refs.SLOT_LOCKS + self._store.place)]
 
     def acquire(self, ref: str, holder: str, slot: int = 0) -> bool:
-        """Within this clone. Where the queue is shared, the remote has to agree as well."""
+        """Takes a lease, and says whether that worked.
+
+        Within this clone. Where the queue is shared, the remote has to agree as well.
+        """
         with self._store.locked():
             old = self._store.repository.resolve(ref)
             if (lease := self.read(old)) and self.is_local(lease):
@@ -169,7 +172,7 @@ class Leases:
                 self.held.pop(name, None)
 
     def removals(self, *names: str) -> list[RefUpdate]:
-        """Releases, to go in another transaction."""
+        """The ref updates that release these leases, to go in another transaction."""
         ours = {name: self.held[name] for name in names if name in self.held}
         return [
             RefUpdate(name, id, "") for name, id in ours.items() if self._store.repository.resolve(name) == id

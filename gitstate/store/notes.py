@@ -11,7 +11,10 @@ from gitstate.store.store import Store
 
 
 def write_notes(store: Store, notes: Mapping[str, str], joined: str = "") -> RefUpdate:
-    """Dulwich's and git's own writers lose notes under contention; the caller's transaction cannot."""
+    """Builds a notes commit, and returns the ref update for the caller's transaction.
+
+    Dulwich's and git's own writers lose notes under contention, which a transaction cannot.
+    """
     objects = store.objects
     old = store.repository.resolve(refs.NOTES)
     root = objects.tree(f"{refs.NOTES}^{{tree}}")

@@ -71,7 +71,7 @@ class Objects:
         return id
 
     def tree(self, name: str) -> Tree:
-        """Through git, because a partial clone may not hold it yet."""
+        """Reads a tree. It asks git, because a partial clone may not hold it yet."""
         found = self._repository.objects.read(name)
         tree = ShaFile.from_raw_string(Tree.type_num, found.data if found else b"", object_format=self.format)
         assert isinstance(tree, Tree)
@@ -109,7 +109,7 @@ class Objects:
         return id
 
     def read(self, id: str, *, is_vouched: bool = False) -> StateCommit:
-        """Never raises: a damaged commit must spoil nothing else."""
+        """Reads and checks a state commit. Never raises: a damaged commit must spoil nothing else."""
         if (written := self._just_written)[0] == id:
             self._just_written = "", StateCommit()
             return written[1]

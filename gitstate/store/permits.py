@@ -35,7 +35,10 @@ class Permits:
         self._folder = folder / "permits"
 
     def issue(self, permit: Permit) -> BinaryIO:
-        """It is held for as long as this file is open, here or in a git process that was given it."""
+        """Writes a permit, and returns its open file.
+
+        The permit is held for as long as that file is open, here or in a git process that was given it.
+        """
         self._folder.mkdir(exist_ok=True)
         file = open(self._folder / permit.top, "w+b", buffering=0)  # noqa: SIM115
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -63,7 +63,7 @@ def fetched_copies(refs: Mapping[str, str], ref: str) -> list[str]:
 
 
 def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
-    """One transaction, with expected old values. Clears the lock file of a writer that was killed."""
+    """Moves refs in one transaction, with expected old values. It clears the lock file of a killed writer."""
     give_up = time.monotonic() + _PATIENCE
     first_seen: dict[Path, float] = {}
     while True:
@@ -91,7 +91,7 @@ def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
 
 
 def clear_stale_locks(repository: Repository, prefix: str) -> None:
-    """For refs that git itself moves, as in a fetch."""
+    """Removes old lock files under a prefix of refs that git itself moves, as in a fetch."""
     time.sleep(0.1)
     # Unlike rglob, os.walk passes over a folder that git removes meanwhile.
     for folder, _, names in os.walk(repository.common_dir / prefix):

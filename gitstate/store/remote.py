@@ -106,7 +106,7 @@ class Remote:
         return self._store.refs.get(self.copy_of(ref), "")
 
     def all_seen(self, prefix: str) -> dict[str, str]:
-        """By our own names for them."""
+        """What the remote last had under a prefix, by our own names for those refs."""
         start, listed = self.copy_of(prefix), list(self._store.refs.items())
         return {
             refs.OWN + name.removeprefix(self.fetched): id for name, id in listed if name.startswith(start)
@@ -152,7 +152,7 @@ class Remote:
         self._store.spent.add(id for ref, id in before.items() if id != now.get(ref) and "/log/" not in ref)
 
     def try_push(self, push: Push) -> None:
-        """A dry run, for the verdict of the user's pre-push hook."""
+        """Makes a dry run of a push, to get the verdict of the user's pre-push hook."""
         try:
             self._git.run(
                 *_PUSH, "--dry-run", self.name, f"{push.new}:{push.name}", timeout=self._code_timeout
@@ -168,7 +168,7 @@ class Remote:
         holding: BinaryIO | None = None,
         give_up: Callable[[], bool] | None = None,
     ) -> None:
-        """All of them or none; a later push of a ref wins.
+        """Pushes all of the refs or none. If one is listed twice, the later wins.
 
         Only code goes through the user's pre-push hook, which may take its time. Git keeps the file
         that it is `holding` open, even if we die. A push that can be done without has the usual time

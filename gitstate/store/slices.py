@@ -23,7 +23,7 @@ class SliceRecord(NamedTuple):
 
 
 def read_slices(store: Store, task: Task) -> list[SliceRecord]:
-    """Those that are settled, then the pending ones in the order of work."""
+    """A task's slices: those that are settled, then the pending ones in the order of work."""
     records: dict[str, SliceRecord] = {}
     for event in store.index.applied(task.key, *_KINDS):
         match event:

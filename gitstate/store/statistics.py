@@ -52,7 +52,7 @@ def histories(database: Database, kinds: Collection[str]) -> list[History]:
 
 
 def landed_tasks(database: Database, limit: int = -1) -> list[Task]:
-    """Latest first."""
+    """The tasks that have landed, latest first."""
     order = "rank, (SELECT max(clock) FROM events WHERE events.key = board.key) DESC"
     rows = database.column(f"SELECT data FROM {_IN_ORDER} WHERE {_LANDED} ORDER BY {order} LIMIT ?", limit)
     return [decode_task(data) for data in rows]
@@ -69,12 +69,12 @@ def landed_since(database: Database, moment: int) -> Recent:
 
 
 def closed_count(database: Database) -> int:
-    """Of the completed tasks that needed no change."""
+    """How many completed tasks needed no change."""
     return int(database.value("SELECT count(*) FROM closed"))
 
 
 def with_id_prefix(database: Database, prefix: str, limit: int) -> list[Task]:
-    """Open ones first, in the order of work."""
+    """The tasks whose id starts so. Open ones come first, in the order of work."""
     query = (
         "SELECT data FROM board WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY open DESC, rank LIMIT ?2"
     )

@@ -43,13 +43,13 @@ class Difference(NamedTuple):
 
 
 def entries(store: Store, tree: str) -> dict[str, Entry]:
-    """By name. `tree` is anything that git takes for one, or empty."""
+    """A tree's entries by name. `tree` is anything that git takes for one, or empty."""
     items = store.objects.tree(tree).iteritems(name_order=True) if tree else ()
     return {os.fsdecode(name): Entry(mode, id.decode()) for name, mode, id in items}
 
 
 def differences(store: Store, old: str, new: str) -> list[Difference]:
-    """Between two commits or trees. With no `old`, everything is new."""
+    """The files and folders that differ between two commits or trees. With no `old`, everything is new."""
     found, folders = [], [("", old and f"{old}^{{tree}}", f"{new}^{{tree}}")]
     while folders:
         prefix, *trees = folders.pop()

@@ -26,7 +26,7 @@ _VERSION_OR_COMMIT = re.compile(rb"\d\.\d|\b[0-9a-f]{40}\b")
 
 
 def relock_command(path: str, content: bytes) -> str:
-    """To be run in the file's folder. Empty if it is no lock file."""
+    """The command that makes a lock file again, in its folder. Empty if it is no lock file."""
     name = posixpath.basename(path)
     return _YARN_BERRY if name == "yarn.lock" and b"__metadata:" in content else _COMMANDS.get(name, "")
 

@@ -26,7 +26,7 @@ class Traits(NamedTuple):
 
 
 def traits(project: Project) -> Traits | None:
-    """None for a project that is not Python."""
+    """What a Python project's setup depends on, or None for a project that is not Python."""
     tests = python_tests.command(project)
     if not (tests or has_any(project, *requirements.MANIFESTS) or requirements.requirements_files(project)):
         return None

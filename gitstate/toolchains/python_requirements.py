@@ -19,7 +19,10 @@ _LOCAL_PROJECT = re.compile(r"^\s*(?:-e|--editable)?[ =]*(\./[\w./-]+)", re.MULT
 
 
 def for_development(names: Iterable[str]) -> list[str]:
-    """Other extras and groups can be huge, or exclude each other."""
+    """The extras or groups that are meant for development.
+
+    Other extras and groups can be huge, or exclude each other.
+    """
     return [name for name in names if re.fullmatch(_DEVELOPMENT, name)]
 
 
@@ -83,7 +86,7 @@ def dependencies(pyproject: Table) -> list[str]:
 
 
 def group_dependencies(pyproject: Table) -> list[str]:
-    """Spelled out, because pip reads dependency groups only from version 25.1."""
+    """The packages in the development groups, since pip reads such groups only from version 25.1."""
     groups = table(pyproject, "dependency-groups")
     names = for_development(groups)
     for name in names:

@@ -41,7 +41,7 @@ class SettingsFile(NamedTuple):
 
 
 def user_settings(environ: Mapping[str, str]) -> list[SettingsFile]:
-    """Those that exist."""
+    """The user's settings files for package managers, as far as they exist."""
     user = UserFolders(environ)
     npmrc = user.named("npm_config_userconfig", user.named("NPM_CONFIG_USERCONFIG", ".npmrc"))
     pip = user.named("PIP_CONFIG_FILE", user.config / "pip/pip.conf")
@@ -67,7 +67,10 @@ def token_files(environ: Mapping[str, str]) -> list[Path]:
 
 
 def without_tokens(settings: str) -> str:
-    """A token that is given as a variable stays, since the text does not hold it."""
+    """The settings with their tokens taken out.
+
+    A token that is given as a variable stays, since the text does not hold it.
+    """
     return _TOKEN.sub(r'\1""', _LOGIN_IN_ADDRESS.sub(r"\1", settings))
 
 
@@ -84,7 +87,7 @@ def project_settings(project: Project) -> str:
 
 
 def named_variables(settings: str) -> set[str]:
-    """Those that settings refer to, as in `${NPM_TOKEN}`."""
+    """The variables that registry settings refer to, as in `${NPM_TOKEN}`."""
     return set(re.findall(r"\$\{?([A-Za-z_]\w*)", "\n".join(_REGISTRY_LINE.findall(settings))))
 
 

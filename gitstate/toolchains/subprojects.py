@@ -39,7 +39,7 @@ class Subproject:
 
 
 def subprojects(project: Project) -> list[Subproject]:
-    """None where the top has a manifest, which then speaks for the whole."""
+    """The projects in subfolders. There are none if the top has a manifest, which speaks for the whole."""
     if has_any(project, *MANIFESTS):
         return []
     folders = [name for name in project.names() if not _INCIDENTAL.fullmatch(name)]

@@ -27,7 +27,10 @@ _MOST_PARTS = 50
 
 
 def names_container_library(manifest: str) -> bool:
-    """Neither a comment counts, nor what Go lists for the sake of another module."""
+    """Whether a manifest names a library that starts containers.
+
+    Neither a comment counts, nor what Go lists for the sake of another module.
+    """
     lines = (line for line in manifest.lower().splitlines() if not re.search(r"^\s*(#|//)|// indirect", line))
     return any(library in line for line in lines for library in CONTAINER_LIBRARIES)
 
@@ -50,7 +53,10 @@ def script_reads(script: str, variable: str) -> bool:
 
 
 def source_reads(path: str, source: str, variable: str) -> bool:
-    """A test that gives the variable a value of its own has no use for the user's."""
+    """Whether a test file reads the variable.
+
+    A test that gives the variable a value of its own has no use for the user's.
+    """
     if path.endswith((".sh", ".bats")):
         return script_reads(source, variable)
     if path.endswith(".rs") and "tests/" not in path:

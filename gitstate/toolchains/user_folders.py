@@ -35,7 +35,7 @@ class UserFolders:
 
     @property
     def native_config(self) -> Path:
-        """For tools that follow Apple's layout on macOS."""
+        """The folder for configuration, for tools that follow Apple's layout on macOS."""
         return self.home / "Library/Application Support" if sys.platform == "darwin" else self.config
 
     @property

@@ -2,5 +2,8 @@
 
 
 def outage_pause(down_for: float, longest: float, shortest: float = 0.5) -> float:
-    """Half as long as the outage has lasted, so that a short one costs little and a long one few tries."""
+    """Seconds to wait before the next try.
+
+    Half as long as the outage has lasted, so that a short one costs little and a long one few tries.
+    """
     return min(max(down_for / 2, shortest), longest)

@@ -52,7 +52,10 @@ class _Turn:
                     self.effects.append(m.Report("cooling_down", waits=self.schedule.cool))
 
     def hand_out(self) -> None:
-        """Finished work comes before fresh work, so that little is left half done."""
+        """Gives the free slots something to do.
+
+        Finished work comes before fresh work, so that little is left half done.
+        """
         for key, _ in self._waiting() if self.state.is_stopping else ():
             self._put_down(key)
         self._start_train()

@@ -45,7 +45,10 @@ def carry_additions(
 def without_task(
     path: str, data: bytes | None, task: Task, others: Callable[[], Sequence[Task]] = list
 ) -> bytes | None:
-    """`others` are the open tasks whose blocks could be mistaken for an edit of this one's."""
+    """The file with the task's entry removed or ticked.
+
+    `others` are the open tasks whose blocks could be mistaken for an edit of this one's.
+    """
     entry = _own_entry(path, data, task, others) if data else None
     return finish(data, entry) if data and entry else data
 

@@ -20,7 +20,7 @@ _FRONT_MATTER = re.compile(r"---\n(?:[\w-]+:.*\n(?:[ \t]++(?!.*\[ \])\S.*\n)*)+-
 
 @lru_cache(maxsize=16)
 def parse(data: bytes) -> QueueFile:
-    """Never raises: whatever cannot be read becomes a problem."""
+    """Parses a queue file. Never raises: whatever cannot be read becomes a problem."""
     if len(data) > MAX_MIB * 2**20:
         return _unreadable(1, f"the file is larger than {MAX_MIB} MiB; split it or remove finished items")
     try:
