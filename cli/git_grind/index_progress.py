@@ -13,7 +13,7 @@ def _bar() -> tuple[Progress, TaskID]:
 
 
 def show(done: int, total: int) -> None:
-    """A total of zero ends it."""
+    """Shows the bar at this progress. A total of zero ends it."""
     bar, task = _bar()
     if total:
         bar.start()

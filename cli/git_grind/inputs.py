@@ -6,7 +6,7 @@ from gitstate.errors import GrindError
 
 
 def read_given(path: str) -> bytes:
-    """A file that the user names; `-` is standard input."""
+    """Reads a file that the user names; `-` is standard input."""
     from gitstate.actions.given_files import read_bounded
 
     try:

@@ -25,7 +25,7 @@ def as_markdown(document: Document) -> str:
 
 
 def digest(document: Document) -> str:
-    """Every table loses its last rows, until the whole fits."""
+    """The insights as Markdown of bounded size. Every table loses its last rows, until the whole fits."""
     sections = _sections(document)
     for rows in range(5, -1, -1):
         text = tables.as_markdown(

@@ -30,7 +30,7 @@ Report only what has happened, and never make a person's decision yourself."""
 
 
 def serve(*, relay_human: bool) -> None:
-    """Returns when the client closes stdin."""
+    """Serves the tools over stdio, until the client closes stdin."""
     server = _server(relay_human)
     gc.freeze()  # Or each full collection would walk everything that the SDK has imported.
     gc.enable()

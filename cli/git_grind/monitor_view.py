@@ -14,7 +14,7 @@ _SLOT_COLUMNS = ("~SLOT", "~TASK", "PHASE", ">SLICES", ">AGE", "PULSE", ">SPEND"
 
 
 def as_text(document: Document, height: int = 0) -> str:
-    """Given a height, the queue gives up rows to fit."""
+    """The page for a terminal. Given a height, the queue gives up rows to fit."""
     sections = _sections(document)
     excess = sum(2 + len(x.rows) + bool(x.rows) for x in sections) - 1 - height if height else 0
     for number, section in enumerate(sections):

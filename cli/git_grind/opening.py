@@ -33,7 +33,7 @@ def in_workspace(routine: Callable[[Workspace], T], flags: Mapping[str, str] | N
 
 
 def on_board(routine: Callable[[Workspace], T], flags: Mapping[str, str] | None = None) -> T:
-    """In a workspace whose tasks are up to date."""
+    """Calls the routine with a workspace whose tasks are up to date."""
 
     def refreshed(workspace: Workspace) -> T:
         refresh(workspace)

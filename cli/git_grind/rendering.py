@@ -65,7 +65,7 @@ def task(document: Document) -> str:
 
 
 def slice_list(slices: list[Document]) -> str:
-    """In full, since a person approves them, and their commands will be run."""
+    """The slices in full, since a person approves them, and their commands will be run."""
     lines = []
     for part in slices:
         checks, approval = part["verification"], part["approval"]

@@ -21,7 +21,10 @@ Document = dict[str, Any]
 def envelope(
     workspace: Workspace, card: Card, *, with_history: bool = True, gone: bool | None = None
 ) -> Document:
-    """A caller with many tasks says whether the landing is `gone`, having asked once for all of them."""
+    """The document that describes a task, and what to do next with it.
+
+    A caller with many tasks says whether the landing is `gone`, having asked once for all of them.
+    """
     task, target = card.task, workspace.target_of(card.task)
     definition, source = task.definition, task.definition.source
     gone = is_gone(workspace, task) if gone is None else gone
@@ -102,7 +105,7 @@ def timestamp(seconds: object) -> str | None:
 
 
 def is_landed_here(workspace: Workspace, task: Task) -> bool:
-    """False for a commit that another machine landed, until that is pushed and fetched."""
+    """Whether this clone has the landed commit. Another machine's comes only once pushed and fetched."""
     landing = task.landing
     return not (landing and workspace.settings.remote and not workspace.repository.resolve(landing.commit))
 

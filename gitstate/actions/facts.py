@@ -12,7 +12,9 @@ from gitstate.store import refs
 def gather(
     workspace: Workspace, task: Task, policy: Policy = ANYONE, *, place: str = "", stack: int = 0
 ) -> Facts:
-    """`place` is the ref that work starts from, and `stack` how deep it may stand on unlanded work.
+    """Collects what `decide` needs to know about a task.
+
+    `place` is the ref that work starts from, and `stack` how deep it may stand on unlanded work.
 
     Git is asked nothing about a task that has to wait anyway.
     """

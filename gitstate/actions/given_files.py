@@ -43,5 +43,5 @@ def _why_unreadable(text: str) -> str:
 
 
 def read_bounded(file: IO[bytes]) -> bytes:
-    """Enough to tell that it is over the limit."""
+    """Reads a file up to the limit, and one byte more to tell whether it is over."""
     return file.read(MAX_BYTES + 1)

@@ -21,7 +21,7 @@ class _Memo(msgspec.Struct):
 
 
 def gone(workspace: Workspace, branch: str = "") -> dict[str, Task]:
-    """By key, oldest first: landings that the branch once had, here or on the remote, and now has in neither.
+    """The landings that the branch once had, here or on the remote, and now lacks. By key, oldest first.
 
     While the branch only moves forward, only new landings are looked for.
     """

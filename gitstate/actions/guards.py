@@ -11,7 +11,7 @@ from gitstate.store import refs
 
 
 def idle_task(workspace: Workspace, name: str) -> Task:
-    """A task that no runner is working on."""
+    """Finds a task, and refuses if a runner is working on it."""
     task = find(workspace, name).task
     if lease := workspace.lease_on(task.key):
         raise GrindError(f"{task.id} is being worked by {lease.holder}; wait for it, or stop that run")
@@ -59,13 +59,19 @@ def require_person(workspace: Workspace, what: str) -> None:
 
 
 def may_queue_work(workspace: Workspace) -> bool:
-    """A session may not, unless it is a sweep or the settings let it."""
+    """Whether the caller may add tasks that runners will take.
+
+    A session may not, unless it is a sweep or the settings let it.
+    """
     is_sweep = workspace.repository.environ.get("GRIND_ROLE") == "sweep"
     return is_sweep or not is_in_session(workspace) or workspace.settings.follow_ups == "run"
 
 
 def is_in_session(workspace: Workspace) -> bool:
-    """A session can unset its variables, but its processes still descend from a runner."""
+    """Whether this command was started from an agent's session.
+
+    A session can unset its variables, but its processes still descend from a runner.
+    """
     in_session = "GRIND_TASK" in workspace.repository.environ
     if not in_session and any(ref.startswith(refs.SLOT_LOCKS) for ref in workspace.store.refs):
         import psutil

@@ -47,7 +47,10 @@ def queue_stop(workspace: Workspace, names: Sequence[str]) -> list[Document]:
 
 
 def queue_status(workspace: Workspace, *, everything: bool) -> Document:
-    """Finished tasks show for an hour, unless `everything`."""
+    """The tasks in the groups that `queue status` shows.
+
+    Finished tasks show for an hour, unless `everything`.
+    """
     running = {key for key, _ in workspace.leases.live(refs.TASK_LOCKS)}
     groups: Document = {name: [] for name in GROUPS}
     since = 0 if everything else time.time() - _RECENT

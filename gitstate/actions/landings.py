@@ -38,7 +38,10 @@ def is_in(workspace: Workspace, landed: Task, place: str) -> bool:
 
 
 def is_rewritten_in(workspace: Workspace, landed: Task, place: str) -> bool:
-    """After a rebase, by its trailer; after a squash or a new message, by its patch."""
+    """Whether a landed change is on the ref as another commit.
+
+    After a rebase it is known by its trailer, and after a squash or a new message by its patch.
+    """
     from gitstate.actions.completion import landing_below
 
     assert landed.landing
@@ -52,7 +55,10 @@ def is_rewritten_in(workspace: Workspace, landed: Task, place: str) -> bool:
 
 
 def reverted(workspace: Workspace, place: str = "") -> list[tuple[Task, str]]:
-    """Each with the commit that undid it, latest first. Git is asked only about commits not seen before."""
+    """The landed tasks that have been reverted.
+
+    Each with the commit that undid it, latest first. Git is asked only about commits not seen before.
+    """
     place = place or f"refs/heads/{workspace.target}"
     store, name = workspace.store, f"reverts {place}"
     stored = store.database.get(name)

@@ -35,7 +35,10 @@ class TaskLesson(NamedTuple):
 
 
 def relevant_lessons(workspace: Workspace, commit: str, subject: str, files: Collection[str]) -> str:
-    """A list of those that hold at the commit. Lessons about the files, then about the words, come first."""
+    """The lessons that are still true at the commit, as a list for a prompt.
+
+    Lessons about the files come first, then those that share the subject's words.
+    """
     learned = list(_task_lessons(workspace, _TASKS_CONSIDERED))
     if not learned:
         return ""
@@ -66,7 +69,10 @@ def list_lessons(workspace: Workspace, *, with_lapsed: bool) -> Document:
 
 
 def forget_lesson(workspace: Workspace, name: str) -> Document:
-    """`name` is a lesson's id, or the start of one. Several tasks may have left the same lesson."""
+    """Logs that a lesson is no longer to be told.
+
+    `name` is a lesson's id, or the start of one. Several tasks may have left the same lesson.
+    """
     found = [item for item in _task_lessons(workspace) if name and item.lesson.id.startswith(name)]
     ids = sorted({item.lesson.id for item in found})
     if not ids:

@@ -6,7 +6,10 @@ from gitstate.store.board import Card
 
 
 def find(workspace: Workspace, name: str) -> Card:
-    """By id or unique prefix. Of several tasks that have had one id, the open one or else the latest."""
+    """The task that a name means.
+
+    By id or unique prefix. Of several tasks that have had one id, the open one or else the latest.
+    """
     if not name:
         raise UsageError("the task's id is empty")
     cards = workspace.store.board.named(name.encode(errors="replace").decode())

@@ -65,7 +65,10 @@ def session_names() -> list[str]:
 
 
 def full_name(name: str) -> str:
-    """A chat's prompt may go without its prefix, where no session's prompt has that name."""
+    """The prompt that a name means.
+
+    A chat's prompt may go without its prefix, where no session's prompt has that name.
+    """
     if not _NAME.fullmatch(name):
         raise UsageError(f"a prompt's name is lower-case letters, digits and hyphens, not {name!r}")
     return CHAT_PREFIX + name if CHAT_PREFIX + name in chat_names() and name not in session_names() else name

@@ -49,7 +49,7 @@ def registered() -> list[RegisteredRepo]:
 
 
 def find_registered(name: str) -> RegisteredRepo:
-    """By id, name or path, else by a unique start of its id."""
+    """The registered repository with this id, name or path, else the one whose id starts so."""
     repos, as_path = registered(), Path(name).resolve()
     matches = (
         [repo for repo in repos if name in (repo.id, repo.path.name)]

@@ -12,6 +12,9 @@ def specification_gates(settings: Settings) -> Gates:
 
 
 def without_a_plan(workspace: Workspace, task: Task) -> list[Event]:
-    """`--ready` skips the planning and not the gate: the description is then what a person approves."""
+    """The events that take a task with no plan to its gates for specifications.
+
+    `--ready` skips the planning and not the gate: the description is then what a person approves.
+    """
     gates = specification_gates(workspace.settings_for(task))
     return [Specified("", gates, task=task.key)] if gates else []

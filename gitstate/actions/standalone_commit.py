@@ -52,7 +52,10 @@ def commit_context(workspace: Workspace, *, conventional: bool) -> Document:
 
 
 def proposed_message(workspace: Workspace, data: bytes, *, conventional: bool) -> str:
-    """A proposal that gives a type has chosen the conventional style, unless the setting says `plain`."""
+    """The commit message that a JSON proposal describes.
+
+    A proposal that gives a type has chosen the conventional style, unless the setting says `plain`.
+    """
     value = json_of(data, "the proposal")
     try:
         given = msgspec.convert(value.get("commit", value) if isinstance(value, dict) else value, Proposal)
@@ -95,7 +98,10 @@ def commit_changes(
     trailers: dict[str, str],
     proposal_file: Path | None,
 ) -> Document:
-    """With `git commit`, so that hooks, identity and signing apply. No change makes no commit."""
+    """Commits the working copy's changes.
+
+    With `git commit`, so that hooks, identity and signing apply. No change makes no commit.
+    """
     status = worktree.status()
     _require_committable(status)
     paths, left_out = stageable(worktree, status, _inside(worktree, proposal_file))

@@ -76,7 +76,7 @@ def record(
 
 
 def current_task(workspace: Workspace, key: str) -> Task:
-    """With its source's edits, as of the last reading."""
+    """The task with its source's edits applied, as of the last reading."""
     card = workspace.store.board.card(key)
     task = card.task if card else workspace.store.index.task(key)
     if task is None:
@@ -85,7 +85,7 @@ def current_task(workspace: Workspace, key: str) -> Task:
 
 
 def log_new(workspace: Workspace, events: Sequence[e.Event]) -> dict[str, Task]:
-    """For events with no premise: a new task, a session's cost, an order to runs, or none, to join logs."""
+    """Logs events with no premise: a new task, a session's cost, an order to runs, or none, to join logs."""
     return append(workspace.store, events)
 
 

@@ -34,7 +34,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def transcripts(workspace: Workspace, key: str) -> list[Transcript]:
-    """Oldest first."""
+    """A task's transcripts on this machine, oldest first."""
     return list(_parse(logs_folder(workspace) / key))
 
 

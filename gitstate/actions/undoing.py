@@ -30,7 +30,7 @@ def require_landed(task: Task) -> None:
 
 
 def landed_span(workspace: Workspace, task: Task, place: str) -> Span:
-    """`place` is the target's ref."""
+    """The commits that a task landed as. `place` is the target's ref."""
     repository, landing, change = workspace.repository, task.landing, task.change
     assert landing
     again = f"To have it done again: {command_line(task, 'reopen')}"
@@ -56,7 +56,10 @@ def reverted_by(workspace: Workspace, task: Task, place: str) -> str:
 
 
 def landed_dependants(workspace: Workspace, task: Task, place: str) -> list[Task]:
-    """Those that are still on the target and were blocked by it, directly or through others. Latest first."""
+    """The landed tasks that depend on this one.
+
+    Those that are still on the target and were blocked by it, directly or through others. Latest first.
+    """
     landed = [other for other in landed_tasks(workspace.store.database) if other.definition.blocked_by]
     ids = {task.id}
     while more := {x.id for x in landed if x.id not in ids and not ids.isdisjoint(x.definition.blocked_by)}:

@@ -155,7 +155,7 @@ def _require_unchanged(task: Task, change: str, request: Approval) -> None:
 
 
 def order_rework(workspace: Workspace, task: Task, *, restart: bool) -> Task:
-    """A person's word to fix what a gate found. `restart` grants a stopped review a fresh set of rounds."""
+    """Orders a fix for what a gate found. `restart` grants a stopped review a fresh set of rounds."""
     if task.block and task.block.loop in ("agent_review", "human_review"):
         if not restart:
             raise GrindError(

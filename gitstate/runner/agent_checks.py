@@ -39,7 +39,10 @@ def unfit_agents(run: Run) -> list[str]:
 
 
 def check_model(run: Run) -> str:
-    """A CLI's `--help` accepts any model and any login, so only a real request tells."""
+    """Sends each agent one small request, and says how that went.
+
+    A CLI's `--help` accepts any model and any login, so only a real request tells.
+    """
     answers = []
     for agent in run.roster.in_use(run.steering.model()):
         if not isinstance(agent.backend, Cli):
@@ -52,7 +55,10 @@ def check_model(run: Run) -> str:
 
 
 def report_changed_settings(run: Run, agent: Agent) -> None:
-    """Not every sandbox can protect them, and the user's own chats change them too, so the run goes on."""
+    """Warns if the agent's own settings have changed during the run.
+
+    Not every sandbox can protect them, and the user's own chats change them too, so the run goes on.
+    """
     if changed := run.roster.logins.changed_settings(*agent):
         names, cli = ", ".join(map(str, changed)), agent.backend.name
         run.tell("note", f"{names} changed during this run; unless that was you, look before you use {cli}")

@@ -26,7 +26,9 @@ _FOR_AGENTS_ONLY = ("CI", "PIPENV_YES")
 
 
 def install_dependencies(run: Run, task: Task) -> None:
-    """Setup is confined as in a run, since it is code that an agent may have edited.
+    """Runs setup in the worktree that a person has opened for a task.
+
+    Setup is confined as in a run, since it is code that an agent may have edited.
 
     What it makes or changes is kept out of the task's work. Raises `SetupFailed`.
     """
@@ -67,7 +69,10 @@ def environment(workspace: Workspace, task: Task) -> Iterator[dict[str, str]]:
 
 
 def is_own_worktree(workspace: Workspace, task: Task) -> bool:
-    """False where the task's branch is checked out in a working copy of the user's, which we leave be."""
+    """Whether we made the task's worktree.
+
+    False where the task's branch is checked out in a working copy of the user's, which we leave be.
+    """
     return Path(task.worktree).resolve().is_relative_to(worktrees_folder(workspace).resolve())
 
 
@@ -90,7 +95,10 @@ class _PersonsWorktree(Slot):
 
     @cached_property
     def worktree(self) -> Worktree:
-        """Its git directory is found before setup runs, which could point `.git` at one of its own."""
+        """The person's worktree.
+
+        Its git directory is found before setup runs, which could point `.git` at one of its own.
+        """
         repository = self.run.repository
         git = repository.git_in(self.path)
         location = {"GIT_DIR": str(Worktree(git).git_dir), "GIT_WORK_TREE": str(self.path)}

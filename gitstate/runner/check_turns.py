@@ -62,7 +62,7 @@ class CheckTurns:
 
     @contextmanager
     def without_sessions(self) -> Iterator[None]:
-        """Those under way finish first, and no other starts."""
+        """A time in which no session runs. Those under way finish first, and no other starts."""
         with self._changed:
             self._wanting_quiet += 1
             self._changed.wait_for(lambda: not self._sessions)

@@ -79,7 +79,10 @@ class RunConfig:
         )
 
     def gates_for(self, task: Task) -> Gates:
-        """A merge by hand adds verification alone, and keeps the reviews that the task has."""
+        """The gates that this run puts on a task.
+
+        A merge by hand adds verification alone, and keeps the reviews that the task has.
+        """
         if not self.is_merge:
             is_specified = task.slices.plans or not (task.definition.source or task.is_sweep)
             has_begun = task.change or task.slices.completed

@@ -15,7 +15,10 @@ from gitstate.settings import TRACKED_FILE
 
 
 def read_config(workspace: Workspace, recorded_check: str = "") -> RunConfig:
-    """`recorded_check` comes before a detected verify command, and after one that is set."""
+    """Settles a run's configuration.
+
+    `recorded_check` comes before a detected verify command, and after one that is set.
+    """
     settings, repository = workspace.settings, workspace.repository
     settings.freeze()
     tip = _starting_point(workspace)

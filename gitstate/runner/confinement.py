@@ -41,7 +41,7 @@ class RunSandbox:
 
     @cached_property
     def mechanism(self) -> Mechanism:
-        """Raises `GrindError` if none works here."""
+        """The mechanism that enforces the sandbox. Raises `GrindError` if none works here."""
         path = self._environ.get("PATH", os.defpath)
         return mechanisms.choose(self._settings.sandbox, path, self._workspace.folder)
 
@@ -63,7 +63,7 @@ class RunSandbox:
         return "".join(texts)
 
     def describe(self) -> str:
-        """For the banner."""
+        """The sandbox in a few words, for the banner."""
         if not self.is_on:
             return "off, so agents and checks run with all your rights"
         try:
@@ -109,7 +109,10 @@ class RunSandbox:
         return [name for name in self._guarded if name not in allowed and not (kept and kept.fullmatch(name))]
 
     def environment(self, environ: Mapping[str, str], access: Access, temp: Path) -> dict[str, str]:
-        """`temp` is a folder of the slot's, for a mechanism that has no /tmp to offer."""
+        """The variables that a confined process gets.
+
+        `temp` is a folder of the slot's, for a mechanism that has no /tmp to offer.
+        """
         if not self.is_on:
             return dict(environ)
         withheld = self.withheld(is_setup=access.is_setup, kept=access.variables)

@@ -34,7 +34,10 @@ class Conventions:
 
     @cached_property
     def style(self) -> messages.Style:
-        """Our own commits are left out, or we would learn the style from ourselves."""
+        """The style of the target's latest commit messages.
+
+        Our own commits are left out, or we would learn the style from ourselves.
+        """
         subjects = self._repository.git.run(
             *("rev-list", f"--max-count={_SUBJECTS_READ}", "--no-merges", "--no-commit-header"),
             *("--invert-grep", "--grep=^Grind-[A-Za-z]*: ", "--format=%s", self._config.start, "--"),

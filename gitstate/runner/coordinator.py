@@ -32,7 +32,7 @@ _SPARE_WORKERS = 4
 
 
 def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lambda: None) -> None:
-    """Returns when the run has ended and every task is put down."""
+    """Works the queue, until the run has ended and every task is released."""
     config, settings = run.config, run.settings
     if not run.repository.tip(config.target):
         run.repository.ref_writer.commit([RefUpdate(f"refs/heads/{config.target}", "", config.start)])

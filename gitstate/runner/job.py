@@ -76,7 +76,7 @@ class Job:
 
     @property
     def definition(self) -> Definition:
-        """As its author wrote it; the log's copy is redacted and bounded."""
+        """The task's definition as its author wrote it. The log's copy is redacted and bounded."""
         entry, logged = self.run.store.board.entry(self.task.key), self.task.definition
         is_same = entry and entry.source and logged.source and entry.source.digest == logged.source.digest
         return entry if entry and is_same else logged
@@ -157,7 +157,7 @@ class Job:
             self.run.tell("note", climb.note, None, self.task.id)
 
     def count_landing(self, slot: int | None = None) -> None:
-        """Once, and only if it was this run that landed the task."""
+        """Counts and announces the task's landing: once, and only if it was this run that landed it."""
         run, task = self.run, self.run.store.task(self.task.key)
         if task.landing and task.landing.commit in run.target.published and not self._is_counted:
             self._is_counted = True

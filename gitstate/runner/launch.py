@@ -31,7 +31,10 @@ def launch(
     announce: Callable[[dict[str, str]], None],
     earlier: SavedRun | None = None,
 ) -> Document:
-    """Returns the summary. `announce` is given the banner once the run is known to be able to start."""
+    """Carries out a whole run.
+
+    Returns the summary. `announce` is given the banner once the run is known to be able to start.
+    """
     if earlier:
         restore(run, earlier)
     status = StatusFile(run)

@@ -23,7 +23,7 @@ from gitstate.store.work import save_work
 
 
 def make_revert(run: Run, landed: Task, span: Span, reason: str) -> Task:
-    """A task whose change is ready to be verified. Nothing is logged if it conflicts.
+    """Makes the task that undoes a landed one, ready to be verified. Nothing is logged if it conflicts.
 
     The person's order counts as their approval of this very change, so any edit to it waits for them.
     """

@@ -24,7 +24,7 @@ def setup_command(run: Run) -> str:
 
 
 def require_setup(run: Run, named: Sequence[Task]) -> None:
-    """For a run that will detach. One in the foreground sets up first anyway, and stops if that fails."""
+    """Proves the setup before a run detaches. One in the foreground sets up first anyway."""
     candidates = Candidates(run, run.config.policy(named), [task.key for task in named])
     if run.settings.sweep or next(candidates.best_first(), None):
         with suppress(Interrupted):  # The run's time is up, which the run itself reports.

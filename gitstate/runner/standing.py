@@ -14,7 +14,10 @@ from gitstate.runner.stages import screening
 
 
 def screened_facts(job: Job, slot: int | None = None) -> Facts:
-    """Every change is screened here, so none reaches a check, a reviewer, a person or the target unseen."""
+    """The task's facts as they are now, after screening any new commit.
+
+    Every change is screened here, so none reaches a check, a reviewer, a person or the target unseen.
+    """
     facts = job.look()
     task, change = facts.task, facts.task.change
     is_ours = task.claim and task.claim.token == job.token and not (task.frozen or facts.leased_by)

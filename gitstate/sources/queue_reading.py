@@ -32,9 +32,7 @@ class QueueReading:
         self._seen = seen
 
     def listing(self, fork: Copy | None, *, adds_remote_entries: bool) -> tuple[Listing, Seen]:
-        """The queue's entries, and what to remember of the copies. `fork` is the queue where the branches
-        part.
-        """
+        """The entries, and what to remember of the copies. `fork` is the queue where the branches part."""
         index, own = self._store.index, self._copies[0]
         marks = {mark(block[1].source) for copy in self._copies for block in copy.blocks}
         finished = index.finished_with_marks(marks)

@@ -30,7 +30,7 @@ class Diff(NamedTuple):
 
 
 def diff_of(workspace: Workspace, task: Task) -> Diff | None:
-    """None when this clone has none of the work."""
+    """The task's change as a patch, or None if this clone has none of the work."""
     repository = workspace.repository
     for ends in _ranges(workspace, task):
         # Anybody may have written these names, so only ids of objects that are here reach git.

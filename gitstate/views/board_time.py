@@ -52,7 +52,10 @@ class SessionHistory:
         return [x.at for task, _ in self._histories if (x := task.landing) and timestamp(x.at)]
 
     def timeline(self, seconds: int, until: int = 0) -> Timeline:
-        """Without `until`, it ends with the latest work, and is no longer than the work has been."""
+        """The sessions in a window of so many seconds.
+
+        Without `until`, it ends with the latest work, and is no longer than the work has been.
+        """
         view, sessions, now = self._view, self._sessions, int(time.time()) + 1
         latest = now if view.running or not sessions else sessions[-1].at
         end = min(until or latest, latest)

@@ -32,13 +32,19 @@ class _Work(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
-        """A deleted task, such as a sweep that found nothing, is no failure."""
+        """Whether the task has an outcome to count.
+
+        A deleted task, such as a sweep that found nothing, is no failure.
+        """
         is_over = self.task.state in ("completed", "blocked", "abandoned")
         return is_over and (self.has_landed or not self.task.deleted)
 
     @property
     def is_priced(self) -> bool:
-        """A session that failed before it used anything leaves no gap in the cost."""
+        """Whether its whole cost is known.
+
+        A session that failed before it used anything leaves no gap in the cost.
+        """
         costs = [x.usage.cost_usd for x in self.sessions if not x.failure or x.usage != Usage()]
         return bool(costs) and None not in costs
 

@@ -37,7 +37,10 @@ _PHASES = {
 def snapshots(
     workspaces: Mapping[str, Workspace], interval: float, *, fetch: bool = False
 ) -> Iterator[dict[str, Document]]:
-    """One for each workspace: now, on any change, and after each interval. An idle one is not read again."""
+    """Yields the state of each workspace: now, on any change, and after each interval.
+
+    An idle one is not read again.
+    """
     changes = {name: ChangeWatcher(workspace) for name, workspace in workspaces.items()}
     changed, current = set(workspaces), dict[str, Document]()
     next_fetch, errors = time.monotonic(), dict[str, str]()

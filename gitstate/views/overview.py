@@ -75,7 +75,7 @@ def upkeep(workspace: Workspace) -> list[str]:
 
 
 def idle_counts(workspace: Workspace, under_way: list[Document]) -> tuple[int, int]:
-    """Of the tasks that a free slot could start work on, and of those that only wait to land."""
+    """How many tasks a free slot could start work on, and how many only wait to land."""
     to_land = _idle_count(workspace, under_way, "merge")
     return _idle_count(workspace, under_way) - to_land, to_land
 

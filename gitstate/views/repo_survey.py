@@ -20,7 +20,7 @@ UNREADABLE = (GrindError, OSError, sqlite3.Error)
 
 @contextmanager
 def every_workspace() -> Iterator[tuple[dict[str, Workspace], list[str]]]:
-    """Those that open, refreshed and by name, and what is wrong with the others."""
+    """Opens and refreshes each registered repository. Gives them by name, and why any would not open."""
     workspaces, problems = {}, []
     with ExitStack() as stack:
         for repo in registered():
@@ -34,7 +34,7 @@ def every_workspace() -> Iterator[tuple[dict[str, Workspace], list[str]]]:
 
 
 def describe(repo: RegisteredRepo) -> Document:
-    """`problems` keep it from being used; `notices` do not."""
+    """The state of one registered repository. `problems` keep it from being used; `notices` do not."""
     facts: Document = {"id": repo.id, "name": repo.name, "path": str(repo.path)}
     try:
         with Workspace(existing_path(repo)) as workspace:

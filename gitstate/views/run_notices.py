@@ -13,7 +13,7 @@ PAUSED = "runs are paused; go on with: git grind steer --continue"
 
 
 def set_notice(workspace: Workspace, name: str, text: str) -> None:
-    """An empty text takes it down."""
+    """Writes a notice for `status` to show. An empty text removes it."""
     path = workspace.folder / "bulletins" / name
     with suppress(OSError):  # As on a full disk, which is no cause to end a run here.
         if text:

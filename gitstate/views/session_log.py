@@ -58,7 +58,7 @@ class _Tail:
 
 
 def session_log(workspace: Workspace, name: str | None) -> Document:
-    """With no name, of the task that was last worked on this machine."""
+    """A task's sessions and transcripts. With no name, those of the task last worked on this machine."""
     task = _latest(workspace) if name is None else find(workspace, name).task
     sessions = workspace.store.index.applied(task.key, "session_ended")
     return {
@@ -71,7 +71,7 @@ def session_log(workspace: Workspace, name: str | None) -> Document:
 
 
 def follow_task(workspace: Workspace, name: str) -> Iterator[Document]:
-    """Its transcripts piece by piece, until it is finished or waits for a person."""
+    """Yields a task's transcripts piece by piece, until it is finished or waits for a person."""
     changes = ChangeWatcher(workspace)
     refresh(workspace)
     task = find(workspace, name).task

@@ -25,7 +25,7 @@ def write_phase(workspace: Workspace, slot: int, phase: Phase) -> None:
 
 
 def phases(workspace: Workspace) -> dict[int, Phase]:
-    """Of the slots that are busy. What a dead run left does not count."""
+    """What each busy slot is doing. What a dead run left does not count."""
     found = {}
     for lease in workspace.leases.slots_here():
         written = read_if_present(_path(workspace, lease.slot)) or b""

@@ -84,7 +84,7 @@ def merge(
 
 
 def landing_flags(given: dict[str, str]) -> dict[str, str]:
-    """For a run that a person starts in order to land something now."""
+    """The flags for a run that a person starts in order to land something now."""
     flags = given | {"jobs": "1", "commit_policy": "slice", "execution_mode": "isolated"}
     if in_workspace(lambda workspace: workspace.settings.land, flags) == "none":
         flags["land"] = "local"

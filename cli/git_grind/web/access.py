@@ -38,7 +38,11 @@ class Access:
         self.url = f"http://{shown}:{port}/{self.token and f'?token={self.token}'}"
 
     def knows_host(self, header: str) -> bool:
-        """Another site's name that resolves to this machine gets no answer. Tunnels change the port."""
+        """Whether a Host header names this board.
+
+        Another site's name that resolves to this machine gets no answer. The port is ignored, since tunnels
+        change it.
+        """
         match = _HOST_HEADER.fullmatch(header.lower())
         name = (match[1] or match[2]) if match else ""
         return bool(name) and (name in self._names or (self._is_everywhere and _is_address(name)))

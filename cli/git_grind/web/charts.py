@@ -37,7 +37,7 @@ class TimeAxis(NamedTuple):
         return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 3)
 
     def width(self, start: float, end: float) -> float:
-        """Never too thin to see."""
+        """The width of a span of time, which is never too thin to see."""
         return round(max(self.place(end) - self.place(start), 0.15), 3)
 
     def ticks(self) -> list[Tick]:

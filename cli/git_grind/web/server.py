@@ -32,7 +32,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(workspace: Workspace, host: str, port: int | None, announce: Callable[[str], None]) -> None:
-    """Until a signal ends it. `announce` is given the address once it answers."""
+    """Serves the board until a signal ends it. `announce` is given the address once it answers."""
     with _listen(host, port) as listener:
         access = Access(host, *listener.getsockname()[:2])
         feed = Feed(workspace)

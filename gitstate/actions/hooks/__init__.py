@@ -9,7 +9,7 @@ __all__ = ["install", "missing_hooks", "uninstall", "update"]
 
 
 def install(workspace: Workspace, *, force: bool = False) -> list[str]:
-    """Returns what to tell the user. `force` also edits hooks that are tracked or shared."""
+    """Installs the hooks, and returns what to tell the user. `force` also edits tracked or shared ones."""
     from gitstate.actions.hooks import installing  # `status` imports this package, and needs none of it.
 
     with workspace.store.locked():
@@ -27,7 +27,7 @@ def update(workspace: Workspace) -> None:
 
 
 def uninstall(workspace: Workspace) -> list[str]:
-    """Returns what to tell the user."""
+    """Removes the hooks, and returns what to tell the user."""
     from gitstate.actions.hooks import installing
 
     with workspace.store.locked():

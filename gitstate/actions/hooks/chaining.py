@@ -31,7 +31,10 @@ def can_take_line(path: Path) -> bool:
 
 
 def aside(path: Path) -> Path:
-    """Hooks go by their own name and find files by relative paths, so its name and depth are kept."""
+    """Where a user's hook is kept while ours stands in its place.
+
+    Hooks go by their own name and find files by relative paths, so its name and depth are kept.
+    """
     return path.parent.with_name(f"{path.parent.name}.before-grind") / path.name
 
 

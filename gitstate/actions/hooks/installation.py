@@ -64,7 +64,7 @@ def call_line(hook: str) -> bytes:
 
 
 def plain_call_line(hook: str) -> bytes:
-    """It runs ours first. The first release put it in pre-push too."""
+    """The line that runs our script before the rest of a hook. The first release put it in pre-push too."""
     script = f'"${{0%/*}}/{SCRIPTS}/{hook}.sh"'
     return f'[ ! -f {script} ] || /bin/sh {script} "$@" </dev/null || : # git grind\n'.encode()
 
@@ -78,7 +78,10 @@ def is_called(folder: Path, hook: str) -> bool:
 
 
 def is_run_by_pre_commit(folder: Path, hook: str) -> bool:
-    """Pre-commit moves the hook that it finds to another name, and runs it before its own checks."""
+    """Whether the tool pre-commit calls our hook.
+
+    Pre-commit moves the hook that it finds to another name, and runs it before its own checks.
+    """
     is_theirs = b"pre-commit" in (read_if_present(folder / hook) or b"")
     return is_theirs and calls_ours(folder / f"{hook}.legacy", hook)
 

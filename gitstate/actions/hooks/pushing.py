@@ -18,7 +18,10 @@ _DRY_RUN = re.compile(r"--dr(y(-(r(un?)?)?)?)?|-[^-o]*n.*")
 
 
 def is_real_push() -> bool:
-    """False for a dry run, while the user's own hook may yet refuse it, and when there is no telling."""
+    """Whether the push that called the hook will take place.
+
+    False for a dry run, while the user's own hook may yet refuse it, and when there is no telling.
+    """
     return _is_accepted() and _parent_git_is_pushing()
 
 

@@ -27,7 +27,7 @@ def create(workspace: Workspace, text: str, tags: Sequence[str]) -> Document:
 
 
 def list_notes(workspace: Workspace, statuses: Sequence[Status], tags: Sequence[str], limit: int) -> Document:
-    """Newest first."""
+    """The notes with one of these statuses and all of these tags, newest first."""
     states = () if "promoted" in statuses else ("idea", "abandoned")
     cards, _ = workspace.store.board.page(states, {}, True, 0, 0)
     wanted = [
@@ -66,7 +66,7 @@ def reopen(workspace: Workspace, name: str) -> Document:
 
 
 def promote(workspace: Workspace, name: str) -> Document:
-    """To `specify`. Promoting twice changes nothing."""
+    """Makes a note a task in `specify`. Promoting twice changes nothing."""
     require_person(workspace, "make an idea a task")
     task = _note(workspace, name, "open", "promoted")
     if task.untrusted:

@@ -56,7 +56,7 @@ def submit_plan(workspace: Workspace, name: str, data: bytes) -> Document:
 
 
 def send_to_planning(workspace: Workspace, task: Task) -> Task:
-    """For a blocked task. Its plan starts from the target, with fresh caps and without the failed work."""
+    """Has a blocked task planned afresh: from the target, with fresh caps and without the failed work."""
     require_person(workspace, "plan a blocked task afresh")
     if task.slices.completed:
         raise GrindError(f"{task.id} has completed slices; change the rest with: git grind slice -h")

@@ -73,7 +73,7 @@ def move(workspace: Workspace, request: Move) -> Document:
 
 
 def find_slice(workspace: Workspace, task: Task, name: str) -> SliceRecord:
-    """By id or unique prefix."""
+    """The task's slice that has this id, or whose id alone starts so."""
     records = read_slices(workspace.store, task)
     matches = [item for item in records if item.slice.id == name] or [
         item for item in records if item.slice.id.startswith(name)

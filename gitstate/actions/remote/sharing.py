@@ -32,7 +32,10 @@ def find_remote(workspace: Workspace, name: str, prefix: str, *, attended: bool)
 
 
 def share_through(workspace: Workspace, remote: Remote) -> None:
-    """From here on a plain `git fetch` brings state. It never goes into a ref that we write."""
+    """Configures this clone to share its queue through the remote.
+
+    From here on a plain `git fetch` brings state. It never goes into a ref that we write.
+    """
     git, key = workspace.repository.git, f"remote.{remote.name}.fetch"
     if not git.attempt("config", "--get", key):
         git.run("config", "--add", key, f"+refs/heads/*:refs/remotes/{remote.name}/*")
@@ -102,7 +105,7 @@ def log_push(workspace: Workspace, remote: Remote) -> list[Push]:
 
 
 def drop_landed_work(workspace: Workspace) -> list[str]:
-    """As of a task that another clone took over and landed. Returns the tasks' keys."""
+    """Drops the saved work of tasks that have landed, as from another clone. Returns their keys."""
     store = workspace.store
     with store.locked():
         landed = [ref for ref in store.refs if ref.startswith(refs.ALL_WORK) and _has_landed(workspace, ref)]

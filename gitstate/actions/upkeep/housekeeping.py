@@ -26,7 +26,10 @@ def workspace_status(workspace: Workspace, name: str) -> Document:
 
 
 def clean_workspace(workspace: Workspace, name: str, *, dry_run: bool, force: bool, active: bool) -> Document:
-    """With `active`, an open task is first given back to the runners, which saves its work."""
+    """Removes what one task has left behind.
+
+    With `active`, an open task is first given back to the runners, which saves its work.
+    """
     task = idle_task(workspace, name)
     _check_force(workspace, (force or active) and not dry_run)
     if active and task.is_open and workspace.branch_tip(task) and not dry_run:

@@ -19,7 +19,10 @@ from gitstate.toolchains import Folder, is_generated
 
 
 def branches(workspace: Workspace, tasks: Sequence[Task], given_up: str = "") -> Iterator[Leftover]:
-    """`given_up` is the key of an open task to treat as finished."""
+    """The branches and worktrees that these tasks have left.
+
+    `given_up` is the key of an open task to treat as finished.
+    """
     existing, checkouts = workspace.repository.refs("refs/heads/"), _checkouts(workspace)
     owners: dict[str, list[Task]] = {}
     for task in tasks:

@@ -31,7 +31,7 @@ def saved_works(workspace: Workspace) -> Iterator[Leftover]:
 
 
 def finished_entries(workspace: Workspace) -> Iterator[Leftover]:
-    """The log keeps their text."""
+    """The entries of finished tasks that are still in queue files. The log keeps their text."""
     checkout = workspace.queue.checkout
     groups: dict[tuple[str, bool], list[Task]] = {}
     for task in workspace.store.board.finished_entries():
@@ -50,7 +50,7 @@ def finished_entries(workspace: Workspace) -> Iterator[Leftover]:
 
 
 def old_files(workspace: Workspace, days: int) -> Iterator[Leftover]:
-    """Those of an open task stay, however old."""
+    """The logs and other local files that are older than `days`. Those of an open task stay, however old."""
     limit = time.time() - days * 86400
     for pattern, kind in _AGEING.items():
         for path in sorted(workspace.folder.glob(pattern)):

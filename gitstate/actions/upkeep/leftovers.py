@@ -25,6 +25,6 @@ class Leftover(NamedTuple):
 
 
 def has_landed(workspace: Workspace, task: Task) -> bool:
-    """As git shows it now: a landing can be reset away, or be on another machine."""
+    """Whether git shows the task on its target now. A landing can be reset away, or be on another machine."""
     landing, repository = task.landing, workspace.repository
     return bool(landing and repository.is_ancestor(landing.commit, repository.tip(landing.target)))

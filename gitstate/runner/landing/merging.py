@@ -57,7 +57,7 @@ def _apart_first(workspace: Workspace, tasks: Sequence[Task]) -> list[Task]:
 
 
 def check_mergeable(workspace: Workspace, task: Task, *, force: bool, among: Sequence[Task] = ()) -> None:
-    """`among` are the tasks that are merged with it."""
+    """Raises `GrindError` unless the task may be merged. `among` are the tasks that are merged with it."""
     if force:
         require_person(workspace, "force a merge")
     if task.untrusted or (
@@ -133,7 +133,7 @@ def recorded_check(workspace: Workspace, tasks: Sequence[Task]) -> str:
 
 
 def record_only(workspace: Workspace, task: Task, *, force: bool) -> Task:
-    """For a change that reached the target some other way."""
+    """Completes a task whose change reached the target some other way."""
     target = workspace.target_of(task)
     commit = find_landing(workspace, task, target)
     if not commit and not force:

@@ -16,7 +16,10 @@ _LARGEST = 256 * 2**20
 
 
 def relock(slot: Slot, job: Job, work: SavedWork, onto: str, conflicts: Sequence[str]) -> bool:
-    """For a worktree where `work` was applied to `onto`. True once every conflict is settled and staged."""
+    """Settles conflicts in lock files by making the files again.
+
+    For a worktree where `work` was applied to `onto`. True once every conflict is settled and staged.
+    """
     read = job.run.repository.read_file
     commands = {}
     for path in conflicts:

@@ -22,7 +22,7 @@ COMMIT = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=
 
 
 def commit_staged(slot: Slot, message: str, *flags: str) -> None:
-    """With the user's identity and signing, and none of their hooks."""
+    """Commits what is staged, with the user's identity and signing, and none of their hooks."""
     arguments = (*NO_HOOKS, *NO_MAINTENANCE, *COMMIT, *flags)
     slot.worktree.git.run(*arguments, input=message.encode(errors="replace"), timeout=_SIGNING_PATIENCE)
 

@@ -68,7 +68,7 @@ class DailyBudget:
         return number, share or math.inf
 
     def charge(self, number: int, usage: Usage, *, is_over: bool = False) -> None:
-        """`usage` is of the whole session so far."""
+        """Records what a session has spent. `usage` is of the whole session so far."""
         tokens = 0 if usage.cost_usd else usage.tokens
         with self._ledger() as ledger:
             ledger.execute(

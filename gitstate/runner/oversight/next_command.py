@@ -19,7 +19,10 @@ def next_command(
     unfinished: Sequence[str] | None,
     unpushed: int | None,
 ) -> str:
-    """`unfinished` is None when no task is left, and otherwise has those that were named."""
+    """The command to suggest at the end of a run.
+
+    `unfinished` is None when no task is left, and otherwise has those that were named.
+    """
     command = next((str(item["command"]) for item in waiting if item["command"]), "")
     if not command and unfinished is not None and (run.control.ending or run.control.winding_down):
         command = RESUME if ending.exit_code else _RUN

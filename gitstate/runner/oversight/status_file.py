@@ -122,7 +122,7 @@ class StatusFile:
 
 
 def report_refusal(workspace: Workspace) -> None:
-    """For a run that failed before it began, so that a supervisor does not go by the one before."""
+    """Writes the status file for a run that failed to begin, so that no supervisor goes by the last one."""
     if workspace.settings.status_file:
         with suppress(OSError):
             _write(workspace, {})
@@ -140,7 +140,7 @@ def _write(workspace: Workspace, facts: dict[str, object]) -> None:
 
 
 def one_line(run: Run, text: str) -> str:
-    """Fit for a log or a notice: no credential, and nothing that commands a terminal."""
+    """The text on one line for a log or a notice: no credential, and nothing that commands a terminal."""
     return flat(run.store.redact(text))
 
 

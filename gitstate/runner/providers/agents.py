@@ -77,7 +77,10 @@ class Roster:
         return list(dict.fromkeys((agent, *(self._agent(name, model) for name, _, model in fallbacks))))
 
     def rung(self, number: int) -> Rung | None:
-        """None without a ladder. A task that has climbed a longer one is on the top rung."""
+        """A rung of the ladder of agents.
+
+        None without a ladder. A task that has climbed a longer one is on the top rung.
+        """
         ladder = self._workspace.settings.ladder
         number = min(number, len(ladder))
         return Rung(number, ":".join(filter(None, ladder[number - 1]))) if ladder else None
@@ -92,7 +95,7 @@ class Roster:
             return self._accounts[key]
 
     def why_unfit(self, agent: Agent) -> str:
-        """Empty unless it is known not to start, or to have no login, inside the sandbox."""
+        """Why the agent is known not to start, or to have no login, inside the sandbox. Else nothing."""
         probe = self.logins.probe(*agent)
         with self._asking:
             if cause := agent.backend.why_logged_out(probe, self._project, agent.model):
@@ -120,15 +123,15 @@ class Roster:
         return [self.choices(role, None, steered_model, rung) for rung in rungs for role in roles]
 
     def in_use(self, steered_model: str) -> list[Agent]:
-        """Those of every role and rung, with the fallbacks."""
+        """The agents of every role and rung, with the fallbacks."""
         return list(dict.fromkeys(chain.from_iterable(self.choices_by_role(steered_model))))
 
     def mark_unavailable(self, agent: Agent, outage: Outage) -> None:
-        """For every slot, so that none has to find out for itself."""
+        """Records an agent's outage for every slot, so that none has to find out for itself."""
         self._outages[agent.backend.name, agent.model if outage.failure in _OF_ONE_MODEL else None] = outage
 
     def outage(self, agent: Agent) -> Outage | None:
-        """The latest, which may have passed, unless the agent has served since."""
+        """The agent's latest outage, which may have passed, unless the agent has served since."""
         troubles = filter(None, map(self._outages.get, _places(agent)))
         return max(troubles, key=lambda outage: outage.until, default=None)
 
@@ -137,7 +140,10 @@ class Roster:
         return outage is None or outage.until <= time.time()
 
     def mark_available(self, agent: Agent) -> bool:
-        """Whether it was in trouble. A session that began before a limit was hit does not lift it."""
+        """Forgets the agent's outage, and says whether it had one.
+
+        A session that began before a limit was hit does not lift it.
+        """
         lifted = [self._outages.pop(place, None) for place in _places(agent)] if self.is_free(agent) else []
         return any(lifted)
 

@@ -24,7 +24,10 @@ class Allowance(NamedTuple):
 
 
 def allowance_for(run: Run, agent: Agent, slot: int, task_usage: Usage) -> Allowance | None:
-    """None means to ask again: it has waited for money to be free, or has ended the run."""
+    """What the agent's next session may spend.
+
+    None means to ask again: it has waited for money to be free, or has ended the run.
+    """
     backend, is_metered = agent.backend, run.roster.is_metered(agent)
     if is_metered and (free_at := run.daily_budget.spent_until()):
         _wait_or_end(run, agent, free_at)

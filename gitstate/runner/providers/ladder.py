@@ -21,7 +21,7 @@ class Climb(NamedTuple):
 
 
 def climb_after(run: Run, task: Task, events: Sequence[Event]) -> Climb | None:
-    """None unless these events would block the task, and a higher rung could do better."""
+    """The move to the next rung, if these events would block the task and that rung could do better."""
     here, above = run.roster.rung(task.rung), run.roster.rung(task.rung + 1)
     if not (here and above) or here == above or run.config.is_merge or task.block:
         return None

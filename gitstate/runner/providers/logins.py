@@ -40,7 +40,7 @@ class Logins:
             return self._accesses[key]
 
     def probe(self, backend: Backend, model: str) -> Probe:
-        """With the variables and the sandbox of the agent's sessions, in an empty folder."""
+        """A place to ask the CLI things: an empty folder, with the variables and sandbox of its sessions."""
         with self._lock:
             if (key := login_key(backend, model)) not in self._probes:
                 self._probes[key] = self._make_probe(self.access(backend, model))

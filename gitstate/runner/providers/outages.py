@@ -30,7 +30,7 @@ class CannotServe(Exception):
 
 
 def diagnose(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
-    """An agent that cannot say why it failed is excused if the network is down."""
+    """The outcome, blamed on the network if that is down and the agent cannot say why it failed."""
     if outcome.failure == Failure.crashed and not agent.backend.reports_causes and is_offline(run):
         return replace(outcome, failure=Failure.network)
     return outcome
@@ -86,7 +86,7 @@ def available(run: Run, choices: Sequence[Agent]) -> Agent:
 
 
 def is_offline(run: Run) -> bool:
-    """No address is ever probed but the one that the user named."""
+    """Whether the network is down. No address is ever probed but the one that the user named."""
     settings = run.settings
     for number in range(max(settings.net_retries, 1)):
         if not settings.net_check_url or _answers(settings.net_check_url):

@@ -56,7 +56,7 @@ def run_agent_session(
     before_waiting: Callable[[], None] = lambda: None,
     schema: Schema | None = None,
 ) -> Outcome:
-    """Raises `Interrupted` for anything that is not the task's fault."""
+    """Runs one session for the task. Raises `Interrupted` for anything that is not the task's fault."""
     run, overflows, addition = job.run, 0, ""
     logs = slot.logs(job.task)  # It has the files that the prompt or the CLI's flags name.
     logs.mkdir(parents=True, exist_ok=True, mode=0o700)

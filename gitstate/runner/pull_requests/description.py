@@ -22,7 +22,7 @@ def title(job: Job) -> str:
 
 
 def category(job: Job) -> str:
-    """Empty unless the subject is that of a Conventional Commit."""
+    """The kind of change, by the type in its subject. Empty unless that is a Conventional Commit's."""
     found = _TYPE.match(_message(job))
     return "" if not found else "feature" if found[1] == "feat" else found[1]
 

@@ -25,7 +25,7 @@ class Feedback(NamedTuple):
 
 
 def select(threads: Iterable[tuple[Thread, list[Comment]]], *, everyone: bool) -> tuple[list[Feedback], int]:
-    """Also how many comments were left out for being other people's."""
+    """The threads to act on, and how many comments were left out for being other people's."""
     selected, left_out = [], 0
     for thread, comments in threads:
         submitted = [comment for comment in comments if comment.state != "PENDING"]

@@ -19,7 +19,10 @@ from gitstate.runner.pull_requests.forge import forge_of
 
 
 def follow_requests(run: Run, named: list[str]) -> None:
-    """One that conflicts, or is named, is taken up again. One that has ended waits for a person."""
+    """Catches up with the pull requests that tasks wait for.
+
+    One that conflicts, or is named, is taken up again. One that has ended waits for a person.
+    """
     workspace = run.workspace
     refresh(workspace)
     for task in run.store.board.started():

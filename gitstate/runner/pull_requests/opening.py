@@ -22,7 +22,7 @@ from gitstate.store.remote import Rejected, Unreachable
 
 
 def check_gh(run: Run) -> None:
-    """So that a missing login shows before any session is paid for."""
+    """Asks GitHub one question, so that a missing login shows before any session is paid for."""
     with suppress(Interrupted):  # Then the run ends before it takes a task.
         forge_of(run).project()
 

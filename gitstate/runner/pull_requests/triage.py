@@ -35,7 +35,7 @@ class _Answer(msgspec.Struct, frozen=True):
 
 
 def triage(slot: Slot, job: Job, feedback: Sequence[Feedback]) -> list[TriagedThread]:
-    """One for each thread, in their order."""
+    """An agent's judgement of each thread, in their order."""
     if len(feedback) > MAX_THREADS:
         raise GrindError(f"{len(feedback)} threads are too many to sort; resolve all but {MAX_THREADS}")
     threads = "\n".join(map(_as_json, feedback))

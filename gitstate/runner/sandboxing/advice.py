@@ -26,7 +26,10 @@ _MOST_SETTINGS = 4
 def advise(
     output: str, places: Places, hidden: Sequence[Path], needs: Sequence[Need], user: UserFolders
 ) -> str:
-    """`hidden` has the files with registry tokens, and `needs` the withheld things that the output names."""
+    """The settings that could let a failed command work in the sandbox.
+
+    `hidden` has the files with registry tokens, and `needs` the withheld things that the output names.
+    """
     grants = [need.grant for need in needs]
     refused = (_grant(path, places, hidden, user) for path in _refused_paths(output))
     grants += islice(dict.fromkeys(filter(None, refused)), _MOST_SETTINGS)
@@ -41,7 +44,10 @@ def advise(
 
 
 def with_overrides(text: str, settings: Settings) -> str:
-    """A `git config` command in the text does nothing while a flag or variable gives the same setting."""
+    """The advice, with a line for each flag or variable that would override it.
+
+    A `git config` command in the text does nothing while a flag or variable gives the same setting.
+    """
     sources = (settings.lookup(setting)[1] for setting in SETTINGS.values() if f" {setting.key} " in text)
     overriding = (source for source in sources if source.startswith(("--", "TG_", "DVB_")))
     return "\n".join((text, *(f"{source} overrides git config, so add it there." for source in overriding)))

@@ -44,7 +44,7 @@ class Places:
 
     @cached_property
     def cache(self) -> Path:
-        """Tools keep their downloads here. The user's caches are not shared, since tools link to them."""
+        """Where tools keep their downloads. The user's caches are not shared, since tools link to them."""
         folder = self._workspace.folder / "cache"
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return folder
@@ -93,7 +93,7 @@ class Places:
 
     @cached_property
     def stores(self) -> tuple[Path, ...]:
-        """Of credentials, ours among them."""
+        """The places that hold credentials, ours among them."""
         config = self.git_dir / "config"
         logins = [config] if _LOGIN_IN_CONFIG.search(read_if_present(config) or b"") else []
         return (*real_paths((*credentials.stores(self._environ), *self.docker.sockets, *logins)), *self.state)

@@ -42,7 +42,10 @@ class RegistryTokens:
 
     @cached_property
     def for_setup(self) -> View:
-        """A `.netrc` also has logins to forges and the like, so setup gets its entries for registries."""
+        """The registry settings as setup gets them.
+
+        A `.netrc` also has logins to forges and the like, so setup gets its entries for registries.
+        """
         view = View()
         if self._netrc:
             self._give_netrc(view, registries.logins_for(self._settings, _text(self._netrc)))
@@ -72,7 +75,10 @@ class RegistryTokens:
 
     @cached_property
     def required_variables(self) -> set[str]:
-        """Yarn and pnpm cannot read their settings while a variable in them is unset. Empty will do."""
+        """The variables that must be set, even for a process that gets no token.
+
+        Yarn and pnpm cannot read their settings while a variable in them is unset. Empty will do.
+        """
         own = (read_text(self.project, name) for name in registries.NODE_SETTINGS)
         users = (text for file, text in self._user_settings.items() if "rc" in file.path.name)
         return registries.named_variables("\n".join((*own, *users)))

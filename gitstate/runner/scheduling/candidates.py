@@ -32,7 +32,7 @@ class Candidates:
         self._put_down_in: dict[str, object] = {}
 
     def best_first(self, running: Sequence[Task] = (), *, spread: bool = False) -> Iterator[Task]:
-        """Notes why the others are passed over."""
+        """The tasks that may be taken, best first. It notes why the others are passed over."""
         tasks = self._takeable({task.key for task in running})
         return _apart_first(_shuffled(tasks) if spread else tasks, cache(lambda: self._busy_paths(running)))
 
@@ -46,7 +46,10 @@ class Candidates:
         self._put_down_in[task.key] = self._retry_key(task)
 
     def awaited_holder(self) -> str:
-        """A task held elsewhere may unblock others, or its holder may be dead and it ours to finish."""
+        """Who holds a task that is worth waiting for, if anyone.
+
+        A task held elsewhere may unblock others, or its holder may be dead and it ours to finish.
+        """
         leases, store = self._run.workspace.leases, self._run.store
         for key, lease in leases.live(refs.TASK_LOCKS):
             task = store.index.task(key) or (card.task if (card := store.board.card(key)) else None)

@@ -54,7 +54,10 @@ class SharedClaims:
                 self._leases.excuse_silence()
 
     def claim(self, keys: Sequence[str]) -> bool:
-        """All or none, of tasks whose local leases are held. Afterwards the store is fresh."""
+        """Wins all of these tasks on the remote, or none. Their local leases are held already.
+
+        Afterwards the store is fresh.
+        """
         locks = [refs.TASK_LOCKS + key for key in keys]
         with self._turn:
             if not self._win(locks):
@@ -73,7 +76,10 @@ class SharedClaims:
             self._offer(key, is_put_down=True)
 
     def confirm(self, key: str) -> None:
-        """After a gap in the heartbeats, as when the machine slept, the remote is asked before we log."""
+        """Makes sure that the task's lease is still ours.
+
+        After a gap in the heartbeats, as when the machine slept, the remote is asked before we log.
+        """
         if refs.TASK_LOCKS + key not in self._won:
             return
         with suppress(Unreachable, Rejected):  # Landing is fenced whatever happens here.
@@ -91,7 +97,7 @@ class SharedClaims:
         )
 
     def heartbeat(self) -> None:
-        """One push for the whole runner. It carries the log."""
+        """Shows the remote that this runner lives, by one push that also carries the log."""
         with self._turn:
             if (
                 self._silence() >= self._workspace.settings.heartbeat
@@ -100,7 +106,7 @@ class SharedClaims:
                 self._push(self._beat())
 
     def let_others_know(self) -> None:
-        """Before a wait: what we have finished with may be what they are waiting for."""
+        """Pushes our releases before a wait, since other runners may be waiting for those tasks."""
         with self._turn, suppress(Rejected, Unreachable):
             leases = map(self._leases.read, self.remote.all_seen(refs.TASK_LOCKS).values())
             if not self._landing and any(lease and self._leases.is_own_leftover(lease) for lease in leases):
@@ -110,7 +116,7 @@ class SharedClaims:
         return bool(self._won) and self._silence() >= self._workspace.settings.heartbeat
 
     def renew(self, keys: Sequence[str]) -> bool:
-        """Just before landing on the local branch, which no push can fence."""
+        """Renews these leases remotely, just before landing on the local branch, which no push can fence."""
         with self._turn:
             seen = {lock: self.remote.seen(lock) for lock in (refs.TASK_LOCKS + key for key in keys)}
             if not all(self._is_ours(lock, id) for lock, id in seen.items()):
@@ -123,7 +129,10 @@ class SharedClaims:
 
     @contextmanager
     def landing(self, keys: Sequence[str]) -> Iterator[None]:
-        """While the push of code carries the log, which may take long, other pushes leave the log alone."""
+        """Marks these tasks as being landed.
+
+        While the push of code carries the log, which may take long, other pushes leave the log alone.
+        """
         with self._turn:
             self._landing = keys
         try:

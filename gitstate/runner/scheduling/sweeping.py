@@ -20,7 +20,7 @@ class Sweeper:
         self._completed_then: int | None = None
 
     def next(self) -> Task | None:
-        """One sweep, and another only after other work has landed."""
+        """The sweep to work now, if any. After one, another comes only once other work has landed."""
         run, board = self._run, self._run.store.board
         if not self._is_on or 0 < run.settings.max_tasks <= len(run.tally.touched):
             return None

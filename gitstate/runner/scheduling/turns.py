@@ -54,7 +54,7 @@ class LandingTurns:
         )
 
     def give_up(self) -> None:
-        """If the landing push did not take the lock away, the next push of state does."""
+        """Releases the turn. If the landing push did not take the lock away, the next push of state does."""
         if self._lock in self._leases.held:
             self._leases.release(self._lock)
             self._not_before = time.monotonic() + _COURTESY * (time.monotonic() - self._taken_at)

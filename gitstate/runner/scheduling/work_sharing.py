@@ -56,7 +56,7 @@ class WorkSharing:
         self._deadline = min(self._deadline, time.monotonic() + _LAST_CALL)
 
     def share(self) -> None:
-        """Raises `Unreachable`. The next call then tries again."""
+        """Pushes the work that the remote lacks. If it raises `Unreachable`, the next call tries again."""
         with self._turn:
             self.is_urgent = False
             for key in list(self._offered):

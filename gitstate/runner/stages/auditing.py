@@ -26,7 +26,7 @@ _MOST_LISTED = 20
 def audit_change(
     slot: Slot, job: Job, id: str, base: str, commit: str, *, has_time: bool
 ) -> tuple[Audit, str]:
-    """For a change that passed. The text is how the check fails with the target's tests, if it does.
+    """Audits the tests of a change that passed. Also returns any failure with the target's own tests.
 
     Without `has_time`, the new tests are not tried without the change.
     """

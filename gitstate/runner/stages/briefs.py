@@ -61,7 +61,10 @@ def work_brief(
     logs: Path,
     asks_message: bool,
 ) -> str:
-    """`start` is the commit under the worktree's changes, and `logs` the folder of the task's logs."""
+    """The prompt for a session that edits.
+
+    `start` is the commit under the worktree's changes, and `logs` the folder of the task's logs.
+    """
     task, command = job.task, job.run.config.verify_command
     rounds, gate = task.handover.rounds, FIXES.get(task.state)
     current = rounds[-1] if gate and rounds and role == "fix" else None
@@ -138,7 +141,10 @@ def message_examples(job: Job) -> str:
 
 
 def what_people_said(task: Task, *, leaves_out_rejection: bool = False) -> str:
-    """With `leaves_out_rejection`, the latest rejection is told elsewhere in the prompt."""
+    """The answers and remarks of people, for a prompt.
+
+    With `leaves_out_rejection`, the latest rejection is told elsewhere in the prompt.
+    """
     told = said_in_review(task.reviews["human"], "change") if leaves_out_rejection else ""
     answers = [answer for answer in task.answers if answer != told]
     is_long = sum(map(len, answers)) > _LONGEST_SECTION

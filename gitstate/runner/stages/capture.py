@@ -61,7 +61,7 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
 
 
 def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> CapturedWork | None:
-    """None when there is nothing to commit.
+    """Commits what the session left. Returns None when there is nothing to commit.
 
     Raises `HookFailed` for a message that no repair gets accepted.
     """

@@ -31,13 +31,16 @@ def has_passed(job: Job, content: str) -> bool:
 
 
 def run_once(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "") -> CheckOutcome:
-    """`trial` is the phase to show for a run that is not the task's own check, and is not counted."""
+    """Runs a check on a commit.
+
+    `trial` is the phase to show for a run that is not the task's own check, and is not counted.
+    """
     with job.run.checks.shared(lambda: _show(slot, job, WAITING_TO_CHECK)):
         return _execute(slot, job, commit, argv, trial)
 
 
 def run_twice(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "") -> CheckOutcome:
-    """A failure is run again, alone, before it counts."""
+    """Runs a check on a commit. A failure is run again, alone, before it counts."""
     outcome = run_once(slot, job, commit, argv, trial=trial)
     if not outcome.output:
         return outcome

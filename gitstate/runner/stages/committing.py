@@ -32,7 +32,7 @@ class HookFailed(GrindError):
 
 
 def usable_message(job: Job, proposal: Proposal | None) -> str:
-    """In the repository's style. Empty if the proposal would have to be repaired first."""
+    """The proposal as a message in the repository's style. Empty if it would have to be repaired first."""
     if not (proposal and proposal.summary) or (job.run.config.conventional and messages.faults(proposal)):
         return ""
     return messages.in_style(proposal, job.run.conventions.style)

@@ -27,13 +27,16 @@ def may_stay_in_queue(job: Job) -> bool:
 
 
 def log(job: Job, entries: Sequence[Entry]) -> None:
-    """As proposals for a person to accept, unless agents may queue work."""
+    """Logs the entries that a session added: as proposals for a person, unless agents may queue work."""
     definitions = [Definition(x.title, x.block, tags=x.tags, blocked_by=x.blocked_by) for x in entries]
     _log(job, definitions, is_worked=_are_worked(job))
 
 
 def log_answered(job: Job, follow_ups: Sequence[FollowUp]) -> None:
-    """They follow the task, so one that is queued waits for it."""
+    """Logs the follow-ups in a session's answer.
+
+    They follow the task, so one that is queued waits for it.
+    """
     is_worked, redact = job.run.settings.follow_ups == "run", job.run.store.redact
     after = (job.task.id,) if is_worked and not job.task.is_sweep else ()
     definitions = [

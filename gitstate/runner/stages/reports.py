@@ -24,7 +24,10 @@ _LINE_NUMBERS = re.compile(r":\d+(?:[-:]\d+)?$")
 
 
 def take_report(slot: Slot, job: Job, role: str, answer: WorkAnswer) -> Report:
-    """It is logged with the session's outcome. Follow-ups become tasks of their own at once."""
+    """Makes a report of a session's answer.
+
+    It is logged with the session's outcome. Follow-ups become tasks of their own at once.
+    """
 
     def fitted(text: str, limit: int = _LONGEST_REMARK) -> str:
         # Redacted before it is cut, so that no credential is left in halves.
@@ -58,7 +61,7 @@ def take_report(slot: Slot, job: Job, role: str, answer: WorkAnswer) -> Report:
 
 
 def drop_lessons(job: Job) -> None:
-    """From the report that waits to be logged, when no reviewer will look at the work again."""
+    """Takes the lessons out of the report that waits to be logged, when no reviewer will see them."""
     job.pending = [
         replace(event, report=replace(event.report, lessons=()))
         if isinstance(event, SessionReported)

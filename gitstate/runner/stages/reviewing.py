@@ -162,7 +162,7 @@ def _about_the_message(job: Job) -> str:
 
 
 def verdict_of(job: Job, outcome: Outcome, prompt: str, change: str) -> Review | str:
-    """A failed or unreadable review never approves."""
+    """The review that a session gave, or why there is none. A failed or unreadable review never approves."""
     if outcome.failure:
         return f"the review failed: {outcome.detail}"
     answer = read_review(outcome.answer, prompt)

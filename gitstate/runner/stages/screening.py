@@ -9,7 +9,7 @@ _MOST_LOGGED = 200
 
 
 def findings(job: Job, base: str, commit: str) -> tuple[ScreenFinding, ...]:
-    """Those that no person has let through."""
+    """What the screen finds in these commits, apart from what a person has let through."""
     return job.task.not_waived(job.run.workspace.screen.of_commits(base, commit))[:_MOST_LOGGED]
 
 

@@ -25,7 +25,7 @@ def missing_inputs(slot: Slot, job: Job) -> str:
 
 
 def check_allowance(job: Job) -> None:
-    """A task without slices is one."""
+    """Winds the run down if it has used up `--max-slices`. A task without slices counts as one."""
     run, limit = job.run, job.run.settings.max_slices
     if limit and not run.tally.may_begin_slice(f"{job.task.key} {job.task.next_slice}", limit):
         run.control.wind_down(Ending("max_slices", f"The limit of {limit} slice(s) was reached."))
@@ -33,7 +33,10 @@ def check_allowance(job: Job) -> None:
 
 
 def close_slice(slot: Slot, job: Job, built_on: Checkpoint, made: CapturedWork, summary: str) -> None:
-    """The checkpoint exists only once it is logged, so a crash before that never commits a slice twice."""
+    """Screens and checks a slice's commit, and logs whether the slice is done.
+
+    The checkpoint exists only once it is logged, so a crash before that never commits a slice twice.
+    """
     run, part = job.run, job.slice()
     failure = made.refusal and f"{made.refusal[0]} failed:\n{made.refusal[1]}"
     found = () if failure else screening.findings(job, built_on.commit, made.commit)
@@ -55,7 +58,10 @@ def close_slice(slot: Slot, job: Job, built_on: Checkpoint, made: CapturedWork, 
 
 
 def pass_reported_checks(slot: Slot, job: Job) -> bool:
-    """Landing relies on no report, so the checks of slices that were done outside are run on the whole."""
+    """Whether the checks of the slices that were only reported as done pass.
+
+    Landing relies on no report, so the checks of slices that were done outside are run on the whole.
+    """
     run, content = job.run, job.change.content
     if not job.task.slices.completed or run.config.force or not run.settings.verify or job.checked == content:
         return True
@@ -70,7 +76,7 @@ def pass_reported_checks(slot: Slot, job: Job) -> bool:
 
 
 def close_plan(job: Job) -> None:
-    """All the slices together are the task's change."""
+    """Finishes the task's work, with all of its slices together as the change."""
     checkpoint = job.task.slices.checkpoint
     assert checkpoint
     change = transplant.describe(

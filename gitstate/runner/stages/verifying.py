@@ -27,7 +27,7 @@ With the target's version of those parts, the check fails:
 
 
 def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verification:
-    """A pass is never run again. A failure is, once and alone, before it counts."""
+    """Verifies a commit. A pass is never run again. A failure is, once and alone, before it counts."""
     run, command, id = job.run, job.run.config.verify_command, content(job, commit)
     if has_passed(job, id):
         return Verification(True, id, command)
@@ -50,7 +50,9 @@ def verify(slot: Slot, job: Job, *, is_repeat: bool = False) -> None:
 
 
 def check_and_audit(slot: Slot, job: Job, change: Change, commit: str) -> tuple[Verification, Audit | None]:
-    """A weakened check fails once, for the sake of a fix. After that it passes, and its audit holds the task.
+    """Verifies a change, and audits its tests if it passes.
+
+    A weakened check fails once, for the sake of a fix. After that it passes, and its audit holds the task.
 
     The audit is None where the log needs no new one.
     """

@@ -102,7 +102,7 @@ def _needs_a_message(job: Job, built_on: Checkpoint) -> bool:
 
 
 def commit_saved_work(slot: Slot, job: Job) -> None:
-    """For work that was handed over uncommitted, or whose commit is in another clone."""
+    """Commits work that was handed over uncommitted, or whose commit is in another clone."""
     if not _is_saved_here(job):
         job.record(e.Restarted("The earlier work is in another clone, so it has to be done again."))
         return

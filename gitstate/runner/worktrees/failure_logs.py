@@ -14,7 +14,10 @@ _SEARCHED = 8
 
 
 def read_failure(log: Path, redact: Callable[[str], str]) -> str:
-    """Redacted before it is cut, so that no credential is left in halves."""
+    """The telling parts of a failed command's log.
+
+    Redacted before it is cut, so that no credential is left in halves.
+    """
     with log.open("rb") as file:
         data = file.read(2 * _READ_AT_EACH_END)
         if file.read(1):

@@ -54,7 +54,10 @@ class InPlaceSlot(Slot):
         return self.run.repository.git_dir
 
     def git_access(self, *, is_setup: bool) -> Access:
-        """A git directory inside a writable checkout cannot be swapped for a private one."""
+        """Lets processes write to the user's git directory, apart from our state, its config and hooks.
+
+        A git directory inside a writable checkout cannot be swapped for a private one.
+        """
         common = self.run.repository.common_dir
         kept = ("config", "hooks", "grind", "refs/grind", "refs/grind-private", "refs/notes")
         return Access(writable=(common, self.lent_git_dir), read_only=tuple(common / name for name in kept))

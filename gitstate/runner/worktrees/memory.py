@@ -36,7 +36,10 @@ def read_memory(path: Path) -> Memory:
 
 
 def write_memory(path: Path, memory: Memory) -> None:
-    """One write over the old text, padded to cover it: a kill cannot tear it, and a rename takes longer."""
+    """Saves a slot's record.
+
+    One write over the old text, padded to cover it: a kill cannot tear it, and a rename takes longer.
+    """
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0) as file:
         text = json.dumps(msgspec.structs.asdict(memory), default=msgspec.to_builtins).encode()
         file.write(text.ljust(os.fstat(file.fileno()).st_size))

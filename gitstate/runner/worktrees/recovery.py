@@ -98,7 +98,7 @@ def recover(run: Run) -> None:
 
 
 def log_spending(slot: Slot) -> None:
-    """That of a session whose run was killed."""
+    """Logs the cost of a session whose run was killed."""
     if session := slot.memory.unlogged:
         slot.remember(unlogged=None)
         with suppress(Refused):
@@ -127,7 +127,7 @@ def _leave_unsaved(slot: Slot, cause: str) -> None:
 
 
 def tidy(slot: Slot) -> None:
-    """After a session that did not end in order. If its edits cannot be saved now, the next run tries."""
+    """Saves the edits of a session that did not end in order. If that fails now, the next run tries."""
     if slot.memory.task and slot.is_disposable and slot.mend():
         if slot.memory.is_lent:
             slot.take_back(is_cut_short=True)

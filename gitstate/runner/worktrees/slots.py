@@ -29,7 +29,10 @@ def take_slots(run: Run, wanted: int) -> list[int]:
 
 
 def take_check_slots(run: Run, sessions: Sequence[int]) -> list[int]:
-    """Each is numbered after a session slot of this run, so no other run can have it."""
+    """Takes the slots for checks.
+
+    Each is numbered after a session slot of this run, so no other run can have it.
+    """
     leases, count = run.workspace.leases, run.config.checks if run.config.verify_command else 1
     numbers = [sessions[i % len(sessions)] + CHECK_OFFSET * (1 + i // len(sessions)) for i in range(count)]
     for number in numbers:
@@ -45,7 +48,7 @@ def slot_holders(run: Run) -> list[str]:
 
 @contextmanager
 def open_slot(run: Run, number: int) -> Iterator[Slot]:
-    """For a slot whose lease was taken."""
+    """Opens a slot whose lease was taken, and closes it afterwards."""
     slot = InPlaceSlot(run, number) if run.settings.execution_mode == "current" else IsolatedSlot(run, number)
     (slot.folder / "busy").touch()
 
