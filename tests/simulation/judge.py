@@ -31,6 +31,7 @@ class Judge:
         self.settled = set()
         """The tasks whose text a person has chosen by a command."""
         self.goes_without_entry = set()
+        self.ungated = set()
         self.taken_over = set()
         self.landings = {}
 
@@ -131,7 +132,7 @@ def _has_arrived(order, log, queues):
         case "remove":
             return None in entries
         case "gate":
-            return any(entry and entry.is_gated for entry in entries)
+            return any(entry is order.text for entry in entries)
         case "hold" | "request":
             return any(entry and order.text in (entry.hold, entry.request) for entry in entries)
     return bool(order.log_commit & log)

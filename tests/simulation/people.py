@@ -35,12 +35,13 @@ class Person:
             self._judge.take_back(self._key, "hold")
 
     def add_gate(self):
-        if self._edit(is_gated=True):
-            self._judge.orders.append(Order("gate", self._key))
+        if self._edit(is_gated=True) and self._key not in self._judge.ungated:
+            self._judge.orders.append(Order("gate", self._key, self._clone.file[self._key]))
 
     def drop_gate(self):
         if self._edit(is_gated=False):
             self._judge.take_back(self._key, "gate")
+            self._judge.ungated.add(self._key)
 
     def remove(self):
         if self._key in self._clone.file and not self._clone.is_switched:
@@ -59,7 +60,7 @@ class Person:
         """Or pops the stash, if there is one."""
         clone = self._clone
         if clone.stash and not clone.is_switched:
-            clone.file = merged_by_block(clone.stash.parent.queue, clone.file, clone.stash.queue)
+            clone.file = self._joined(clone.stash.parent.queue, clone.file, clone.stash.queue)
             clone.stash = None
         elif clone.file != clone.head.queue:
             clone.stash, clone.file = clone.commit(clone.head, clone.file), clone.head.queue
@@ -93,9 +94,9 @@ class Person:
         top = clone.link.seen.branch
         if not clone.head.contains(top):
             for own in reversed(list(clone.head.history(top))):
-                queue = merged_by_block(own.parent.queue, own.queue, top.queue)
+                queue = self._joined(own.parent.queue, own.queue, top.queue)
                 top = clone.commit(top, queue, own.patch, own.undoes)
-            clone.file, clone.head = merged_by_block(clone.head.queue, clone.file, top.queue), top
+            clone.file, clone.head = self._joined(clone.head.queue, clone.file, top.queue), top
         return True
 
     def push(self):
@@ -171,6 +172,13 @@ class Person:
             return False
         clone.file = clone.file | {self._key: entry._replace(**fields)}
         return True
+
+    def _joined(self, base, ours, theirs):
+        """A person who resolves a conflict has seen both sides, and has the last word."""
+        for key in self._world.setup.keys:
+            if len({base.get(key), ours.get(key), theirs.get(key)}) == 3:
+                self._judge.take_back(key, "remove", "hold", "request", "gate")
+        return merged_by_block(base, ours, theirs)
 
     def _is_online(self):
         return self._world.setup.has_remote and self._clone.link.down_until <= self._world.clock.now

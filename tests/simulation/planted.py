@@ -14,7 +14,7 @@ class Fault(NamedTuple):
     instead: str
     invariant: str
     """The one that it must break."""
-    seed: int = 0
+    seed: int
     """Where the search for a schedule that shows it begins."""
 
     def plant(self, monkeypatch):
@@ -31,42 +31,49 @@ FAULTS = {
         " and result.content == self.change.content",
         "",
         "unverified work lands",
+        17,
     ),
     "no fetch before the permit": Fault(
-        landing._attempt, "rules.has_remote and not (yield Fetch())", "False", "work lands after"
+        landing._attempt, "rules.has_remote and not (yield Fetch())", "False", "work lands after", 56
     ),
     "other clones are not told of a local landing": Fault(
-        decide._wait_for_anyone, "if clone != facts.clone", "if False", "a task lands twice"
+        decide._wait_for_anyone, "if clone != facts.clone", "if False", "a task lands twice", 194
     ),
     "a stopped task goes on": Fault(
-        decide._wait_for_anyone, "if task.held:", "if False:", "work lands after 'stop'"
+        decide._wait_for_anyone, "if task.held:", "if False:", "work lands after 'stop'", 67
     ),
     "a dependant does not wait to land": Fault(
         decide.decide,
         "and facts.blockers and not",
         "and False and not",
         "a dependant lands before its blocker",
+        14,
     ),
     "any commit can be stood on": Fault(
-        decide.can_be_stood_on, 'task.state in ("human_review", "merge")', "task.is_open", "work starts on un"
+        decide.can_be_stood_on,
+        'task.state in ("human_review", "merge")',
+        "task.is_open",
+        "work starts on un",
+        11,
     ),
     "an approval holds for any change": Fault(
-        task.Task.approved_by, " and review.change == self.change.id", "", "unreviewed work lands"
+        task.Task.approved_by, " and review.change == self.change.id", "", "unreviewed work lands", 7
     ),
     "an entry may vanish": Fault(
-        entry_edits.proposed_edits, "[e.Withdrawn(copy)]", "[]", "work lands after 'remove'"
+        entry_edits.proposed_edits, "[e.Withdrawn(copy)]", "[]", "work lands after 'remove'", 18
     ),
     "a new text keeps the old work": Fault(
-        edits._with_entry, "_restarted(task) if", "task if", "work for an old text lands"
+        edits._with_entry, "_restarted(task) if", "task if", "work for an old text lands", 32
     ),
     "a session's result names no request": Fault(
         premises.premise,
         "if event.under:",
         "if False:",
         "work for an old text lands",
+        119,
     ),
     "collisions are mended all at once": Fault(
-        step._Turn._is_behind, "other.place < task.place", "False", "a collision is mended out of order"
+        step._Turn._is_behind, "other.place < task.place", "False", "a collision is mended out of order", 71
     ),
-    "nothing wakes the run": Fault(step._Turn._is_due, "if moment > self.now:", "if False:", "a run "),
+    "nothing wakes the run": Fault(step._Turn._is_due, "if moment > self.now:", "if False:", "a run ", 1),
 }
