@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gitstate.model import events as e
 from gitstate.model.entry_text import request_of
-from gitstate.model.task import Task
+from gitstate.model.task import HUMAN_REVIEW_TAG, Task
 from gitstate.model.values import Definition
 
 REMOTE = "remote"
@@ -50,7 +50,12 @@ def proposed_edits(
         return events
     is_retold = last.text is None or _digest(last.text) != _digest(now.text)
     is_earlier = is_older or _digest(now.text) in task.texts
-    if is_retold and is_earlier and movement != "none" and not _lifts_a_hold(task, last, now.text, movement):
+    if (
+        is_retold
+        and is_earlier
+        and movement != "none"
+        and not _changes_a_hold(task, last, now.text, movement)
+    ):
         return events
     return [*events, edit(now.text, last.text, id=now.id if now.id not in (last.id, task.id) else "")]
 
@@ -68,18 +73,31 @@ def _is_withdrawal(task: Task, copy: str, movement: Movement) -> bool:
     return not (task.branch and task.branch == task.target)  # Whoever works on the target ticks it off.
 
 
-def _lifts_a_hold(task: Task, last: Sighting, text: Definition, movement: Movement) -> bool:
+def _changes_a_hold(task: Task, last: Sighting, text: Definition, movement: Movement) -> bool:
     """Taking a hold or a blocker out again leads back to an earlier text, and is an edit all the same.
 
-    If the log has had that very step before, this copy may only be catching up with it.
+    If the log has had that very step before, this copy may only be catching up with it. Doubt holds, so
+    then only a step that holds the task back counts.
     """
     return (
         movement == "forward"
         and last.text is not None
         and _digest(last.text) == _digest(task.definition)
         and request_of(last.text) == request_of(text)
-        and (_digest(last.text), _digest(text)) not in pairwise(task.texts)
+        and (
+            (_digest(last.text), _digest(text)) not in pairwise(task.texts)
+            or _restraints(last.text) < _restraints(text)
+        )
     )
+
+
+def _restraints(text: Definition) -> set[tuple[str, str]]:
+    holds = [text.source.hold] if text.source and text.source.hold else []
+    return {
+        *(("hold", hold) for hold in holds),
+        *(("blocker", id) for id in text.blocked_by),
+        *(("gate", tag) for tag in text.tags if tag == HUMAN_REVIEW_TAG),
+    }
 
 
 def _digest(text: Definition) -> str:

@@ -45,11 +45,12 @@ def merge(base: Definition | None, ours: Definition, theirs: Definition) -> tupl
         base = replace(base, title=ours.title, description=ours.description)
     assert base.source
     before, mine, edited = _fields(base), _fields(ours), _fields(theirs)
-    fields = {name: _pick(before.get(name), mine.get(name), edited.get(name)) for name in mine | edited}
+    picked = {name: _pick(before.get(name), mine.get(name), edited.get(name)) for name in mine | edited}
+    fields = {name: text for name, text in picked.items() if text is not None}
     title = _pick(base.title, ours.title, theirs.title)
     clashes = [
         Clash(name, clip(mine.get(name, ""), _LONGEST_SHOWN), clip(edited.get(name, ""), _LONGEST_SHOWN))
-        for name in fields
+        for name in picked
         if name not in (*_BOOKKEEPING, _HEADING)
         and _clash(before.get(name), mine.get(name), edited.get(name))
     ]
@@ -61,7 +62,7 @@ def merge(base: Definition | None, ours: Definition, theirs: Definition) -> tupl
     hold = _pick(base.source.hold, ours.source.hold, theirs.source.hold)
     if _clash(base.source.hold, ours.source.hold, theirs.source.hold):
         hold = ours.source.hold or theirs.source.hold
-    description = "\n".join(text for text in fields.values() if text is not None)
+    description = "\n".join(fields.values())
     if fields == edited:
         source, description = theirs.source, theirs.description
     elif fields == mine:

@@ -156,7 +156,7 @@ TABLE = (
     # A second look, or comments on a pull request, can come after a gate has opened.
     Row(AT_GATE[2:], "agent_approved", ONWARD),
     Row(AT_GATE[2:], "agent_rejected", _blocked_or("fix_automated_review_findings")),
-    Row(("merge",), "human_rejected", _blocked_or("fix_human_review_findings")),
+    Row((*AT_GATE[:3], "merge"), "human_rejected", _blocked_or("fix_human_review_findings")),
     Row(("merge",), "pull_requested"),
     # A runner that took a task over may not have seen how far the last one got.
     Row((*AT_GATE, *FIXING), "implemented", ONWARD, _is_a_runners),
@@ -189,7 +189,7 @@ TABLE = (
     Row((*AT_GATE[:3], *FIXING), "edited", ((Task.has_no_change, "implement"), (always, "stay"))),
     Row(tuple(state for state in OPEN if state not in (*AT_GATE, *FIXING)), "edited"),
     Row(OPEN, "withdrawn"),
-    Row(AT_GATE, "landing_announced"),
+    Row(OPEN, "landing_announced"),  # Another clone's edit may come before it in the fold.
     Row(STATES, "landing_retracted"),
     Row(OPEN, "reopened", _to("resume"), Task.is_announced),
     Row(("completed",), "unlanded", ONWARD, _has_a_commit),

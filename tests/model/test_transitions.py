@@ -66,7 +66,9 @@ TABLE = {
 # What only git grind itself logs: a new plan before work starts, and a second look after a gate has opened.
 UNOFFERED = {
     "implement": {"specified"},
-    "commit": {"agent yes", "agent no"},
+    "verify": {"human no"},
+    "automated_review": {"human no"},
+    "commit": {"agent yes", "agent no", "human no"},
     "human_review": {"agent yes", "agent no"},
     "merge": {"agent yes", "agent no", "human no"},
 }

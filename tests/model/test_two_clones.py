@@ -2,10 +2,11 @@
 
 from gitstate.model import events as e
 from gitstate.model.apply import apply
-from gitstate.model.entry_edits import edit
+from gitstate.model.decide import Facts, Wait, decide
+from gitstate.model.entry_edits import Sighting, edit, proposed_edits
 from gitstate.model.fold import Logged, Position, fold
 from gitstate.model.transaction import as_seen
-from gitstate.model.values import Change, Claim, Gate
+from gitstate.model.values import Change, Claim, Gate, Review, Verification
 from tests.simulation.entries import Entry, text_of
 
 
@@ -46,3 +47,29 @@ def test_a_fix_for_an_old_text_does_not_replace_the_work_for_the_new():
         folded(), [claimed("x"), edit(text("new"), text("first")), e.Implemented(change("new"))], "x"
     )
     assert folded(claimed("y"), *new, stale).change.id == "new"
+
+
+def test_a_rejection_counts_when_another_clone_has_approved_and_rebased():
+    gates = {"verification": Gate(3), "human_review": Gate(3)}
+    task = folded(
+        e.Implemented(change("work"), gates),
+        e.Verified(Verification(True, "work")),
+        e.Reviewed(Review("human", True, "one", change="work")),
+        e.Revised(Change("work", "rebased", "tip", "commit")),
+        e.Reviewed(Review("human", False, "another", change="work")),
+    )
+    assert task.state == "fix_human_review_findings"
+
+
+def test_an_edit_that_sorts_before_an_announced_landing_does_not_hide_it():
+    task = folded(
+        e.Implemented(change("work")), edit(text("new"), text("first")), e.LandingAnnounced("c", "x")
+    )
+    assert decide(Facts(task, clone="y")) == Wait("landing_elsewhere", "c")
+
+
+def test_a_hold_that_was_lifted_can_be_committed_again():
+    free, held = text("first"), text_of(Entry("a", request="first", hold="wait"))
+    task = folded(edit(held, free), edit(free, held))
+    edits = proposed_edits(task, "x", Sighting(free, True, "a"), Sighting(held, True, "a"), "forward")
+    assert edits == [edit(held, free)]
