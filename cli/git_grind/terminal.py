@@ -25,7 +25,7 @@ def paint(text: str, colour: str | None = None, *, bold: bool = False, stream: T
 
 
 def screen() -> os.terminal_size:
-    """Zero by zero when piped, so that nothing is cut."""
+    """The terminal's size. It is zero by zero when piped, so that nothing is cut."""
     if not sys.stdout.isatty():
         return os.terminal_size((0, 0))
     import shutil

@@ -1,4 +1,4 @@
-"""What stands on what: work that was begun on top of a blocker's, before that landed. The log alone tells."""
+"""Telling, from the log alone, which work was begun on top of a blocker's before that landed."""
 
 from typing import NamedTuple
 

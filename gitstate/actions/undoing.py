@@ -12,7 +12,7 @@ from gitstate.store.statistics import landed_tasks
 
 
 class Span(NamedTuple):
-    """A task's change is the difference between two commits."""
+    """The two commits whose difference is a landed task's change."""
 
     before: str
     after: str

@@ -1,4 +1,4 @@
-"""Other ways on for a task that agents have failed: the ladder's next rung, a plan, or a person's hand."""
+"""How a task goes on after agents have failed at it: with the next agent, a new plan, or a person's edits."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""Getting a person's worktree ready for them: its dependencies, their shell's variables, the agent's talk."""
+"""Preparing a person's worktree: its dependencies, their shell's variables, and the agent's conversation."""
 
 import os
 from collections.abc import Iterator
@@ -85,7 +85,10 @@ def conversation(workspace: Workspace, task: Task) -> str:
 
 
 class _PersonsWorktree(Slot):
-    """Only setup runs in it, and may not write to its git directory, which is part of the user's."""
+    """A person's worktree, as a place to run setup.
+
+    Only setup runs in it, and may not write to its git directory, which is part of the user's.
+    """
 
     is_disposable = False
 

@@ -13,7 +13,10 @@ from gitstate.runner.context import Run
 
 
 class Climb(NamedTuple):
-    """A step up, which is logged with the failure that caused it, so that nobody sees the task blocked."""
+    """A task's move to the next agent on the ladder.
+
+    It is logged with the failure that caused it, so that nobody sees the task blocked.
+    """
 
     event: Climbed
     discards_work: bool
