@@ -63,7 +63,7 @@ def fill(path, tasks=10_000, *, seed=0, now=None, batch=BATCH):
         shift = int(now or time.time()) - 60 - max((event.at for event in story.events), default=0)
         events = sorted((replace(x, at=x.at + shift) for x in story.events), key=lambda event: event.at)
         # The store stamps events with the present, and these happened earlier.
-        with mock.patch("gitstate.store.store.replace", lambda event, at: event):
+        with mock.patch("gitstate.store.writer.replace", lambda event, at: event):
             for start in range(0, len(events), batch):
                 log_new(workspace, events[start : start + batch])
         refresh(workspace)
