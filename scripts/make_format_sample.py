@@ -17,7 +17,7 @@ from gitstate.store.codec import FORMAT_VERSION
 from tests.support.formats import STATE, opened, reading, sample
 from tests.support.repo import APPROVE, Repo, queue
 
-IDS = ("edited", "withdrawn", "screened", "obstructed", "reset", "failing", "gated")
+IDS = ("edited", "withdrawn", "screened", "obstructed", "reset", "climbing", "gated")
 # The log names the machine that wrote it.
 HOST = 'import os\nfacts = os.uname()\nos.uname = lambda: os.uname_result((facts[0], "sample", *facts[2:]))\n'
 
@@ -36,9 +36,9 @@ def work(repo: Repo) -> None:
     repo.grind("approve", "screened")
 
     ladder = "--ladder=command:small,command:big"
-    repo.run("failing", ladder, "--max-fix-attempts=0", "--verify-command=false", code=None)
-    repo.grind("open", "failing", input="echo mended > failing.txt")
-    repo.grind("plan", "failing", "--file=-", input='{"summary": "In one step.", "slices": []}')
+    repo.run("climbing", ladder, "--max-fix-attempts=0", "--verify-command=false", code=None)
+    repo.grind("open", "climbing", input="echo mended > climbing.txt")
+    repo.grind("plan", "climbing", "--file=-", input='{"summary": "In one step.", "slices": []}')
 
     repo.run("reset")
     repo.git("reset", "-q", "--hard", "HEAD~")
