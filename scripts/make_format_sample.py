@@ -17,7 +17,17 @@ from gitstate.store.codec import FORMAT_VERSION
 from tests.support.formats import STATE, opened, reading, sample
 from tests.support.repo import APPROVE, Repo, queue
 
-IDS = ("edited", "withdrawn", "screened", "obstructed", "reset", "climbing", "gated")
+IDS = ("edited", "withdrawn", "screened", "obstructed", "reset", "climbing", "learning", "gated")
+LEARNING = """
+    if [ "$GRIND_ROLE" = plan ]; then
+        echo '{"summary": "In one step.", "slices": [{"id": "one", "title": "One", "goal": "Learn."}]}'
+    elif [ -z "$GRIND_SLICE" ]; then
+        echo '{"needs_plan": "It is large."}'
+    else
+        echo done > learning.txt
+        echo '{"summary": "Done.", "lessons": [{"text": "It has one line.", "file": "learning.txt"}]}'
+    fi
+"""
 # The log names the machine that wrote it.
 HOST = 'import os\nfacts = os.uname()\nos.uname = lambda: os.uname_result((facts[0], "sample", *facts[2:]))\n'
 
@@ -39,6 +49,9 @@ def work(repo: Repo) -> None:
     repo.run("climbing", ladder, "--max-fix-attempts=0", "--verify-command=false", code=None)
     repo.grind("open", "climbing", input="echo mended > climbing.txt")
     repo.grind("plan", "climbing", "--file=-", input='{"summary": "In one step.", "slices": []}')
+
+    repo.run("learning", work=LEARNING)
+    repo.grind("lessons", "forget", repo.json("lessons")["lessons"][0]["id"])
 
     repo.run("reset")
     repo.git("reset", "-q", "--hard", "HEAD~")
