@@ -14,7 +14,6 @@ from gitstate.model.messages import Proposal
 _OPENING_FENCE = re.compile(r"```[ \t]*json$", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"[1-9][0-9]{0,8}(?![0-9])")
 _NUMBERED = re.compile(r"(?:finding |lesson )?#?(\d{1,4})\.?", re.IGNORECASE)
-_LAST_LINES = 30
 
 Verdict = Literal["approve", "changes_requested", "comment"]
 
@@ -38,8 +37,8 @@ class WorkAnswer(Struct, frozen=True):
     replies: tuple[Reply, ...] = ()
     lessons: tuple[Lesson, ...] = ()
     follow_ups: tuple[FollowUp, ...] = ()
-    last_words: str = ""
-    """The end of its prose, which stands in for a summary."""
+    prose: str = ""
+    """What it said besides. The end of that stands in for a summary."""
 
 
 class AnswerFinding(Struct, frozen=True):
@@ -95,7 +94,7 @@ def read_work_answer(answer: str, prompt: str) -> WorkAnswer:
         replies=tuple(replies),
         lessons=tuple(lesson for lesson in lessons if lesson.file),
         follow_ups=tuple(follow_ups),
-        last_words="" if _decode(answer) is not None else _last_words(answer, prompt),
+        prose="" if _decode(answer) is not None else _prose(answer, prompt),
     )
 
 
@@ -113,7 +112,7 @@ def read_review(answer: str, prompt: str) -> ReviewAnswer | None:
     return ReviewAnswer(verdict, _part(value, "summary"), findings, _proposal(value), wrong)
 
 
-def _last_words(answer: str, prompt: str) -> str:
+def _prose(answer: str, prompt: str) -> str:
     """Without JSON, and without what was copied from the prompt."""
     copied, lines, is_in_block = set(map(str.strip, prompt.split("\n"))), [], False
     for line in map(str.strip, answer.replace("\0", "").split("\n")):
@@ -124,7 +123,7 @@ def _last_words(answer: str, prompt: str) -> str:
             is_in_block = not line.endswith("```")
         elif line not in copied:
             lines.append(line)
-    return "\n".join(list(filter(None, lines))[-_LAST_LINES:])
+    return "\n".join(filter(None, lines))
 
 
 def _listed(value: object, key: str) -> list[object]:

@@ -4,7 +4,7 @@ import zlib
 
 from msgspec.structs import replace
 
-from gitstate.model.text import shortened
+from gitstate.model.text import clip
 from gitstate.model.values import Finding, Review, Reviewer, Value
 
 _SUMMARIES_KEPT = 8
@@ -51,20 +51,23 @@ class Round(Value, frozen=True):
     """None for a failed check."""
     replies: tuple[Reply, ...] = ()
 
-    def describe(self, limit: int = 600) -> str:
+    def describe(self, limit: int = 1200) -> str:
         """Each finding by its number, followed by its replies. `limit` bounds each of those."""
         source = {"agent": "The reviewer found:", "human": "A person found:", None: "A check failed:"}
-        lines, numbers = [source[self.reviewer]], set()
-        for number, finding in enumerate(self.findings, 1):
-            numbers.add(str(number))
-            lines.append(f"{number}. {shortened(finding.describe(), limit)}")
-            lines += [
-                f"   Reply: {shortened(x.text, limit)}" for x in self.replies if x.finding == str(number)
-            ]
+        lines = [source[self.reviewer]]
+        numbered = {str(number): finding for number, finding in enumerate(self.findings, 1)}
+
+        def shown(text: str) -> str:
+            # Indented, so that no line of it passes for another finding or reply.
+            return clip(text.strip(), limit).replace("\n", "\n      ")
+
+        for number, finding in numbered.items():
+            lines.append(f"{number}. {shown(finding.describe())}")
+            lines += [f"   Reply: {shown(reply.text)}" for reply in self.replies if reply.finding == number]
         for reply in self.replies:
-            if reply.finding not in numbers:
+            if reply.finding not in numbered:
                 subject = f' to "{reply.finding}"' if reply.finding else ""
-                lines.append(f"Reply{subject}: {shortened(reply.text, limit)}")
+                lines.append(f"Reply{subject}: {shown(reply.text)}")
         return "\n".join(lines)
 
 

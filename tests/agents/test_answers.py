@@ -57,7 +57,7 @@ def test_a_work_answer_is_lenient():
     assert read_work_answer(answer, PROMPT) == WorkAnswer(Proposal(type="fix", summary="mend it"))
     assert read_work_answer('{"blocked": "no key"}', PROMPT) == WorkAnswer(blocked="no key")
     assert read_work_answer('{"no_change": "done", "commit": {}}', PROMPT) == WorkAnswer(no_change="done")
-    assert read_work_answer(f"{PROMPT}\nDone.", PROMPT) == WorkAnswer(last_words="Done.")
+    assert read_work_answer(f"{PROMPT}\nDone.", PROMPT) == WorkAnswer(prose="Done.")
 
 
 def test_a_bad_optional_field_spoils_no_other():

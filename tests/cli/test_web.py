@@ -15,6 +15,7 @@ from gitstate.actions.settle import refresh
 from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.model import events as e
+from gitstate.model.handover import Report
 from gitstate.model.usage import Usage
 from gitstate.model.values import Change, PullRequest
 from tests.support.browser import Board, get
@@ -165,3 +166,17 @@ def test_it_says_when_it_cannot_keep_up_and_then_recovers(repo):
         wait_until(lambda: "cannot be brought up to date" in get(board.url).text)
         repo.write({".git/index": index})
         wait_until(lambda: "cannot be brought" not in get(board.url).text and listed(board.url) == ["a"])
+
+
+def test_it_shows_what_sessions_said_and_why_a_task_was_closed(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    report = Report("Renamed the keys.", ("<b>Translations</b> break.",))
+    log(repo, "a", e.SessionReported("implement", report))
+    tip = repo.git("rev-parse", "HEAD")
+    log(repo, "b", e.Implemented(Change("1", "1", tip, tip, "It was done before.")), e.Merged(tip, "main"))
+
+    with Board(repo.path) as board:
+        page = get(f"{board.url}?task=a").text
+
+    assert "Renamed the keys." in page and "Concern: &lt;b&gt;Translations&lt;/b&gt; break." in page
+    assert ">closed</span>" in page and "No change: It was done before." in page

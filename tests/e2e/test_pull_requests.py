@@ -16,7 +16,8 @@ from tests.support.repo import WRITE_A_FILE, Repo, queue
 
 FIRST = f"{URL}/pull/1"
 PROPOSAL = {"type": "feat", "scope": "cli", "summary": "add a", "what": "A file.", "why": "It was missing."}
-FEATURE = f"{WRITE_A_FILE}; echo '{json.dumps({'commit': PROPOSAL})}'"
+ANSWER = {"commit": PROPOSAL, "summary": "It is there now.", "concerns": ["It is slow."]}
+FEATURE = f"{WRITE_A_FILE}; echo '{json.dumps(ANSWER)}'"
 FIX = "echo fixed > a.txt"
 
 
@@ -83,7 +84,7 @@ def test_a_request_is_opened_once_and_its_merge_releases_the_dependant(repo, hos
     assert (request["labels"], request["assignees"]) == (["feature"], ["owner"])
     for text in (
         "## Problem\n\nIt was missing.",
-        "## Fix\n\nA file.",
+        "## Fix\n\nA file.\n\n## Summary\n\nIt is there now.\n\n## Concerns\n\n- It is slow.",
         "passed (test -e a.txt)",
         "a.txt | 1 +",
     ):

@@ -37,14 +37,18 @@ def body(job: Job) -> str:
     task, change, message = job.task, job.change, _message(job)
     slices = [item.slice for item in read_slices(job.run.store, task) if item.status == "completed"]
     evidence = describe_evidence(task).splitlines()
-    parts = {
-        "Problem": _paragraph(message, "Why") or task.definition.description or task.definition.title,
-        "Fix": (change.no_change and f"No change is needed: {change.no_change}")
+    fix = (
+        (change.no_change and f"No change is needed: {change.no_change}")
         or _paragraph(message, "What")
+        or _plain_body(message)
         or task.handover.summary
         or task.plan
-        or title(job),
-        "Summary": task.handover.summary if _adds_to(task.handover.summary, message) else "",
+        or title(job)
+    )
+    parts = {
+        "Problem": _paragraph(message, "Why") or task.definition.description or task.definition.title,
+        "Fix": fix,
+        "Summary": "" if flat(task.handover.summary) in flat(fix) else task.handover.summary,
         "Concerns": bullets(task.handover.concerns),
         "Tests": bullets(line for line in evidence if line.startswith(("Verification:", "Review:"))),
         "Deploy": bullets(part.approval.reason for part in slices if part.approval.reason),
@@ -56,9 +60,12 @@ def body(job: Job) -> str:
     return transplant.with_trailers(job, "\n\n".join(filter(None, (mark(job), *sections))))
 
 
-def _adds_to(summary: str, message: str) -> bool:
-    what = flat(_paragraph(message, "What"))
-    return bool(what) and flat(summary) != what
+def _plain_body(message: str) -> str:
+    """The paragraphs between the subject and the trailers, unless they have labels."""
+    paragraphs = message.strip().split("\n\n")[1:]
+    if _paragraph(message, "Why"):
+        return ""
+    return "\n\n".join(text for text in paragraphs if f"{TASK_TRAILER}: " not in text)
 
 
 def _message(job: Job) -> str:

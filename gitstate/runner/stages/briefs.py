@@ -22,6 +22,7 @@ from gitstate.store.work import saved_work
 _NEARBY_SLICES = 20
 _MOST_LISTED = 15
 _LONGEST_SECTION = 12_000
+_ROOM_FOR_FINDINGS = 60_000
 _GOALS = {
     "implement": "Implement the task.",
     "fix": 'The work so far is in the worktree. Fix what is under "What to fix".',
@@ -267,7 +268,7 @@ def _findings(job: Job, current: Round) -> str:
     """Numbered as the replies will be read."""
     review = job.task.reviews.get(current.reviewer or "agent")
     summary = review.summary if review and review.findings else ""
-    findings = Round(current.findings, current.reviewer).describe(limit=_LONGEST_SECTION)
+    findings = Round(current.findings, current.reviewer).describe(_ROOM_FOR_FINDINGS // len(current.findings))
     return section("What to fix", quoted(_joined(findings, summary)))
 
 

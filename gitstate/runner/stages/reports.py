@@ -33,7 +33,7 @@ def take_report(slot: Slot, job: Job, role: str, answer: WorkAnswer) -> Report:
         # Redacted before it is cut, so that no credential is left in halves.
         return shortened(job.run.store.redact(safe(text)), limit)
 
-    summary = answer.summary or answer.last_words or (answer.commit.what if answer.commit else "")
+    summary = answer.summary or answer.prose or (answer.commit.what if answer.commit else "")
     if not answer.summary:  # A warning tends to come last.
         summary = flat(job.run.store.redact(safe(summary)))
         summary = summary if len(summary) <= _LONGEST_SUMMARY else f"…{summary[1 - _LONGEST_SUMMARY :]}"
