@@ -269,7 +269,7 @@ def _findings(job: Job, current: Round) -> str:
     review = job.task.reviews.get(current.reviewer or "agent")
     summary = review.summary if review and review.findings else ""
     findings = Round(current.findings, current.reviewer).describe(_ROOM_FOR_FINDINGS // len(current.findings))
-    return section("What to fix", quoted(_joined(findings, summary)))
+    return section("What to fix", quoted(_joined(summary, findings)))
 
 
 def _failure(job: Job, logs: Path) -> str:
