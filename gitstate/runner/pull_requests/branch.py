@@ -67,9 +67,8 @@ def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> None:
 
 def _follow_up(slot: Slot, job: Job, branch: Branch) -> str:
     """The verified files, on top of what was pushed. The target is merged apart, so rework shows alone."""
-    repository, change, git = job.run.repository, job.change, slot.worktree.git
-
     slot.reset(branch.tip)
+    repository, change, git = job.run.repository, job.change, slot.worktree.git
     if not repository.is_ancestor(change.base, branch.tip):
         flags = ("--no-commit", "--no-ff", "--no-verify-signatures")
         if git.attempt(*NO_HOOKS, *NO_MAINTENANCE, "merge", *flags, change.base) is None:
