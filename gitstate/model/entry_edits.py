@@ -49,6 +49,8 @@ def proposed_edits(
     if last.text and _placed_alike(last.text, now.text):
         return events
     is_retold = last.text is None or _digest(last.text) != _digest(now.text)
+    if last.text and not last.is_present and _restraints(now.text) - _restraints(last.text):
+        is_older = False  # It may have gained the hold just before it left, when nobody looked.
     is_earlier = is_older or _digest(now.text) in task.texts
     if (
         is_retold

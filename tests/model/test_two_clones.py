@@ -73,3 +73,9 @@ def test_a_hold_that_was_lifted_can_be_committed_again():
     task = folded(edit(held, free), edit(free, held))
     edits = proposed_edits(task, "x", Sighting(free, True, "a"), Sighting(held, True, "a"), "forward")
     assert edits == [edit(held, free)]
+
+
+def test_an_entry_that_a_stash_brings_back_with_an_unseen_hold_is_held():
+    free, held = text("first"), text_of(Entry("a", request="first", hold="wait"))
+    gone, back = Sighting(free, False, "a"), Sighting(held, True, "a")
+    assert proposed_edits(folded(), "x", gone, back, "other", is_older=True) == [edit(held, free)]
