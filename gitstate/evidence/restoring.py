@@ -41,6 +41,7 @@ def restore(
     """`new` without its added skips, and with its lost rows and the tests at these places of `old`."""
     needed = terms("".join(old[x].text for x in places)) - terms("".join(x.text for x in new)) - subjects
     needed = {word for word in needed if not word.isdigit()}
+    has_lost_rows = lost_rows(old, new, subjects)
     parts: list[Part] = []
     for is_equal, before, after in _hunks(old, new):
         theirs, ours = [old[x] for x in before], [new[x] for x in after]
@@ -49,7 +50,9 @@ def restore(
             continue
         lines = between_tests(theirs)
         is_skipping = skips(between_tests(ours)) > skips(lines) or any(FOCUS.search(x.text) for x in ours)
-        is_lost = not ours and (_is_table(code_lines(lines)) or any(x in places for x in before))
+        is_lost = not ours and (
+            (has_lost_rows and _is_table(code_lines(lines))) or any(x in places for x in before)
+        )
         wants_lines = is_skipping or (
             (is_lost or not needed.isdisjoint(terms(lines))) and subjects.isdisjoint(terms(lines))
         )

@@ -1,7 +1,9 @@
 """Reading a change for what it does to the tests. This only suspects; running the check decides."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from posixpath import basename
 
 from gitstate.evidence.edits import Edit, Files, Reader, code_lines
 from gitstate.evidence.harness import alterations
@@ -20,6 +22,8 @@ from gitstate.evidence.tests import (
     skips,
 )
 
+_LOCK = re.compile(r".*[.-]lock(\.json|\.yaml)?|go\.sum|requirements.*\.txt")
+_DEPENDENCIES = re.compile(rf"{_LOCK.pattern}|package\.json|pyproject\.toml|Cargo\.toml|go\.mod|Gemfile")
 _WORDS: dict[Fate, str] = {
     "removed": "removes {}",
     "skipped": "skips {}",
@@ -68,9 +72,12 @@ def survey(paths: Sequence[str], read_old: Reader, read_new: Reader, command: st
     ]
     # The target's whole file is sure to be sound, but it also undoes what the change had a right to edit.
     if found.suspicions:
-        found.trials = (
-            [whole, in_part] if in_part != whole and (found.remarks or found.has_new_tests) else [whole]
-        )
+        is_same = all((whole[path] or "").split() == (in_part[path] or "").split() for path in whole)
+        found.trials = [whole] if is_same else [whole, in_part]
+    # A new version of a tool may need other settings. Then only the target's tools can read the target's.
+    tools = {x.path: x.old for x in edits if altered and _DEPENDENCIES.fullmatch(basename(x.path))}
+    if any(_LOCK.fullmatch(basename(path)) for path in tools):
+        found.trials.append(in_part | tools)
     return found
 
 

@@ -180,6 +180,22 @@ def test_only_the_suspected_parts_are_put_back():
     assert whole["pyproject.toml"].split() == PROJECT["pyproject.toml"].replace("[]", '["rich"]').split()
 
 
+def test_rows_that_were_rewritten_stay_and_an_upgrade_is_also_tried_with_the_targets_tools():
+    rewritten = JS.replace("    { a: 1, b: 2 },\n", "").replace("  ];", "    { a: 5 },\n  ];")
+    found = surveyed(
+        ("calc.test.ts", None, rewritten.replace("it(", "it.skip(")),
+        ("package.json", '"jest"', '"vitest"'),
+        ("yarn.lock", None, "vitest@1"),
+    )
+
+    assert found.trials[1]["calc.test.ts"] == rewritten
+    assert found.trials[2] == {
+        "calc.test.ts": rewritten,
+        "package.json": PROJECT["package.json"],
+        "yarn.lock": None,
+    }
+
+
 def test_test_files_are_known_by_name():
     tests = """test_a.py a_test.go a.test.tsx a.spec.js tests/cli.rs test/a.js spec/a_spec.rb src/ATest.java
         A.Tests/B.cs t/basic.t test/a_test.exs test.sh a.bats Tests/ATests.swift tests/testthat/test-a.R"""
