@@ -24,6 +24,8 @@ def test_a_queue_file_with_no_place_for_an_added_task_does_not_stop_the_run(repo
     work = f"""{WRITE_A_FILE}; echo '- [ ] Found (@you)' >> TASKS.md; echo '```' > "$CHECKOUT/TASKS.md" """
 
     repo.run("--follow-ups=run", work=work)
+    repo.grind("queue", "add", "a")  # Its entry is gone, which holds it.
+    repo.run("--follow-ups=run", work=work)
 
     assert repo.state("a") == "completed"
     assert "Found" in repo.git("show", "main:TASKS.md")
