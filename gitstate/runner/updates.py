@@ -67,7 +67,10 @@ class Tally:
 
 
 class Updates:
-    """Passes news on to the listeners."""
+    """Passes news on to the listeners.
+
+    Never tell any under the store's lock: a listener may be waiting for that while it holds its own.
+    """
 
     def __init__(self) -> None:
         self.listeners: list[Callable[[Update], None]] = []

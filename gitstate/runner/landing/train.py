@@ -88,8 +88,6 @@ class Train(ABC):
             with self.held_permit:
                 conclude(self.run.workspace, self._permit)
             self._permit = self.held_permit = None
-            for job, _ in self.stack:
-                job.count_landing(self._slot.number)
 
     def defer(self) -> None:
         for job, _ in self.stack:
@@ -117,6 +115,8 @@ class Train(ABC):
                     return self.move()
                 case requests.Conclude():
                     self.conclude()
+                    for job, _ in self.stack:  # Only here, since `move` concludes under the store's lock.
+                        job.count_landing(self._slot.number)
                 case requests.Defer():
                     self.defer()
         except Unreachable as cause:
