@@ -48,6 +48,8 @@ class Job:
         self.is_reworded = False
         self.is_up_to_date = False
         """Whether it has been put on the target's tip for its pull request."""
+        self.refusals = 0
+        """How many of its steps the log has refused, though the task had not changed."""
         self.last_agent = ""
         self.checked = ""
         """The content that has passed the checks of its reported slices."""

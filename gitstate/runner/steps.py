@@ -8,7 +8,7 @@ from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.decide import Commit, Land, Plan, Review, Step, Verify, Work, decide
 from gitstate.model.run.messages import Collision, Finished, Standing
-from gitstate.model.task import FIXES
+from gitstate.model.task import FIXES, Task
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.landing.ways import way_to_land
@@ -25,6 +25,8 @@ from gitstate.runner.worktrees.slot import Slot
 from gitstate.sources.queue_files import is_queue_file
 from gitstate.store.trees import differences
 
+_MOST_REFUSALS = 2
+
 
 def do_step(slot: Slot, job: Job, step: Step) -> Finished:
     """The step is skipped if the task has moved on while it waited for the slot."""
@@ -38,12 +40,21 @@ def do_step(slot: Slot, job: Job, step: Step) -> Finished:
         is_interrupted = True
     except Interrupted:
         is_interrupted = True
-    except Refused:  # Somebody changed the task meanwhile. If nobody did, another try would fare the same.
-        is_interrupted = job.look().task == before
-        job.flush()
+    except Refused as cause:
+        _after_refusal(job, before, cause)
     tidy(slot)
     slot.footing = ""
     return Finished(slot.number, (standing_of(job, slot.number, is_interrupted=is_interrupted),))
+
+
+def _after_refusal(job: Job, before: Task, cause: Refused) -> None:
+    """Usually somebody has changed the task. If nobody has, trying again could go on for ever."""
+    if job.look().task == before:
+        job.refusals += 1
+    job.flush()
+    if job.refusals >= _MOST_REFUSALS:
+        with suppress(Refused, LeaseLost):
+            job.record(e.Deferred(f"the result of its next step cannot be logged: {cause}"))
 
 
 def land_batch(slot: Slot, jobs: Sequence[Job]) -> Finished:

@@ -40,6 +40,9 @@ def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verificat
 
 
 def verify(slot: Slot, job: Job, *, is_repeat: bool = False) -> None:
+    # A queue file that has come or gone gives the same commit's content another id.
+    if (id := content(job, job.change.commit)) != job.change.content:
+        job.revise(replace(job.change, content=id))
     result, audit = check_and_audit(slot, job, job.change, job.change.commit)
     if audit and not result.passed:  # The base is beside the point: it may be the task to mend that.
         job.run.tell("failed", f"the check is weakened: {audit.weakened[0]}", slot.number, job.task.id)
