@@ -86,19 +86,26 @@ class Coordinator:
         self._bug: BaseException | None = None
 
     def work(self) -> None:
-        message: m.Message = m.Tick()
         with self._workers:
-            while True:
-                if isinstance(message, m.Finished):
-                    self._run.tell("idle", "", message.slot)
-                self.state, effects = step(self.state, message, time.monotonic())
-                for effect in effects:
-                    self._carry_out(effect)
-                if self.state.is_over:
-                    break
-                message = self._next_message()
+            try:
+                self._take_in(m.Tick())
+                while not self.state.is_over:
+                    self._take_in(self._next_message())
+            except BaseException as error:  # Or the sessions would run on, with nobody to hear of them.
+                self._run.control.end(Ending("failed", str(error), 1), now=True)
+                raise
         if self._bug:
             raise self._bug
+
+    def _take_in(self, message: m.Message) -> None:
+        if isinstance(message, m.Finished):
+            self._run.tell("idle", "", message.slot)
+        elif isinstance(message, m.Released):
+            # Any sooner, and a look could claim it again before `step` has forgotten the old claim.
+            del self._picker.jobs[message.key]
+        self.state, effects = step(self.state, message, time.monotonic())
+        for effect in effects:
+            self._carry_out(effect)
 
     def _next_message(self) -> m.Message:
         control = self._run.control

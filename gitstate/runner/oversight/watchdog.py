@@ -14,6 +14,7 @@ from gitstate.sandbox.process import Stop
 
 _TICK = 0.3
 _FETCH_EVERY = 15.0
+_MISHAPS = GrindError, OSError, sqlite3.OperationalError
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def running_watchdog(run: Run, wants_work: Callable[[], bool]) -> Iterator[None]
 def _listen(run: Run, wants_work: Callable[[], bool], done: Stop) -> None:
     changes: ChangeWatcher | None = None
     while not done.wait(_TICK):
-        with suppress(GrindError, OSError, sqlite3.OperationalError):  # One bad look must not leave it deaf.
+        with suppress(*_MISHAPS):  # One bad look must not leave it deaf.
             run.steering.listen()
             if wants_work():
                 is_first, changes = changes is None, changes or ChangeWatcher(run.workspace)
@@ -51,7 +52,7 @@ def _beat(run: Run, done: Stop) -> None:
     assert run.claims
     fetched_at = time.monotonic()
     while not done.wait(min(run.settings.heartbeat / 4, 1)):
-        with suppress(GrindError):  # The next try is a moment away, and landing is fenced.
+        with suppress(*_MISHAPS):  # The next try is a moment away, and landing is fenced.
             if run.claims.is_due():
                 run.claims.heartbeat()
             elif time.monotonic() - fetched_at < min(_FETCH_EVERY, run.settings.heartbeat):
@@ -67,6 +68,6 @@ def _share_work(run: Run, done: Stop) -> None:
     shared_at = time.monotonic()
     while not done.wait(_TICK):
         if run.claims.work.is_urgent or time.monotonic() - shared_at >= run.settings.heartbeat:
-            with suppress(GrindError, OSError, sqlite3.OperationalError):  # The work is safe here meanwhile.
+            with suppress(*_MISHAPS):  # The work is safe here meanwhile.
                 run.claims.work.share()
             shared_at = time.monotonic()

@@ -44,7 +44,7 @@ class Picker:
         self._refused: dict[str, str] = {}
         """Why the log refused a claim during this look. Asking again could go on for ever."""
         self.jobs: dict[str, Job] = {}
-        """Those that this run holds, by key."""
+        """Those that this run holds, by key. One stays until the coordinator has heard of its release."""
         self.just_claimed: list[str] = []
 
     def look(self, look: Look) -> Looked:
@@ -87,7 +87,6 @@ class Picker:
                     job.record(*([e.Deferred(reason)] if is_noted else []), e.Released(), also=lease)
         finally:
             self._release(key)
-            del self.jobs[key]
         task = job.task
         if task.is_open:
             self._candidates.note_put_down(task)
