@@ -53,6 +53,7 @@ GROUPS = {
     "index": sharing.first_index,
     "large": runner.large_repository,
     "endurance": runner.endurance,
+    "scale": runner.scale,
     "web": board,
     "peers": lambda table: peers.compare(table, vars(options)),
 }

@@ -173,3 +173,25 @@ def endurance(table, tasks=2000):
     for name, column, unit in (("memory", 1, " MiB"), ("open files", 2, "")):
         then, now = (statistics.median(sample[column] for sample in part) for part in (early, late))
         table.row(f"  {name}", f"{now:.0f}{unit}", now / then, 1.5, "at the start")
+
+
+def scale(table):
+    """The runner's own CPU time and memory."""
+
+    def cost(tasks):
+        repo = new_repo({"TASKS.md": entries(tasks)})
+        process = repo.start("run", "-j4", OFF, *INSTANT)
+        watched, seconds, peak = psutil.Process(process.pid), 0, 0
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                seconds, peak = sum(watched.cpu_times()[:2]), max(peak, watched.memory_info().rss / 2**20)
+            time.sleep(0.1)
+        assert len(repo.landed()) == tasks
+        return seconds / tasks, peak
+
+    (few_seconds, few_peak), (seconds, peak) = cost(300), cost(3000)
+    table.row(
+        "3,000 tasks, -j 4, with review: CPU per task", seconds, seconds / few_seconds, 1.2, "that of 300"
+    )
+    table.row("  memory", f"{peak:.0f} MiB", peak / few_peak, 1.2, "that of 300")
+    table.row("  against the limit", f"{peak:.0f} MiB", peak / 80, 1, "80 MiB")
