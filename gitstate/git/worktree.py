@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -191,6 +192,20 @@ class Worktree:
 
 
 def _stage(git: Git, paths: Iterable[str], left_out: Iterable[str]) -> None:
-    for flags, names in ((("--add", "--remove", "--replace"), paths), (("--force-remove",), left_out)):
+    paths = list(paths)
+    # Git cannot store a pipe or a socket, so a file that one has replaced is gone.
+    gone = {name for name in paths if _is_special(git.folder / name)}
+    kept = (name for name in paths if name not in gone)
+    for flags, names in (
+        (("--add", "--remove", "--replace"), kept),
+        (("--force-remove",), (*left_out, *gone)),
+    ):
         if listed := b"".join(os.fsencode(name.removesuffix("/")) + b"\0" for name in names):
             git.run("update-index", *flags, "-z", "--stdin", input=listed)
+
+
+def _is_special(path: Path) -> bool:
+    try:
+        return stat.S_IFMT(path.lstat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+    except OSError:
+        return False

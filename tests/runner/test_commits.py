@@ -161,3 +161,28 @@ def test_escape_sequences_in_a_title_stay_out_of_the_message(repo):
     repo.commit({"TASKS.md": "- [ ] Paint it \x1b[31mred\x1b]0;hello\x07 now\n"})
     repo.run()
     assert repo.git("log", "-1", "--format=%s") == "Paint it red now"
+
+
+def test_a_hook_that_writes_its_own_message_does_not_take_the_trailer_away(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    hook(repo, "prepare-commit-msg", 'echo "Written by a hook" > "$1"')
+
+    repo.run("--verify-command=true", timeout=60)
+
+    assert (repo.landed(), repo.git("log", "-1", "--format=%s")) == (["a"], "Written by a hook")
+
+
+def test_a_pipe_or_a_folder_in_place_of_a_file_does_not_end_the_run(repo):
+    repo.commit({"TASKS.md": queue("a", "b", "c")})
+    work = f"""
+    {WRITE_A_FILE}
+    case $GRIND_TASK in
+    a) rm README.md; python3 -c 'import os; os.mkfifo("README.md")';;
+    b) rm TASKS.md; mkdir TASKS.md; echo x > TASKS.md/x;;
+    esac
+    """
+
+    repo.run("--verify-command=true", work=work)
+
+    assert repo.landed() == ["a", "b", "c"]
+    assert repo.git("ls-files").split() == ["TASKS.md", "a.txt", "b.txt", "c.txt"]

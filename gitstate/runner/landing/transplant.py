@@ -74,6 +74,8 @@ def write_queue_files(
             or is_reached_by_link(slot.path, path)
         ):
             continue
+        if file.is_dir():
+            slot.move_aside([path])
         file.unlink(missing_ok=True)
         if merged is not None:
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -128,17 +130,22 @@ def as_saved(job: Job) -> SavedWork:
 def is_fit_to_land(job: Job) -> bool:
     """Whether it has the commits, the trailer and the message that it is to land with."""
     message, review = job.run.repository.message(job.change.commit), job.task.reviews.get("agent")
-    if f"\n{messages.TASK_TRAILER}: {job.task.id}\n" not in message:
+    if not names_task(job, message):
         return False
     if not job.run.settings.squash:
         return True
     is_to_reword = (
         review
         and review.message
+        and job.task.approved_by("agent")
         and not job.is_reworded
         and with_trailers(job, squash_message(job)) != message
     )
     return _is_one_commit(job) and not is_to_reword
+
+
+def names_task(job: Job, message: str) -> bool:
+    return f"\n{messages.TASK_TRAILER}: {job.task.id}\n" in message
 
 
 def squash_message(job: Job) -> str:

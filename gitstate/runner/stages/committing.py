@@ -14,7 +14,14 @@ from gitstate.model import messages
 from gitstate.model.messages import Proposal
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
-from gitstate.runner.landing.transplant import COMMIT, commit_staged, content, squash_message, with_trailers
+from gitstate.runner.landing.transplant import (
+    COMMIT,
+    commit_staged,
+    content,
+    names_task,
+    squash_message,
+    with_trailers,
+)
 from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages.briefs import ask_for_message, brief
 from gitstate.runner.worktrees.commands import execute
@@ -90,6 +97,8 @@ def _commit(slot: Slot, job: Job, paths: list[str], message: str, flags: tuple[s
     text = with_trailers(job, message)
     if slot.has_commit_hooks():
         text = _run_hooks(slot, job, paths, text, flags)
+        if not names_task(job, text):  # A hook may write a message of its own.
+            text = with_trailers(job, text)
     try:
         commit_staged(slot, text, *flags)
     except GitError as error:
