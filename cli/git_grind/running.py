@@ -143,6 +143,8 @@ def stop_on_signals(run: Run) -> None:
             timer.daemon = True
             timer.start()
 
+    # Reading a long queue makes thousands of objects at once, and each full collection would visit them all.
+    gc.set_threshold(50_000, 20, 20)
     gc.enable()
     signal.signal(signal.SIGINT, handle)
     signal.signal(signal.SIGTERM, handle)

@@ -1,7 +1,7 @@
 """The copies of a queue that a clone can see, and what git knows of their past."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -35,10 +35,9 @@ class Copy:
         undecided: set[str | None] = set()
         for path, data in self.files.items():
             if path.isprintable():
-                file = parse(data)
-                undecided.update(entry.id for entry in file.entries if entry.status == "other")
-                found = read_blocks(path, file, self._hold)
-                blocks += [block for _, block in found]
+                found, others = _read(path, data, self._hold)
+                undecided |= others
+                blocks += found
                 self.positions += range(-len(found), 0)
         for number, (id, definition) in enumerate(blocks if undecided else ()):
             if waits := undecided.intersection(definition.blocked_by):
@@ -64,6 +63,14 @@ class Copy:
             if (found := source_of(block[1])).digest in texts and found.path == source.path:
                 return block
         return next((self.blocks[number] for number in match(self.blocks, {task.key: as_block(task)})), None)
+
+
+@lru_cache(maxsize=2)  # A run looks at the same file again for every task that it claims.
+def _read(path: str, data: bytes, hold: str) -> tuple[list[Block], set[str | None]]:
+    """A file's open blocks, and the ids of its entries that are neither open nor done."""
+    file = parse(data)
+    undecided = {entry.id for entry in file.entries if entry.status == "other"}
+    return [block for _, block in read_blocks(path, file, hold)], undecided
 
 
 def at_commit(repository: Repository, name: str, commit: str, paths: list[str]) -> Copy:

@@ -17,6 +17,8 @@ def added_entries(
     """The tasks that `side` has and `base` has not, the given task aside."""
     if not side or side == base:
         return []
+    if base and len(side) < len(base) and set(base.splitlines()).issuperset(side.splitlines()):
+        return []  # Lines were only taken out, as for the task's own entry, so neither need be parsed.
     before = parse(base or b"")
     digests = {entry.digest for entry in before.entries}
     if all(entry.digest in digests or entry.status != "open" for entry in parse(side).entries):

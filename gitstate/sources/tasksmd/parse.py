@@ -18,7 +18,7 @@ _CONFLICT_LINE = re.compile(r"(?m)^([<|=>])\1{6}(?: .*)?$")
 _FRONT_MATTER = re.compile(r"---\n(?:[\w-]+:.*\n(?:[ \t]++(?!.*\[ \])\S.*\n)*)+---$", re.MULTILINE)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=6)
 def parse(data: bytes) -> QueueFile:
     """Parses a queue file. Never raises: whatever cannot be read becomes a problem."""
     if len(data) > MAX_MIB * 2**20:
