@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import stat
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from gitstate.sources.tasksmd import merge
 
 _FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", ".")
 _MERGE = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-n")
+_PAUSES_FOR_INDEX = 0.05, 0.15, 0.3, 0.5
 
 
 class InTheWay(GrindError):
@@ -45,7 +47,7 @@ def fast_forward(workspace: Workspace, branch: str, old: str, new: str, landed: 
     repository = workspace.repository
     try:
         if checkout := repository.checkout_of(branch):
-            _merge_into(workspace, checkout, _plan(workspace, checkout, branch, old, new, landed))
+            _merge_patiently(workspace, checkout, _plan(workspace, checkout, branch, old, new, landed))
         else:  # Unlike update-ref, a fetch refuses a branch that is being rebased or bisected.
             repository.git.run(*NO_HOOKS, *NO_MAINTENANCE, *_FETCH, f"{new}:refs/heads/{branch}")
     except GitError as error:
@@ -92,6 +94,21 @@ def _plan(
                 raise InTheWay(f"{path} has a conflict that is not resolved yet")
             staged[path] = facts.removesuffix(" 0")
     return _Move(branch, old, new, [task.key for task in landed], paths, staged)
+
+
+def _merge_patiently(workspace: Workspace, checkout: Path, move: _Move) -> None:
+    """Editors and prompts run `git status` all the time, which locks the index for a moment."""
+    for pause in _PAUSES_FOR_INDEX:
+        try:
+            _merge_into(workspace, checkout, move)
+            return
+        except GitError as error:
+            if "index.lock" not in error.output or workspace.repository.tip(move.branch) != move.old:
+                raise
+        time.sleep(pause)
+        if workspace.repository.checkout_of(move.branch) != checkout:
+            raise InTheWay("you switched branches just as it was landing")
+    _merge_into(workspace, checkout, move)
 
 
 def _merge_into(workspace: Workspace, checkout: Path, move: _Move) -> None:

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from git_grind.group import grind
+from gitstate.actions import checkout
 from gitstate.model.apply import Refused
 from gitstate.model.decide import Verify
 from gitstate.model.run.messages import Changed
@@ -108,6 +109,24 @@ def test_sessions_end_when_the_coordinator_fails(repo, run_here):
 
     assert "no space left" in str(result.exception)
     assert runs[0].control.stop.is_set() and not finished.exists()
+
+
+def test_a_landing_outlasts_a_brief_lock_on_the_users_index(repo, run_here, monkeypatch):
+    repo.commit({"TASKS.md": queue("a")})
+    repo.write({"TASKS.md": queue("a") + "\nA note.\n", ".git/index.lock": ""})
+    merge = checkout._merge_into
+
+    def unlocking_afterwards(*arguments):
+        try:
+            merge(*arguments)
+        finally:
+            (repo.path / ".git/index.lock").unlink(missing_ok=True)
+
+    monkeypatch.setattr(checkout, "_merge_into", unlocking_afterwards)
+    run_here(repo)
+
+    assert (repo.landed(), repo.git("diff", "--cached")) == (["a"], "")
+    assert "A note." in repo.read("TASKS.md")
 
 
 def test_heartbeats_go_on_after_one_fails(tmp_path, run_here, monkeypatch):
