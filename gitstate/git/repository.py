@@ -174,7 +174,11 @@ class Repository:
     def unreached(self, commits: Collection[str], *tips: str) -> list[str]:
         """These commits and their ancestors, apart from the tips'. Newest first."""
         lines = "".join((*(f"{id}\n" for id in commits), *(f"^{id}\n" for id in tips)))
-        return self.git.text("rev-list", "--stdin", input=lines.encode()).split() if commits else []
+        return (
+            self.git.text("rev-list", "--topo-order", "--stdin", input=lines.encode()).split()
+            if commits
+            else []
+        )
 
     def merge_base(self, one: str, other: str) -> str:
         if one in self._recent([other]):
