@@ -31,8 +31,9 @@ def hanging_run(repo):
         if isinstance(process, subprocess.Popen):
             process.kill()
             process.wait()
-        elif is_alive(process):
-            process.kill()
+        else:
+            with contextlib.suppress(psutil.NoSuchProcess):  # A sandbox ends it with its runner.
+                process.kill()
 
 
 def sleeper(runner):
