@@ -45,7 +45,15 @@ def _handover(before: Task, event: e.Event, after: Task) -> Handover:
         case e.Merged():
             return replace(handover, rounds=(), message="")
     # What was said of work that has been given up would mislead.
-    return Handover() if before.change and not after.change else handover
+    return Handover() if _gives_up_work(before, event, after) else handover
+
+
+def _gives_up_work(before: Task, event: e.Event, after: Task) -> bool:
+    """Unfinished work is no change yet, but a fresh start drops it too. Completed slices stay."""
+    if after.change:
+        return False
+    is_fresh_start = isinstance(event, e.Climbed | e.Replanned) and not after.slices.completed
+    return bool(before.change) or is_fresh_start
 
 
 def _said_by_a_person(task: Task, event: e.Event) -> str:

@@ -1,5 +1,7 @@
 """`--ladder`: a task that would be blocked for failures gets a clean attempt on the next rung."""
 
+import os
+
 from tests.support.repo import queue
 
 LADDER = "--ladder", "command:small,command:big"
@@ -53,3 +55,23 @@ def test_a_rejected_change_climbs_and_is_kept_and_a_bad_ladder_is_refused(repo):
     assert "far too small" in repo.prompt("a", "implement")
     assert repo.state("a") == "merge"
     assert "+small" in repo.git("log", "-p", "--glob=refs/grind-private/work")
+
+
+def test_a_climb_drops_what_was_said_of_unfinished_work_and_never_a_persons_edits(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    work = """
+        case "$GRIND_TASK $GRIND_MODEL" in
+            "a small") echo '{"summary": "All done.", "concerns": ["It is slow."]}' ;;
+            "a big") touch a.txt ;;
+            *) echo '{"blocked": "which one?"}' ;;
+        esac
+    """
+    flags = *LADDER, *CHECK, "--max-attempts", "1", "--max-fix-attempts", "0"
+    repo.run(*flags, work=work)
+    assert "All done." not in repo.prompt("a", "implement")
+    assert "It is slow." not in repo.git("notes", "--ref=grind", "show", "main")
+
+    repo.grind("open", "b", input="touch mine.txt bad.txt\n", env=os.environ | {"SHELL": "/bin/sh"})
+    repo.grind("answer", "b", "this one")
+    repo.run(*flags, work="touch theirs.txt", code=3)
+    assert (repo.state("b"), repo.landed()) == ("blocked", ["a"])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gitstate.errors import GrindError
 from gitstate.model.apply import apply
-from gitstate.model.events import Climbed, Event
+from gitstate.model.events import Climbed, Event, HandedOver, Implemented, Mended, Reopened, Replanned
 from gitstate.model.fresh_starts import climb_discards_work, has_failed, why_blocked
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
@@ -32,11 +32,24 @@ def climb_after(run: Run, task: Task, events: Sequence[Event]) -> Climb | None:
     if not has_failed(task) or _has_own_agent(run, task):
         return None
     discards_work = climb_discards_work(task)
+    if discards_work and _may_hold_a_persons_work(run, task):
+        return None
     reason = f"Another agent ({here.name}) failed at this task."
     if discards_work:
         reason += " Its edits are not in the worktree."
     event = Climbed(above.number, f"{reason}\n{why_blocked(task)}")
     return Climb(event, discards_work, f"{here.name} has failed; climbing to {above.name}")
+
+
+def _may_hold_a_persons_work(run: Run, task: Task) -> bool:
+    """Whether its work has been outside a run since it last began afresh. Only a person may drop that."""
+    kinds = "handed_over", "mended", "implemented", "reopened", "replanned"
+    for event in reversed(run.store.index.applied(task.key, *kinds)):
+        if isinstance(event, Reopened | Replanned):
+            return False
+        if isinstance(event, HandedOver | Mended) or (isinstance(event, Implemented) and event.branch):
+            return True
+    return False
 
 
 def _has_own_agent(run: Run, task: Task) -> bool:
