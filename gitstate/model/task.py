@@ -33,6 +33,8 @@ SWEEP = {"grind": "sweep"}
 """The label of a task whose change is new entries in the queue."""
 PROPOSAL = {"grind": "proposal"}
 """The label of an idea that a session had. It waits for a person to accept it."""
+REVERT = {"grind": "revert"}
+"""The label of a task that undoes a landed one."""
 FINISHED: tuple[State, ...] = ("completed", "abandoned")
 FIXES: dict[State, GateName] = {
     "fix_verification_failure": "verification",
@@ -130,6 +132,11 @@ class Task(Value, frozen=True):
     @property
     def is_sweep(self) -> bool:
         return SWEEP.items() <= self.definition.labels.items()
+
+    @property
+    def is_ordered_revert(self) -> bool:
+        """Whether its change undoes a landed task, and is still the very one that a person ordered."""
+        return REVERT.items() <= self.definition.labels.items() and self.approved_by("human")
 
     @property
     def is_with_runner(self) -> bool:

@@ -9,7 +9,7 @@ from gitstate.errors import GrindError
 from gitstate.model import events as e
 from gitstate.model.messages import MAX_SUMMARY
 from gitstate.model.names import slug
-from gitstate.model.task import Task
+from gitstate.model.task import REVERT, Task
 from gitstate.model.text import flat
 from gitstate.model.values import Change, Claim, Definition, Gate, Review
 from gitstate.runner.context import Run
@@ -92,7 +92,7 @@ def _message(run: Run, landed: Task, span: Span, reason: str) -> str:
 
 
 def _labels(landed: Task) -> dict[str, str]:
-    return {"grind": "revert", "reverts": landed.id}
+    return REVERT | {"reverts": landed.id}
 
 
 def _unlanded_reverts(run: Run, landed: Task) -> list[Task]:

@@ -70,6 +70,8 @@ def test_a_revert_takes_back_every_slice_and_the_tests_that_came_with_them(repo)
     repo.grind("revert", "a")
     assert repo.git("ls-files").split() == ["README.md", "TASKS.md"]
     assert repo.git("log", "-1", "--format=%s") == 'Revert "Do a"'
+    note = repo.git("notes", "--ref=grind", "show", "main")
+    assert "Verification: passed" in note and "Weakened" not in note
 
 
 def test_work_that_is_mended_by_hand_is_verified_before_any_session(repo):

@@ -62,6 +62,8 @@ def check_and_audit(slot: Slot, job: Job, change: Change, commit: str) -> tuple[
     result, task, config = check(slot, job, commit), job.task, job.run.config
     if not result.passed or (task.audit and task.audit.change == change.id):
         return result, None
+    if task.is_ordered_revert and task.change == change:  # It is meant to take the task's tests away.
+        return result, None
     is_free = job.has_idle_slot if config.has_check_pool else 0 < result.seconds < _QUICK
     has_time = is_free and slot.is_disposable and config.settings.try_new_tests
     audit, failure = audit_change(slot, job, change.id, change.base, commit, has_time=has_time)
