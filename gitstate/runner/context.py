@@ -32,7 +32,7 @@ class Run:
         self.config = config
         self.holder = f"git grind run on {os.uname().nodename} (pid {os.getpid()})"
         self.control = Control(settings, asked_at)
-        self.updates = Updates()
+        self.updates = Updates(self.store.redact)
         self.tell, self.enter = self.updates.tell, self.updates.enter
         self.tally = Tally()
         self.checks = CheckTurns(config.checks)

@@ -72,11 +72,14 @@ class Updates:
     Never tell any under the store's lock: a listener may be waiting for that while it holds its own.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
         self.listeners: list[Callable[[Update], None]] = []
         self._activity: Activity = "starting"
 
     def tell(self, kind: Kind, text: str, slot: int | None = None, task: str = "") -> None:
+        if kind not in ("state", "phase"):  # The others may quote an agent, and a terminal may be a CI log.
+            text = self._redact(text)
         for listener in list(self.listeners):
             listener(Update(kind, text, slot, task))
 

@@ -237,3 +237,14 @@ def test_a_session_gets_the_most_relevant_lessons_within_two_kilobytes(repo):
     told = re.findall(r"(?m)^- \w\.txt: .*\n", repo.prompt("e", "implement"))
     assert [line[2] for line in told] == list("aaaddd")
     assert len("".join(told).encode()) <= 2000
+
+
+def test_a_run_shows_no_credential_that_a_session_quotes(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    token = "ghp_" + "a1" * 18
+    review = say({"verdict": "changes_requested", "findings": [{"message": f"It needs {token}."}]})
+
+    shown = repo.grind("run", *repo.agent(review=review), "--max-rework-attempts", "0", code=3)
+
+    assert "the review asks for changes: It needs [redacted]." in shown.stderr
+    assert token not in shown.stdout + shown.stderr
