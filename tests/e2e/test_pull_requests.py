@@ -77,15 +77,18 @@ def test_a_request_is_opened_once_and_its_merge_releases_the_dependant(repo, hos
     repo.commit({"private.txt": "not pushed\n"})
     start = host.git("rev-parse", "main")
 
-    summary = repo.run("--verify-command=test -e a.txt", "--commit-style=conventional", work=FEATURE)
+    check = "--verify-command=test -e a.txt && echo 2 passed, 1 skipped in 0.1s"
+    summary = repo.run(check, "--commit-style=conventional", work=FEATURE)
 
     [request] = github.requests
     assert (request["title"], request["headRefName"]) == ("feat(cli): add a", "feature/a")
     assert (request["labels"], request["assignees"]) == (["feature"], ["owner"])
     for text in (
         "## Problem\n\nIt was missing.",
-        "## Fix\n\nA file.\n\n## Summary\n\nIt is there now.\n\n## Concerns\n\n- It is slow.",
-        "passed (test -e a.txt)",
+        "## Fix\n\nA file.\n\n## Summary\n\n~~~~\nIt is there now.\n~~~~",
+        "## Concerns\n\n~~~~\n- It is slow.\n~~~~",
+        "~~~~\nTests: 2 ran, 1 skipped\n~~~~",
+        "passed (test -e a.txt && echo",
         "a.txt | 1 +",
     ):
         assert text in request["body"]

@@ -1,9 +1,11 @@
 """What a pull request says, and what kind of change it is."""
 
 import re
+import textwrap
+from collections.abc import Iterable
 
 from gitstate.agents.prompt import quoted, section
-from gitstate.model.evidence import describe_evidence
+from gitstate.model.evidence import describe_evidence, describe_tests
 from gitstate.model.messages import TASK_TRAILER, TYPES
 from gitstate.model.plans import bullets
 from gitstate.model.text import flat
@@ -14,6 +16,7 @@ from gitstate.store.slices import read_slices
 
 _LONGEST_TITLE = 256
 _LONGEST_PART = 3000
+_WIDTH = 100
 _TYPE = re.compile(rf"({'|'.join(TYPES)})(?:\([^)]*\))?!?: ")
 
 
@@ -41,23 +44,45 @@ def body(job: Job) -> str:
         (change.no_change and f"No change is needed: {change.no_change}")
         or _paragraph(message, "What")
         or _plain_body(message)
-        or task.handover.summary
+        or _verbatim(job, task.handover.summaries[:1])
         or task.plan
         or title(job)
     )
     parts = {
         "Problem": _paragraph(message, "Why") or task.definition.description or task.definition.title,
         "Fix": fix,
-        "Summary": "" if flat(task.handover.summary) in flat(fix) else task.handover.summary,
-        "Concerns": bullets(task.handover.concerns),
-        "Tests": bullets(line for line in evidence if line.startswith(("Verification:", "Review:"))),
-        "Deploy": bullets(part.approval.reason for part in slices if part.approval.reason),
     }
+    is_summed_up = flat(task.handover.summary) in flat(fix)
+    verdicts = bullets(line for line in evidence if line.startswith(("Verification:", "Review:")))
+    approvals = bullets(part.approval.reason for part in slices if part.approval.reason)
     sections = (
-        *(section(name, job.run.store.redact(text)[:_LONGEST_PART]) for name, text in parts.items()),
+        *(section(name, _fitted(job, text)) for name, text in parts.items()),
+        section("Summary", "" if is_summed_up else _verbatim(job, task.handover.summaries)),
+        section("Concerns", _verbatim(job, (f"- {concern}" for concern in task.handover.concerns))),
+        section("Tests", f"{_fitted(job, verdicts)}\n\n{_verbatim(job, describe_tests(task))}"),
+        section("Deploy", _fitted(job, approvals)),
         section("Scope", quoted(diffstat(job.run.repository, change.base, change.commit))),
     )
     return transplant.with_trailers(job, "\n\n".join(filter(None, (mark(job), *sections))))
+
+
+def _fitted(job: Job, text: str) -> str:
+    return job.run.store.redact(text)[:_LONGEST_PART]
+
+
+def _verbatim(job: Job, lines: Iterable[str]) -> str:
+    """In a fence, where a tag hides nothing, a name calls nobody and "does not fix #1" closes no issue."""
+    wrapped = (
+        textwrap.fill(
+            job.run.store.redact(flat(line)),
+            _WIDTH,
+            subsequent_indent="  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for line in lines
+    )
+    return quoted("\n".join(wrapped))
 
 
 def _plain_body(message: str) -> str:
