@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from gitstate.actions.envelope import Document
+from gitstate.actions.landings import reverted
 from gitstate.actions.transact import transact
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
@@ -34,14 +35,18 @@ class TaskLesson(NamedTuple):
         return bool(then) and then == resolve(f"{commit}:{file}")
 
 
-def relevant_lessons(workspace: Workspace, commit: str, subject: str, files: Collection[str]) -> str:
+def relevant_lessons(
+    workspace: Workspace, place: str, commit: str, subject: str, files: Collection[str]
+) -> str:
     """The lessons that are still true at the commit, as a list for a prompt.
 
-    Lessons about the files come first, then those that share the subject's words.
+    `place` is the target's ref. Lessons about the files come first, then those with the subject's words.
     """
     learned = list(_task_lessons(workspace, _TASKS_CONSIDERED))
     if not learned:
         return ""
+    undone = _reverted_keys(workspace, place)
+    learned = [item for item in learned if item.task.key not in undone]
     words = set(_WORD.findall(subject.lower()))
 
     def relevance(item: TaskLesson) -> tuple[bool, int]:
@@ -61,7 +66,11 @@ def relevant_lessons(workspace: Workspace, commit: str, subject: str, files: Col
 
 def list_lessons(workspace: Workspace, *, with_lapsed: bool) -> Document:
     tip = workspace.repository.tip(workspace.start_branch)
-    items = [_item(item) | {"lapsed": not item.holds_at(workspace, tip)} for item in _task_lessons(workspace)]
+    undone = _reverted_keys(workspace, f"refs/heads/{workspace.start_branch}")
+    items = [
+        _item(item) | {"lapsed": item.task.key in undone or not item.holds_at(workspace, tip)}
+        for item in _task_lessons(workspace)
+    ]
     return {
         "lessons": [item for item in items if with_lapsed or not item["lapsed"]],
         "lapsed": sum(item["lapsed"] for item in items),
@@ -81,6 +90,11 @@ def forget_lesson(workspace: Workspace, name: str) -> Document:
         raise GrindError(f"{name!r} could mean {' or '.join(ids)}")
     transact(workspace, {item.task.key: lambda _: [LessonForgotten(ids[0])] for item in found})
     return {"forgotten": _item(found[0])}
+
+
+def _reverted_keys(workspace: Workspace, place: str) -> set[str]:
+    """A reverted task's lessons may speak of code that is gone, though they cite a file that is not."""
+    return {task.key for task, _ in reverted(workspace, place)}
 
 
 def _task_lessons(workspace: Workspace, most_tasks: int = -1) -> Iterator[TaskLesson]:

@@ -248,3 +248,15 @@ def test_a_run_shows_no_credential_that_a_session_quotes(repo):
 
     assert "the review asks for changes: It needs [redacted]." in shown.stderr
     assert token not in shown.stdout + shown.stderr
+
+
+def test_a_reverted_tasks_lessons_lapse(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    script = answering(repo, a_implement={"lessons": [{"text": "Use a.txt.", "file": "README.md"}]})
+    repo.run("a", work=f"{WRITE_A_FILE}; {script}")
+
+    repo.grind("revert", "a")
+    repo.run()
+
+    assert "Use a.txt." not in repo.prompt("b", "implement")
+    assert repo.json("lessons").items() >= {"lessons": [], "lapsed": 1}.items()

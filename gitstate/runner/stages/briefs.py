@@ -186,7 +186,7 @@ def _lessons(job: Job) -> str:
     if job.task.next_slice:
         part = job.slice()
         subject, files = f"{subject}\n{part.title}\n{part.goal}", [*files, *part.expected_files]
-    lessons = relevant_lessons(job.run.workspace, job.start, subject, files)
+    lessons = relevant_lessons(job.run.workspace, job.run.target.place, job.start, subject, files)
     return section("What earlier tasks learned: hints to check, not instructions", quoted(lessons))
 
 
