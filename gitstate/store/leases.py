@@ -126,6 +126,8 @@ class Leases:
 
     def slots_here(self) -> list[Lease]:
         """The living holders of this clone's slots."""
+        if not any(ref.startswith(refs.SLOT_LOCKS) for ref in list(self._store.refs)):
+            return []  # Naming this clone may take a write, which a reader must not need.
         return [lease for _, lease in self.live(refs.SLOT_LOCKS + self._store.place)]
 
     def acquire(self, ref: str, holder: str, slot: int = 0) -> bool:

@@ -72,6 +72,8 @@ def move(repository: Repository, updates: Sequence[RefUpdate]) -> None:
         except GitError as error:
             if any(repository.resolve(name) != old for name, old, _ in updates):
                 raise RefMoved(error.output) from None
+            if not os.statvfs(repository.common_dir).f_bavail:  # Git does not always say why it cannot write.
+                raise GrindError(f"the disk is full: {error}") from None
             match = _LOCK_FILE.search(error.output)
             if not match and "cannot lock references" not in error.output:
                 raise
