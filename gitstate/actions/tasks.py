@@ -18,7 +18,7 @@ from gitstate.model.edits import TEXT_CHANGED
 from gitstate.model.names import slug
 from gitstate.model.task import HUMAN_REVIEW_TAG, PROPOSAL, Task
 from gitstate.model.values import Definition, Priority
-from gitstate.model.workflow import AT_GATE, find_row
+from gitstate.model.workflow import AT_GATE, find_row, next_action
 
 MAX_TITLE = 1000
 _OWN_LABEL = "grind"
@@ -158,7 +158,15 @@ class Unblock(OnTask, kw_only=True):
 def unblocked(workspace: Workspace, request: Unblock) -> Document:
     """Let a blocked task go on from where it stopped."""
     task = idle_task(workspace, request.id)
-    return current(workspace, unblock_task(workspace, task, request.reason, request.rounds))
+    return after_answer(workspace, unblock_task(workspace, task, request.reason, request.rounds))
+
+
+def after_answer(workspace: Workspace, task: Task, note: str = "") -> Document:
+    """An unblocked task's document. Whoever answers a runner's agent does not mean to do its work."""
+    document = current(workspace, task, note)
+    if task.sessions and not (task.branch or task.outside_claim) and next_action(task) != "wait":
+        document["message"] = "Your answer is kept for the task's next session. To go on: git grind run"
+    return document
 
 
 def unblock_task(workspace: Workspace, task: Task, reason: str, rounds: int = 0) -> Task:

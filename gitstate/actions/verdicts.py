@@ -7,7 +7,7 @@ from gitstate.actions.guards import idle_task, not_yet_in_effect, require, requi
 from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
 from gitstate.actions.requests import Count, OnTask, doc
-from gitstate.actions.tasks import unblock_task
+from gitstate.actions.tasks import after_answer, unblock_task
 from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
@@ -123,7 +123,7 @@ def answer(workspace: Workspace, request: Answer) -> Document:
         if claim
         else ""
     )
-    return current(workspace, task, held)
+    return after_answer(workspace, task, held)
 
 
 def reject(workspace: Workspace, request: Rejection) -> Document:

@@ -9,6 +9,8 @@ _NAMES_AN_ERROR = re.compile(
 _IS_GOOD_NEWS = re.compile(
     r"^\s*(?:ok\b|PASS\b|--- PASS|[✓✔])|\b(?:PASSED|\.\.\. ok)\b|\b0 (?:errors|failed)\b"
 )
+# Indentation stays, and so do the gaps that line a caret or an assertion up with its source.
+_PADDING = re.compile(r"(?<=\S) {40,}")
 _BEFORE, _AFTER = 2, 8
 _LONGEST_LINE = 500
 _GAP = "[...]"
@@ -48,5 +50,5 @@ def excerpt(output: str, limit: int) -> str:
 
 
 def _cut(line: str) -> str:
-    half = _LONGEST_LINE // 2
+    line, half = _PADDING.sub("  ", line.rstrip()), _LONGEST_LINE // 2
     return line if len(line) <= _LONGEST_LINE else f"{line[:half]}{_GAP}{line[-half:]}"

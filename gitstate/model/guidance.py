@@ -22,6 +22,11 @@ _ARGUMENTS = {
     "unblocked": "--reason <reason>",
 }
 SCREEN = "the screen"
+NOT_MENDED = "and this task does not mend that"
+"""How the reason ends when a task is deferred because the target fails the check."""
+MEND_THE_TARGET = (
+    "Mend the target, then go on. To have an agent mend it, add a task for that and name it: git grind run ID"
+)
 _MOST_FINDINGS = 30
 _ASK = "Agents: stop here and ask."
 _OR_RUN = "or leave it to: git grind run"

@@ -75,9 +75,9 @@ class Handover(Value, frozen=True):
     """The reports of a task's sessions, taken together. It stays small; the history has them whole."""
 
     summaries: tuple[str, ...] = ()
-    """That of the first session, then those of the latest."""
+    """The latest one of the whole task, then those of the slices and rebases since."""
     concerns: tuple[str, ...] = ()
-    """A later session adds to them, and cannot take one back."""
+    """A fixer of the whole task replaces them. Any other session adds to them."""
     lessons: tuple[Lesson, ...] = ()
     rounds: tuple[Round, ...] = ()
     message: str = ""
@@ -88,10 +88,11 @@ class Handover(Value, frozen=True):
 
     def with_report(self, report: Report, role: str, slice_id: str) -> "Handover":
         summaries, rounds = self.summaries, self.rounds
-        if report.summary and role == "implement" and not slice_id:
+        earlier = () if role == "fix" and not slice_id else self.concerns
+        if report.summary and role in ("implement", "fix") and not slice_id:
             summaries = (report.summary,)
         elif report.summary:
-            label = f"Slice {slice_id}" if slice_id else "On rebasing" if role == "resolve" else "On fixing"
+            label = f"Slice {slice_id}" if slice_id else "On rebasing"
             summaries = (*summaries, f"{label}: {report.summary}")
             summaries = (summaries[0], *summaries[1:][1 - _SUMMARIES_KEPT :])
         if rounds and report.replies:
@@ -99,7 +100,7 @@ class Handover(Value, frozen=True):
             rounds = (*rounds[:-1], replace(rounds[-1], replies=replies))
         return Handover(
             summaries,
-            tuple(dict.fromkeys((*self.concerns, *report.concerns)))[-_CONCERNS_KEPT:],
+            tuple(dict.fromkeys((*earlier, *report.concerns)))[-_CONCERNS_KEPT:],
             tuple(dict.fromkeys((*self.lessons, *report.lessons)))[-LESSONS_KEPT:],
             rounds,
             report.message or self.message,

@@ -17,6 +17,11 @@ _OUR_TRAILER = re.compile(r"(?im)^[ \t]*grind-[\w-]*[ \t]*:.*\n?")
 _CONVENTIONAL = re.compile(rf"(?:{'|'.join(TYPES)})(?:\([a-z0-9-]+\))?!?: \S")
 _ANY_CONVENTIONAL = re.compile(rf"^(?:{'|'.join(TYPES)})(?:\([^)]+\))?!?: (?=\S)")
 _AREA = re.compile(r"[\w/.,-]+: ")
+_REQUEST_NUMBER = re.compile(r" \(#\d+\)$")
+_ROUTINE = re.compile(
+    r"(?i)(?:\S+: )?(?:(?:release |version )?v?\d+(?:\.\d+)+\S*$|bump \S+ from |update dependency )"
+    r"|\[pre-commit\.ci\]|\w+\(deps(?:-dev)?\): "
+)
 _FEWEST_SUBJECTS = 3
 _EXAMPLES = 5
 _NOT_IMPERATIVE = re.compile(r"(?:add|creat|fix|implement|updat)(?:s|es|ed|ing)\b")
@@ -55,14 +60,20 @@ def style_of(history: Sequence[str], asked: str) -> Style:
     if asked == "auto" and not is_known:
         return Style()
     if asked == "auto" and 2 * len(conventional) > len(subjects):
-        return Style("conventional", examples=tuple(conventional[:_EXAMPLES]))
+        return Style("conventional", examples=_examples(conventional))
     plain = [subject for subject in subjects if subject not in conventional]
     return Style(
         "plain",
         4 * sum(subject[0].isupper() for subject in plain) >= 3 * len(plain) > 0,
         4 * sum(bool(_AREA.match(subject)) for subject in plain) > len(plain),
-        tuple(plain[:_EXAMPLES]) if is_known else (),
+        _examples(plain) if is_known else (),
     )
+
+
+def _examples(subjects: Sequence[str]) -> tuple[str, ...]:
+    """Releases and the updates that bots make are no model, and an agent would invent a request's number."""
+    bare = (_REQUEST_NUMBER.sub("", subject) for subject in subjects)
+    return tuple(subject for subject in bare if not _ROUTINE.match(subject))[:_EXAMPLES]
 
 
 def in_style(proposal: Proposal, style: Style) -> str:

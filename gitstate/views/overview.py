@@ -88,15 +88,18 @@ def _idle_count(workspace: Workspace, under_way: list[Document], state: str = ""
 
 def need(workspace: Workspace, task: Task) -> Document:
     """What a person is asked for, and the command that answers."""
-    if task.block:
+    if task.block and not (task.block.loop or task.screened):
+        reason, command = task.block.reason, [guidance.command_line(task, "answer", "<text>")]
+    elif task.block:
         reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
     elif task.withdrawn_from or task.clashes:
         reason, command = schedule.wait_reason(task, {}), [guidance.queue_add_command(task)]
     elif task.deferred:
-        # Named, a task gets the fix sessions that a failing target otherwise denies it.
-        named = f" {shlex.quote(task.id)}" if task.state == "verify" else ""
+        # Named, a task would be the one to mend a failing target, which is seldom what it is for.
+        target_fails = task.deferred.endswith(guidance.NOT_MENDED)
+        named = f" {shlex.quote(task.id)}" if task.state == "verify" and not target_fails else ""
         reason, command = (
-            task.deferred,
+            f"{task.deferred}. {guidance.MEND_THE_TARGET}" if target_fails else task.deferred,
             [f"git grind run{named}" + (" --land pull-request" if task.pull_request else "")],
         )
     elif task.awaits_slice_approval():

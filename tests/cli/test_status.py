@@ -13,7 +13,7 @@ def test_it_says_what_landed_and_what_needs_a_person_and_never_that_unknown_cost
     repo.run(work=f"if [ $GRIND_TASK = b ]; then {ask}; else echo done > a.txt; fi", code=None)
     for flags in (), ("--md",):
         text = repo.grind("status", *flags).stdout
-        assert "Do a" in text and "which database?" in text and "git grind unblocked --id b" in text
+        assert "Do a" in text and "which database?" in text and "git grind answer --id b" in text
         assert "unknown" in text and "$" not in text and "\x1b" not in text
     assert repo.json("status")["last_day"] == {"landed": 1, "cost_usd": None, "unpriced": 1}
 

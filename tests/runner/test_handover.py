@@ -39,6 +39,7 @@ def test_a_reviewer_sees_its_finding_with_the_fixers_reply(repo, squash):
     assert repo.sessions() == ["a implement", "a review", "a fix", "a review"]
     assert "1. a.txt: It needs a lock.\nReply: Only one thread writes it." in repo.prompt("a", "review")
     assert re.search(r"a\.txt +\| 1 \+.*1\. a\.txt: It needs a lock", repo.prompt("a", "fix"), re.DOTALL)
+    assert not re.search(r"TASKS.md +\|", repo.prompt("a", "fix"))
     assert repo.git("log", "--format=%s").split("\n") == ["Do a", "Change", "Start"]
     assert repo.json("get", "a")["task"]["no_change"] is None
 
@@ -100,7 +101,9 @@ def test_a_fixer_gets_the_error_clean_and_can_read_the_whole_log(repo):
     repo.commit({"TASKS.md": queue("a"), "check.sh": check})
     fix = 'grep -c "of a table" "$(sed -n "s/^The whole log is in: //p" "$SCRATCH/a.fix.prompt")" > a.txt'
     script = answering(
-        repo, a_implement={"commit": PROPOSAL}, a_fix={"commit": PROPOSAL | {"summary": "mend a typo"}}
+        repo,
+        a_implement={"commit": PROPOSAL, "concerns": [WARNING]},
+        a_fix={"commit": PROPOSAL | {"summary": "mend a typo"}},
     )
 
     repo.run(
@@ -111,7 +114,7 @@ def test_a_fixer_gets_the_error_clean_and_can_read_the_whole_log(repo):
     prompt = repo.prompt("a", "fix")
     assert "TypeError: no such key" in prompt and "row 300 " in prompt
     assert "row 150 " not in prompt and "\x1b" not in prompt
-    assert repo.read("a.txt") == "300\n"
+    assert repo.read("a.txt") == "300\n" and WARNING in repo.grind("get", "a").stdout
     assert repo.git("log", "-1", "--format=%s") == "feat(io): add a file"
 
 
@@ -120,6 +123,7 @@ def test_an_excerpt_is_bounded_and_finds_an_error_among_good_news():
     shown = excerpt("\n".join((*passes, "E   assert 1 == 2", *passes, "x" * 9000, "the end")), 3000)
 
     assert "E   assert 1 == 2" in shown and shown.endswith("the end") and len(shown) < 3100
+    assert excerpt(f"error:{' ' * 4000}no key", 3000) == "error:  no key"
     assert len(excerpt("error: again\n" * 5000, 3000)) < 3100
 
 
@@ -154,10 +158,15 @@ def test_a_subject_follows_the_history(history, asked, summary, subject):
     assert messages.in_style(proposal, messages.style_of(history, asked)) == subject
 
 
+def test_example_subjects_leave_out_releases_bots_and_request_numbers():
+    history = ["2.2.1", "Bump tsd from 1 to 2 (#9)", "Add a flag (#8)", "Mend it"]
+    assert messages.style_of(history, "auto").examples == ("Add a flag", "Mend it")
+
+
 def test_a_redo_is_told_all_that_a_person_said(repo):
     repo.commit({"TASKS.md": queue("a")})
     repo.run(work=say({"blocked": "Which colour?"}))
-    repo.grind("unblocked", "a", "--reason=Use teal.")
+    assert "answer is kept" in repo.grind("answer", "--id", "a", "Use teal.").stdout
     repo.run("--human-review")
     repo.grind("implementation", "review", "human", "rejected", "a", "--reason=It is too dark.")
     repo.run(work="echo lighter > a.txt")

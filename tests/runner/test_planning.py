@@ -84,7 +84,7 @@ def test_open_questions_wait_for_a_person_whose_answer_reaches_the_next_plan(rep
     summary = repo.run(work=script)
 
     assert (roles(repo), repo.state(id)) == (["plan"], "blocked")
-    assert "Which database?" in summary["waiting"][0]["reason"] and "unblocked" in summary["next"]
+    assert "Which database?" in summary["waiting"][0]["reason"] and "grind answer" in summary["next"]
     repo.grind("unblocked", id, "--reason", "Use SQLite")
     repo.run(work=script)
     assert "Which database?" in repo.prompt(id, "plan") and "Use SQLite" in repo.prompt(id, "plan")

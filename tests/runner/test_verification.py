@@ -94,12 +94,26 @@ def test_a_failing_target_stops_the_run_early_and_charges_no_task(repo):
 
     assert (summary["reason"], repo.sessions()) == ("target_failing", ["a implement"])
     assert "the widget is broken" in summary["message"]
+    assert (summary["next"], summary["waiting"][0]["command"]) == ("git grind run --resume", "git grind run")
     assert repo.json("get", "a")["task"]["failures"] == {}
 
     repo.git("rm", "-q", "broken")
     repo.git("commit", "-qm", "Mend")
-    repo.run(VERIFY)
+    repo.grind("run", "--resume")
     assert (repo.landed(), repo.sessions()) == (["a", "b"], ["a implement", "b implement"])
+
+
+def test_a_task_named_to_mend_the_target_is_told_so_and_its_fixer_replaces_the_concerns(repo):
+    repo.commit({"TASKS.md": queue("a"), "check.sh": CHECK, "broken": ""})
+    first = """echo '{"summary": "Not run.", "concerns": ["It fails.", "It is slow."]}'"""
+    progress = repo.grind("run", VERIFY, *repo.agent(f"{WRITE_A_FILE}; {first}"), code=1).stderr
+    assert "verifying main without the change again, after a failure" in progress
+
+    fix = """rm broken; echo '{"summary": "It passes.", "concerns": ["It is slow."]}'"""
+    (landed,) = repo.run(VERIFY, "a", work=fix)["landed"]
+
+    assert "smallest mend" in repo.prompt("a", "fix") and "It fails." in repo.prompt("a", "fix")
+    assert (landed["summary"], landed["concerns"]) == ("It passes.", ["It is slow."])
 
 
 def test_a_check_that_fails_once_is_recorded_as_flaky_and_gets_no_fix_session(repo):

@@ -24,6 +24,8 @@ def next_command(
     `unfinished` is None when no task is left, and otherwise has those that were named.
     """
     command = next((str(item["command"]) for item in waiting if item["command"]), "")
+    if ending.reason == "target_failing" and not run.config.is_merge:
+        command = RESUME if run.control.ending else _RUN
     if not command and unfinished is not None and (run.control.ending or run.control.winding_down):
         command = RESUME if ending.exit_code else _RUN
     if command == _RUN:

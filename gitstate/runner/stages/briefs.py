@@ -6,7 +6,7 @@ from pathlib import Path
 from gitstate.actions.lessons import relevant_lessons
 from gitstate.agents.prompt import fill, quoted, section
 from gitstate.model import events as e
-from gitstate.model.guidance import what_to_fix
+from gitstate.model.guidance import NOT_MENDED, what_to_fix
 from gitstate.model.handover import Round
 from gitstate.model.handover_fold import said_in_review
 from gitstate.model.plans import bullets
@@ -29,7 +29,7 @@ _GOALS = {
     "sweep": "Do what the task says.",
     "resolve": (
         "The work is done, but conflicts with what has landed since. Resolve the conflicts, "
-        "keeping both intents."
+        "keeping both intents. Only edit the files: do not stage, commit, merge or rebase."
     ),
 }
 _ASK_FOR_REPLIES = (
@@ -37,12 +37,17 @@ _ASK_FOR_REPLIES = (
     'is wrong>"}]`. The reviewer reads them. '
     "If no finding is right, change nothing and say why in `no_change`."
 )
+_ASK_TO_RESTATE = (
+    "Your `summary` and `concerns` replace those of earlier sessions: sum up the whole task as it now "
+    "stands, and repeat each concern that still holds."
+)
 _OFFER_A_PLAN = (
     'If it is too large to do well in one session, change nothing and answer `{"needs_plan": "<why>"}`: '
     "it is then cut into slices."
 )
 _MESSAGE_IS_SETTLED = (
-    "End with a fenced json block. Give no commit message: the work keeps the one that it has."
+    "End with a fenced json block that holds one object, with the fields below. "
+    "Give no commit message: the work keeps the one that it has."
 )
 _CONVENTIONAL_SHAPE = (
     '"type": "<feat, fix, docs, style, refactor, perf, test, build, ci, chore or revert>", '
@@ -79,6 +84,7 @@ def work_brief(
         what_the_author_said(task, "What earlier sessions said") if not task.next_slice else "",
         earlier_rounds(rounds[:-1] if current and not current.replies else rounds),
         section("Why the last attempt did not count", quoted(safe(task.last_failure))),
+        mending_the_target(job) if role == "fix" else "",
         _findings(job, current) if current and has_findings else _failure(job, logs),
         section(
             "Files that git ignores or that hold credentials, set aside",
@@ -91,6 +97,7 @@ def work_brief(
         "Implement the slice." if role == "implement" and task.next_slice else _GOALS[role],
         f"Use the `{skill}` skill." if skill else "",
         _ASK_FOR_REPLIES if has_findings else "",
+        _ASK_TO_RESTATE if role == "fix" and not task.next_slice else "",
         _OFFER_A_PLAN if task.may_ask_for_a_plan() else "",
     )
     message = ask_for_message(job) if asks_message else _MESSAGE_IS_SETTLED
@@ -99,7 +106,7 @@ def work_brief(
         "work",
         situation,
         goal=" ".join(filter(None, goal)),
-        verification=f"Your work lands only if this passes, so run it: `{command}`"
+        verification="Your work lands only if the verify command passes, so run it."
         if command
         else "Check your work as well as you can.",
         minutes=str(max(1, round(session_limit(job) / 60))),
@@ -158,6 +165,20 @@ def what_people_said(task: Task, *, leaves_out_rejection: bool = False) -> str:
 def what_the_author_said(task: Task, heading: str) -> str:
     concerns = bullets(task.handover.concerns)
     return section(heading, quoted(_joined(task.handover.summary, concerns and f"Concerns:\n{concerns}")))
+
+
+def mending_the_target(job: Job) -> str:
+    """Says that a task which waited for a failing target, and was then named, is the one to mend it."""
+    if not job.named or job.run.config.is_merge:
+        return ""
+    deferrals = job.run.store.index.applied(job.task.key, "deferred")
+    if not any(isinstance(x, e.Deferred) and x.reason.endswith(NOT_MENDED) for x in deferrals):
+        return ""
+    return section(
+        "The target failed the check too",
+        "In an earlier run the verify command failed without this task's change. A person has since named "
+        "this task. If the target still fails, the smallest mend for that is part of the task.",
+    )
 
 
 def earlier_rounds(rounds: Sequence[Round]) -> str:
@@ -242,11 +263,12 @@ def _slice(job: Job) -> str:
 
 def _work_so_far(job: Job, start: str) -> str:
     repository, task, change = job.run.repository, job.task, job.task.change
+    queue = job.run.workspace.queue.paths
     if change and change.commit and repository.resolve(change.commit):
-        stat = diffstat(repository, change.base, change.commit)
+        stat = diffstat(repository, change.base, change.commit, queue)
     else:
         saved = saved_work(job.run.store, task.key)
-        stat = diffstat(repository, saved.base, saved.snapshot) if saved else ""
+        stat = diffstat(repository, saved.base, saved.snapshot, queue) if saved else ""
     written = [
         x for x in job.run.store.index.applied(task.key, "implemented") if isinstance(x, e.Implemented)
     ]

@@ -30,33 +30,41 @@ def has_passed(job: Job, content: str) -> bool:
     return content in run.checks.passed or run.store.index.has_passed(content, run.config.verify_command)
 
 
-def run_once(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "") -> CheckOutcome:
+def run_once(
+    slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "", subject: str = ""
+) -> CheckOutcome:
     """Runs a check on a commit.
 
     `trial` is the phase to show for a run that is not the task's own check, and is not counted.
+    `subject` says what the commit is, where it is not the task's work.
     """
     with job.run.checks.shared(lambda: _show(slot, job, WAITING_TO_CHECK)):
-        return _execute(slot, job, commit, argv, trial)
+        return _execute(slot, job, commit, argv, trial, subject)
 
 
-def run_twice(slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "") -> CheckOutcome:
+def run_twice(
+    slot: Slot, job: Job, commit: str, argv: list[str], *, trial: str = "", subject: str = ""
+) -> CheckOutcome:
     """Runs a check on a commit. A failure is run again, alone, before it counts."""
-    outcome = run_once(slot, job, commit, argv, trial=trial)
+    outcome = run_once(slot, job, commit, argv, trial=trial, subject=subject)
     if not outcome.output:
         return outcome
     with job.run.checks.alone(lambda: _show(slot, job, WAITING_TO_CHECK)):
-        outcome = _execute(slot, job, commit, argv, trial)
+        outcome = _execute(slot, job, commit, argv, trial, subject, is_repeat=True)
     return outcome._replace(flaky=not outcome.output)
 
 
-def _execute(slot: Slot, job: Job, commit: str, argv: list[str], trial: str) -> CheckOutcome:
+def _execute(
+    slot: Slot, job: Job, commit: str, argv: list[str], trial: str, subject: str, *, is_repeat: bool = False
+) -> CheckOutcome:
     slot.go_to(commit)
     try:
         if set_up(slot, job.task):
             slot.reset(commit)
     except SetupFailed as failure:
         return CheckOutcome(str(failure))
-    _show(slot, job, trial or f"verifying {job.task.next_slice}".strip())
+    phase = trial or f"verifying {subject or job.task.next_slice}".strip()
+    _show(slot, job, f"{phase} again, after a failure" if is_repeat else phase)
     if not trial:
         job.run.tally.count_check()
     log = log_path(slot, job.task, "trial" if trial else "verify")

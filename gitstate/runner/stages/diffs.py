@@ -1,7 +1,7 @@
 """A change as a prompt shows it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -21,8 +21,10 @@ _FILE_HEADER = re.compile(rb"diff --git a/(.+) b/\1\n")
 _MOST_SUMMARISED = 30
 
 
-def diffstat(repository: Repository, old: str, new: str) -> str:
-    return repository.git.run(*_DIFF, old, new).decode(errors="replace")
+def diffstat(repository: Repository, old: str, new: str, without: Iterable[str] = ()) -> str:
+    git = repository.git.with_environ(GIT_LITERAL_PATHSPECS="0")
+    left_out = (f":(top,exclude,literal){path}" for path in without)
+    return git.run(*_DIFF, old, new, "--", *left_out).decode(errors="replace")
 
 
 def write_diff(repository: Repository, base: str, commit: str, file: Path) -> None:

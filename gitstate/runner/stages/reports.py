@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gitstate.agents.answers import WorkAnswer
 from gitstate.model.events import SessionReported
-from gitstate.model.handover import LESSONS_KEPT, Lesson, Reply, Report
+from gitstate.model.handover import LESSONS_KEPT, Handover, Lesson, Reply, Report
 from gitstate.model.text import flat, safe, shortened
 from gitstate.runner.job import Job
 from gitstate.runner.stages import follow_ups
@@ -54,9 +54,22 @@ def take_report(slot: Slot, job: Job, role: str, answer: WorkAnswer) -> Report:
     )
     follow_ups.log_answered(job, answer.follow_ups)
     if report != Report():
-        job.pending.append(SessionReported(role, report))
+        replaces = role == "fix" and not job.task.next_slice
+        logged = _with_what_stands(report, answer, job.task.handover) if replaces else report
+        job.pending.append(SessionReported(role, logged))
     for concern in report.concerns:
         job.run.tell("note", f"concern: {concern}", slot.number, job.task.id)
+    return report
+
+
+def _with_what_stands(report: Report, answer: WorkAnswer, earlier: Handover) -> Report:
+    """A fixer's report replaces the earlier ones, so it has to carry what the fixer did not restate."""
+    if report.summary and earlier.summary and not answer.summary:
+        before = shortened(earlier.summary, _LONGEST_SUMMARY)
+        report = replace(report, summary=f"{before} On fixing: {report.summary}")
+    is_readable = answer.summary or answer.concerns or answer.replies
+    if not is_readable or answer.blocked or answer.no_change:
+        report = replace(report, concerns=tuple(dict.fromkeys((*earlier.concerns, *report.concerns))))
     return report
 
 

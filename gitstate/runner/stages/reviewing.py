@@ -21,6 +21,7 @@ from gitstate.runner.stages import auditing, ignored
 from gitstate.runner.stages.briefs import (
     brief,
     earlier_rounds,
+    mending_the_target,
     message_examples,
     message_shape,
     what_people_said,
@@ -119,6 +120,7 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
             quoted(job.change.no_change),
         ),
         what_people_said(task),
+        mending_the_target(job),
         what_the_author_said(task, "What its author says"),
         earlier_rounds([item for item in task.handover.rounds if item.reviewer]),
         _proposed_lessons(task),

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from gitstate.model import events as e
+from gitstate.model.guidance import MEND_THE_TARGET, NOT_MENDED
 from gitstate.model.text import clip
 from gitstate.model.values import Audit, Change, Verification
 from gitstate.runner.control import Ending
@@ -26,12 +27,12 @@ With the target's version of those parts, the check fails:
 {failure}"""
 
 
-def check(slot: Slot, job: Job, commit: str, *, retry: bool = True) -> Verification:
+def check(slot: Slot, job: Job, commit: str, *, retry: bool = True, subject: str = "") -> Verification:
     """Verifies a commit. A pass is never run again. A failure is, once and alone, before it counts."""
     run, command, id = job.run, job.run.config.verify_command, content(job, commit)
     if has_passed(job, id):
         return Verification(True, id, command)
-    outcome = (run_twice if retry else run_once)(slot, job, commit, shell(command))
+    outcome = (run_twice if retry else run_once)(slot, job, commit, shell(command), subject=subject)
     if not outcome.output:
         run.checks.passed.add(id)
     return Verification(
@@ -84,7 +85,7 @@ def judge(
     baseline = (
         None
         if result.passed or (job.named and not run.config.is_merge)
-        else check(slot, job, job.change.base)
+        else check(slot, job, job.change.base, subject=f"{run.config.target} without the change")
     )
     if baseline is None or baseline.passed:
         if not result.passed:
@@ -96,12 +97,11 @@ def judge(
         _repeat_without_sessions(slot, job)
         return
     cause = f"{run.config.target} already fails `{result.command}`"
-    job.record(e.Deferred(f"{cause}, and this task does not mend that"))
+    job.record(e.Deferred(f"{cause}, {NOT_MENDED}"))
     ending = Ending(
         "target_failing",
         f"{cause} without any task's change:\n{baseline.output}\n"
-        "No task was charged. Mend it, or name the task that will: git grind run ID"
-        + run.config.sandbox.advice(baseline.output),
+        f"No task was charged. {MEND_THE_TARGET}" + run.config.sandbox.advice(baseline.output),
         1,
     )
     # Work from an earlier run cost nothing to try, and the task that mends the target may be next.
