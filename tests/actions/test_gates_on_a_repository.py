@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -10,6 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from gitstate.errors import GrindError
 from tests.actions.calls import perform
 from tests.support.repo import Repo
+
+pytestmark = pytest.mark.slow
 
 CAP = 1
 # By command: its arguments, the gate that it speaks to, and whether it opens it.

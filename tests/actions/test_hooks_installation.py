@@ -9,6 +9,8 @@ from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.workspace import Workspace
 from tests.support.tools import from_npm, from_pypi
 
+pytestmark = pytest.mark.slow
+
 ALL = ["post-commit", "post-merge", "post-rewrite", "pre-push"]
 THEIRS = 'echo "${0##*/}" >> "$HOME/ran"'
 

@@ -18,6 +18,8 @@ from gitstate.sandbox.process import Stop
 from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 
+pytestmark = pytest.mark.slow
+
 MECHANISMS = ["bubblewrap", "landlock"]
 APPROVAL = {"verdict": "approve", "summary": "Fine."}
 DONE = {"text": "All done."}
@@ -130,7 +132,7 @@ def test_a_cli_that_would_sleep_through_a_limit_is_ended(name, cause, converse, 
     ("name", "mechanism"),
     [
         ("claude-code", "off"),
-        *(pytest.param("opencode", name, marks=pytest.mark.slow) for name in MECHANISMS),
+        *(("opencode", name) for name in MECHANISMS),
     ],
 )
 def test_a_quiet_tool_is_not_idleness_and_a_quiet_model_is(name, mechanism, converse, worktree, monkeypatch):

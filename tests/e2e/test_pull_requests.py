@@ -14,6 +14,8 @@ from tests.support.github import URL, GitHub, comment, refusal, thread
 from tests.support.plans import part, planned
 from tests.support.repo import WRITE_A_FILE, Repo, queue
 
+pytestmark = pytest.mark.slow
+
 FIRST = f"{URL}/pull/1"
 PROPOSAL = {"type": "feat", "scope": "cli", "summary": "add a", "what": "A file.", "why": "It was missing."}
 ANSWER = {"commit": PROPOSAL, "summary": "It is there now.", "concerns": ["It is slow."]}

@@ -17,6 +17,8 @@ from gitstate.store.remote import Unreachable
 from tests.actions.calls import perform
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 WRITES = {
     "edit": {"priority": "P0"},
     "claim": {},

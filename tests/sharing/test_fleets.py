@@ -13,6 +13,8 @@ from tests.support.remotes import LOGIN, write_script
 from tests.support.repo import queue
 from tests.support.tools import from_conda, from_pypi
 
+pytestmark = pytest.mark.slow
+
 FLEETS = Path(__file__).parents[2] / "docs/fleets"
 WORKFLOW, JOB = FLEETS / "github-actions.yml", FLEETS / "kubernetes-job.yaml"
 TOOL_URL = "https://git.example.com/git-grind.git"

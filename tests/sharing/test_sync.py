@@ -8,6 +8,8 @@ from tests.actions.calls import create
 from tests.support.remotes import write_script
 from tests.support.repo import queue
 
+pytestmark = pytest.mark.slow
+
 ONLY_BRANCHES = 'case $1 in refs/heads/*) ;; *) echo "only branches are accepted"; exit 1;; esac'
 
 

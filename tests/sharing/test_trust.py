@@ -10,6 +10,8 @@ import pytest
 from tests.actions.calls import create
 from tests.support.repo import queue
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def strangers(make_hub):

@@ -105,6 +105,7 @@ STEPS = st.tuples(
 
 @settings(max_examples=15)
 @given(steps=st.lists(STEPS, min_size=8, max_size=14))
+@pytest.mark.slow
 def test_commands_queue_edits_and_fetches_give_the_index_that_a_rebuild_gives(tmp_path_factory, steps):
     first = Repo.create(tmp_path_factory.mktemp("index") / "first")
     first.commit({"TASKS.md": "".join(BLOCKS)})

@@ -14,6 +14,7 @@ from tests.support.repo import Repo, queue
 WRITER = """
 import sys
 from pathlib import Path
+from gitstate.actions.settle import refresh
 from gitstate.actions.tasks import add_task
 from gitstate.actions.workspace import Workspace
 from gitstate.model.values import Definition

@@ -49,14 +49,13 @@ class Picker:
 
     def look(self, look: Look) -> Looked:
         run, self.just_claimed, self._refused = self._run, [], {}
-        run.steering.listen()
-        if run.steering.is_paused:
-            run.steering.announce_pause()
-            run.control.extend(0.5)
+        if self._is_paused():
             return Looked(is_paused=True)
         outage = ""
         try:
             self._refresh()
+            if run.claims and self._is_paused():  # The fetch may have brought an order.
+                return Looked(is_paused=True)
             self._claim_for(look)
         except Unreachable as cause:
             outage = str(cause)
@@ -96,6 +95,15 @@ class Picker:
                 text = f"blocked: {reason}" if task.block else task.deferred or reason
                 run.tell("needs_you" if schedule.needs_a_person(task) else "waiting", text, None, task.id)
         return Released(key)
+
+    def _is_paused(self) -> bool:
+        """Takes in the operator's orders first. One to stop closes the run."""
+        steering = self._run.steering
+        steering.listen()
+        if steering.is_paused:
+            steering.announce_pause()
+            self._run.control.extend(0.5)
+        return steering.is_paused
 
     def _refresh(self) -> None:
         run = self._run
