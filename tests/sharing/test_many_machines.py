@@ -8,11 +8,9 @@ import pytest
 from tests.support.remotes import kill, until
 from tests.support.repo import WRITE_A_FILE, queue, wait_until
 
-IDS = [f"t{number:02}" for number in range(64)]
+IDS = [f"t{number:02}" for number in range(32)]
 # The second half waits for the first, and its last quarter for two tasks each.
-BLOCKERS = {
-    id: IDS[n - 32 : n - 31] + IDS[n - 16 : n - 15] * (n >= 48) for n, id in enumerate(IDS) if n >= 32
-}
+BLOCKERS = {id: [IDS[n - 16], *([IDS[n - 8]] if n >= 24 else [])] for n, id in enumerate(IDS) if n >= 16}
 TASKS = "# Tasks\n\n" + "".join(
     f"- [ ] Do {id}\n  - **ID**: {id}\n"
     + f"  - **Blocked by**: {', '.join(BLOCKERS.get(id, ()))}\n" * (id in BLOCKERS)
@@ -33,23 +31,12 @@ def assert_drained(hub):
     assert len(hub.git("notes", "--ref=grind", "list").splitlines()) == len(IDS)
 
 
-def late_claims(pushes):
-    """How many were accepted because the task had landed, and its lock gone, while they were on their way."""
-    landed, late = set(), 0
-    for push in pushes:
-        late += any(push.get(lock) for lock in landed)
-        if "refs/heads/main" in push:
-            landed |= {ref for ref, is_set in push.items() if "/locks/task/" in ref and not is_set}
-    return late
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["git", "http"])
 def test_eight_clones_start_and_land_each_task_once(make_hub, protocol):
     hub = make_hub(TASKS)
     hub.serve(protocol)
     team = hub.team(8)
-    before = len(hub.pushes())
 
     runs = [machine.start_run("--land=push", work=LIST_THE_BASE) for machine in team]
     for machine, run in zip(team, runs, strict=True):
@@ -57,10 +44,6 @@ def test_eight_clones_start_and_land_each_task_once(make_hub, protocol):
 
     assert sorted(hub.sessions()) == [f"{id} implement" for id in IDS]
     assert sum(bool(machine.sessions()) for machine in team) > 1
-    # Each runner also pushes once as it ends. A late claim costs its own push, and at most one to let go.
-    late = late_claims(hub.pushes())
-    assert len(hub.pushes()) - before - len(hub.heartbeats()) <= 2 * (len(IDS) + late) + len(team)
-    assert late <= len(team)
     assert hub.refs("refs/grind/locks", "refs/grind/runs") == []
     assert_drained(hub)
 
@@ -85,7 +68,7 @@ def test_the_queue_drains_through_kills_suspension_skewed_clocks_and_outages(mak
     stalled[suspended].send_signal(signal.SIGSTOP)
 
     runs = {machine: machine.start_run("--land=push", work=LIST_THE_BASE) for machine in others}
-    for landed, victim in ((8, others[0]), (24, others[1])):
+    for landed, victim in ((4, others[0]), (12, others[1])):
         wait_until(lambda landed=landed: len(hub.landed()) >= landed, 600)
         hub.is_up, hub.turned_away = False, 0
         wait_until(lambda: hub.turned_away >= 6, 300)

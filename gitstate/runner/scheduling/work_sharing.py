@@ -42,7 +42,9 @@ class WorkSharing:
     def offer(self, key: str, *, is_put_down: bool = False) -> None:
         self._offered.add(key)
         if is_put_down and refs.PRIVATE_WORK + key in self._store.refs:
-            self.is_urgent = True
+            task = self._store.index.task(key)
+            # No machine can go on with one that waits for its blocker to land.
+            self.is_urgent = self.is_urgent or not (task and self._store.board.blockers(task))
 
     def adopt(self, key: str) -> None:
         """For a task that was just claimed: another clone's work on it takes the place of ours."""
