@@ -19,7 +19,7 @@ case $GRIND_ROLE in
 review)
     sleep {review}
     if grep -q rough $file
-    then echo '{{"verdict": "request_changes", "findings": [{{"severity": "major", "message": "Rough"}}]}}'
+    then echo '{{"verdict": "changes_requested", "findings": [{{"message": "Rough"}}]}}'
     else echo '{{"verdict": "approve"}}'; fi ;;
 implement) sleep $seconds; echo done $flaws > $file; [ -z "$shared" ] || echo $GRIND_TASK >> $shared ;;
 fix) sleep $seconds; if grep -q broken $file; then sed -i s/broken// $file; else sed -i s/rough// $file; fi ;;
