@@ -22,8 +22,11 @@ review)
     then echo '{{"verdict": "changes_requested", "findings": [{{"message": "Rough"}}]}}'
     else echo '{{"verdict": "approve"}}'; fi ;;
 implement) sleep $seconds; echo done $flaws > $file; [ -z "$shared" ] || echo $GRIND_TASK >> $shared ;;
-fix) sleep $seconds; if grep -q broken $file; then sed -i s/broken// $file; else sed -i s/rough// $file; fi ;;
-resolve) sleep $seconds; sed -i '/^[<=>|]\\{{7\\}}/d' $shared ;;
+*)
+    sleep $seconds
+    [ -z "$shared" ] || sed -i '/^[<=>|]\\{{7\\}}/d' $shared
+    [ $GRIND_ROLE = fix ] || exit 0
+    if grep -q broken $file; then sed -i s/broken// $file; else sed -i s/rough// $file; fi ;;
 esac
 """
 

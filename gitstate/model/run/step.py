@@ -15,6 +15,8 @@ _SHORTEST_POLL = 0.25
 _PAUSED_POLL = 0.5
 _LINGER = 0.5
 """The share of a check's time that the train waits for a task that is about to join it."""
+_LAST_LINGER = 1.5
+"""The same once no task is left to start, when a second batch would only make the run longer."""
 _TURN_POLL = 0.1
 """The share of a check's time after which a machine asks again whether it is its turn to land."""
 
@@ -170,7 +172,8 @@ class _Turn:
             return
         start_at = state.land_at
         if any(isinstance(x.step, Verify | Review) and x.slot is not None for x in state.tasks.values()):
-            start_at = max(start_at, min(task.since + _LINGER * task.check_seconds for _, task in ready))
+            share = _LAST_LINGER if state.is_exhausted else _LINGER
+            start_at = max(start_at, min(task.since + share * task.check_seconds for _, task in ready))
         if self._is_due(start_at):
             ready.sort(key=_urgency)
             slot = ready[0][1].last_slot if ready[0][1].last_slot in free else free[0]
