@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.repo import Repo
-from tests.support.tools import MACHINE_ENVIRON
+from tests.support.tools import MACHINE_ENVIRON, TOOLS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -38,6 +38,9 @@ REGISTRY_VARIABLES = (
 )
 REGISTRY_VARIABLES += ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY", "https_proxy")
 
+# A sandbox hides /tmp, where this project's Python and tools may lie.
+IN_TMP = [str(path) for path in (TOOLS.parent, Path(sys.prefix)) if path.resolve().is_relative_to("/tmp")]
+
 
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
@@ -63,6 +66,8 @@ def home(tmp_path, tmp_path_factory, monkeypatch, programs):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", str(programs))
     monkeypatch.setenv("TG_ALLOW_WRITE", str(tmp_path))
+    if IN_TMP:
+        monkeypatch.setenv("TG_ALLOW_READ", ":".join(IN_TMP))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (home / ".gitconfig").write_text(

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.repo import Repo, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def spy(tmp_path, monkeypatch):

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.browser import Board, get
 from tests.support.remotes import Hub, ending, kill, until, write_script
 from tests.support.repo import APPROVE, WRITE_A_FILE, in_slots, wait_until
+
+pytestmark = pytest.mark.slow
 
 CHECK = "--verify-command=test -e README.md"
 NOTE_WHAT_IT_SEES = """

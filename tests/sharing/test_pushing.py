@@ -9,6 +9,8 @@ import pytest
 from tests.support.remotes import write_script
 from tests.support.repo import WRITE_A_FILE, queue
 
+pytestmark = pytest.mark.slow
+
 
 def all_objects(repo):
     """Every object's content, with the events in log commits decoded."""

@@ -6,6 +6,8 @@ from tests.support.plans import part, planned
 from tests.support.remotes import until
 from tests.support.repo import WRITE_A_FILE, Repo, queue, wait_until
 
+pytestmark = pytest.mark.slow
+
 RED = queue("a") + "  - **Details**: make it red\n"
 BLUE = RED.replace("red", "blue")
 GATE = "  - **Tags**: human-review\n"
