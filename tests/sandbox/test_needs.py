@@ -116,6 +116,7 @@ def test_advice_names_the_narrowest_setting_and_none_that_undoes_the_sandbox(rep
     write(home, {".aws/credentials": VALUE, ".npmrc": f"//a/:_authToken={VALUE}\n"})
     monkeypatch.setenv("PAY_KEY", VALUE)
     monkeypatch.delenv("TG_ALLOW_WRITE")
+    monkeypatch.delenv("TG_ALLOW_READ", raising=False)
     cases = {
         f"EROFS: read-only file system, mkdir '{home}/.config/my tool/a'": f"Write '{home}/.config/my tool'",
         f"cannot make `{home}/.m/a`\n\nCaused by:\n  Permission denied (os error 13)": f"Write {home}/.m",
