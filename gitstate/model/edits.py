@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gitstate.model import entry_text
 from gitstate.model import events as e
-from gitstate.model.task import FIXES, Task
+from gitstate.model.task import FIXES, HUMAN_REVIEW_TAG, Task
 from gitstate.model.values import Clash, Definition
 
 TEXT_CHANGED = "The task's text was edited after the work so far was done. Bring the work in line with it."
@@ -34,8 +34,13 @@ def second_start(task: Task, event: e.Created) -> e.Event:
     Two clones may start one entry unknown to each other. A text that the log lacks is then an edit.
     """
     source, own = event.definition.source, task.definition.source
-    if not (event.queue and source and own) or source.digest in task.texts:
+    if not (event.queue and source and own):
         return event
+    if source.digest in task.texts:
+        # An earlier text changes nothing, but a human gate that was logged is lifted only by a command.
+        tags = task.definition.tags
+        adds_gate = HUMAN_REVIEW_TAG in event.definition.tags and HUMAN_REVIEW_TAG not in tags
+        return e.Edited(tags=(*tags, HUMAN_REVIEW_TAG), task=event.task, at=event.at) if adds_gate else event
     replaces = task.definition if own.digest in event.earlier else None
     return e.Edited(entry=event.definition, replaces=replaces, task=event.task, at=event.at)
 

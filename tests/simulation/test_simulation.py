@@ -35,6 +35,14 @@ def test_no_schedule_breaks_an_invariant(part):
     assert [situation for situation in SITUATIONS if not reached[situation]] == []
 
 
+def test_a_gate_that_one_clone_logged_holds_when_another_starts_the_entry_without_it():
+    reached = Counter()
+
+    World(76420, reached).play()
+
+    assert reached["waits: person"]
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_caught(name, monkeypatch):
     """A change to the rules changes what each seed does, so the search goes on from the remembered one."""
