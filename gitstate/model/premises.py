@@ -22,6 +22,8 @@ def premise(task: Task, event: e.Event) -> str:
             return digest_of(task.plan, task.plan_id)
         case e.Specified() | e.Implemented() | e.Revised() if event.under:
             return digest_of(*request_of(task.definition))
+        case e.Edited() if event.settles:  # It must not overrule a text that its author never saw.
+            return digest_of(*request_of(task.definition), *(clash.other for clash in task.clashes))
         case e.Unblocked() | e.Climbed() | e.Replanned():
             return digest_of(task.block.reason, repr(task.failures)) if task.block else ""
         case e.Merged() | e.Reopened() | e.Unlanded():

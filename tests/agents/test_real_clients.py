@@ -17,6 +17,7 @@ from gitstate.sandbox.policy import Confinement, Policy
 from gitstate.sandbox.process import Stop
 from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
+from tests.support.tools import TOOLS
 
 pytestmark = pytest.mark.slow
 
@@ -159,7 +160,9 @@ def test_a_quiet_tool_is_not_idleness_and_a_quiet_model_is(name, mechanism, conv
         return DONE
 
     monkeypatch.setattr(reader, "is_working", record)
-    policy = Policy(writable=(worktree.parent, Path.home()), readable=(Path(os.environ["PATH"]),))
+    policy = Policy(
+        writable=(worktree.parent, Path.home()), readable=(Path(os.environ["PATH"]), TOOLS.parent)
+    )
     confinement = Confinement(choose(mechanism, os.environ["PATH"], worktree.parent), policy)
     outcome, _ = converse(name, script, idle_timeout=0.2, confinement=confinement)
 

@@ -43,6 +43,14 @@ def test_a_gate_that_one_clone_logged_holds_when_another_starts_the_entry_withou
     assert reached["waits: person"]
 
 
+def test_settling_a_clash_does_not_overrule_an_edit_that_was_made_meanwhile():
+    reached = Counter()
+
+    World(85024, reached).play()
+
+    assert reached["waits: entry_clash"]
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_caught(name, monkeypatch):
     """A change to the rules changes what each seed does, so the search goes on from the remembered one."""
