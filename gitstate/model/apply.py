@@ -86,7 +86,7 @@ def _record(task: Task, event: e.Event) -> Task:
         case e.PlanRequested():
             return replace(task, needs_plan=True, plan_reason=event.reason, last_failure="")
         case e.Held():
-            return replace(task, held=event.on)
+            return replace(task, held=event.on, stops=task.stops + 1 if event.on else task.stops)
         case e.PullRequested():
             return replace(task, pull_request=event.request)
         case e.HandedOver():

@@ -24,6 +24,8 @@ def premise(task: Task, event: e.Event) -> str:
             return digest_of(*request_of(task.definition))
         case e.Edited() if event.settles:  # It must not overrule a text that its author never saw.
             return digest_of(*request_of(task.definition), *(clash.other for clash in task.clashes))
+        case e.Held() if not event.on:
+            return str(task.stops)
         case e.Unblocked() | e.Climbed() | e.Replanned():
             return digest_of(task.block.reason, repr(task.failures)) if task.block else ""
         case e.Merged() | e.Reopened() | e.Unlanded():

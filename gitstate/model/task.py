@@ -114,6 +114,8 @@ class Task(Value, frozen=True):
     """It began as an idea and has not been promoted."""
     abandoned: str = ""
     deleted: bool = False
+    stops: int = 0
+    """How often it has been held back by `queue stop`."""
     reopenings: int = 0
     was_landed: bool = False
     """Whether it had landed before it was opened again."""

@@ -51,6 +51,14 @@ def test_settling_a_clash_does_not_overrule_an_edit_that_was_made_meanwhile():
     assert reached["waits: entry_clash"]
 
 
+def test_lifting_a_stop_does_not_lift_one_that_was_made_meanwhile():
+    reached = Counter()
+
+    World(93425, reached).play()
+
+    assert reached["waits: stopped"]
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_caught(name, monkeypatch):
     """A change to the rules changes what each seed does, so the search goes on from the remembered one."""
