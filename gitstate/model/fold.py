@@ -55,6 +55,9 @@ def advance(task: Task | None, logged: Logged) -> tuple[Task | None, Status]:
     try:
         after = apply(task, event)
     except Refused:
+        if task and task.is_open and not task.frozen and event.trigger == "human_rejected":
+            # The change that they rejected is gone, but its successor still needs a person's approval.
+            task = replace(task, failures={"human_review": 0} | task.failures)
         return task, "pending" if task and task.frozen else "superseded"
     if task is None:
         return replace(after, untrusted=logged.unknown_key), "applied"

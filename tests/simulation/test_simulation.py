@@ -59,6 +59,14 @@ def test_lifting_a_stop_does_not_lift_one_that_was_made_meanwhile():
     assert reached["waits: stopped"]
 
 
+def test_a_rejection_that_an_edit_overtakes_still_asks_for_a_person():
+    reached = Counter()
+
+    World(96850, reached).play()
+
+    assert reached["waits: person"]
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_caught(name, monkeypatch):
     """A change to the rules changes what each seed does, so the search goes on from the remembered one."""
