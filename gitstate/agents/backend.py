@@ -90,6 +90,10 @@ class Request(Struct, frozen=True):
     """A level of `--effort`. Empty leaves it to the CLI's own settings."""
 
     @property
+    def is_confined(self) -> bool:
+        return not isinstance(self.confinement.mechanism, Unconfined)
+
+    @property
     def allows_inner_sandbox(self) -> bool:
         """Whether a CLI's own sandbox has a chance to start. None can inside Landlock or Seatbelt."""
         return isinstance(self.confinement.mechanism, Unconfined | Bubblewrap)
@@ -116,6 +120,8 @@ class Outcome(Struct, frozen=True):
     resets_at: float | None
     """When a limit lifts, in seconds since the epoch."""
     exit_code: int = 0
+    refused_writes: tuple[str, ...] = ()
+    """Files of the worktree that the CLI kept its model from writing, and that stayed as they were."""
 
 
 class Account(Struct, frozen=True):
@@ -132,6 +138,8 @@ class Launch(Struct, frozen=True):
 
     argv: list[str]
     env: Mapping[str, str]
+    stdin: str | None = None
+    """What it reads in place of the prompt, if that reaches it in another way."""
 
 
 class Reader(ABC):
@@ -151,6 +159,12 @@ class Reader(ABC):
         """Cleared again if the agent recovers."""
         self.detail = ""
         self.resets_at: float | None = None
+        self.refused_writes: set[str] = set()
+        """Paths as the model gave them."""
+
+    def count_unreported(self, env: Mapping[str, str]) -> Usage:
+        """What the session has used besides `usage`, by the CLI's own records. Asked every second."""
+        return Usage()
 
     @abstractmethod
     def feed(self, chunk: bytes) -> Iterator[None]:

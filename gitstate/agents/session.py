@@ -1,9 +1,10 @@
 """Chooses a backend and runs one session of it."""
 
 import math
+import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from gitstate.agents.backend import (
@@ -26,6 +27,7 @@ from gitstate.agents.opencode import OpenCode
 from gitstate.agents.pi import Pi
 from gitstate.errors import GrindError, UsageError
 from gitstate.model.text import flat
+from gitstate.model.usage import Usage
 from gitstate.sandbox.process import Exit, Stop, run_process, tail
 
 CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
@@ -79,6 +81,7 @@ def run_session(
     """
     launch, reader = backend.launch(request), backend.reader()
     session = _Session(request, reader, watch, is_called_off)
+    stdin, began = request.prompt if launch.stdin is None else launch.stdin, time.time()
     exit = run_process(
         launch.argv,
         cwd=request.cwd,
@@ -86,7 +89,7 @@ def run_session(
         output=request.transcript,
         timeout=request.timeout,
         stop=stop,
-        stdin=request.prompt.encode(errors="replace"),
+        stdin=stdin.encode(errors="replace"),
         owner=request.owner,
         listener=session,
         grace=grace if backend.reports_when_interrupted else 0,
@@ -97,14 +100,23 @@ def run_session(
     failure, detail = session.judge(exit)
     return Outcome(
         answer=reader.answer[-ANSWER_LIMIT:],
-        usage=reader.usage,
+        usage=reader.usage + reader.count_unreported(request.env),
         model=reader.model or request.model,
         seconds=exit.seconds,
         exit_code=exit.code,
         failure=failure,
         detail=detail[:DETAIL_LIMIT],
         resets_at=reader.resets_at if failure in (Failure.usage_limit, Failure.rate_limit) else None,
+        refused_writes=tuple(sorted(set(_unwritten(reader.refused_writes, request.cwd, began)))),
     )
+
+
+def _unwritten(paths: Iterable[str], worktree: Path, since: float) -> Iterator[str]:
+    """Those of the paths that lie in the worktree, and that were not then written in some other way."""
+    top = Path(os.path.realpath(worktree))
+    for path in (Path(os.path.realpath(top / name)) for name in paths if name and "\0" not in name):
+        if top in path.parents and not (os.path.exists(path) and path.stat().st_ctime > since):
+            yield str(path.relative_to(top))
 
 
 class _Session:
@@ -119,6 +131,7 @@ class _Session:
         self._last_sign_of_life = time.monotonic()
         self._exit_by = self._recover_by = math.inf
         self._progress = Progress("", reader.usage)
+        self._unreported = Usage()
         self._stderr = b""
         self._is_over_budget = False
         self._standing = self._read_standing()
@@ -139,6 +152,9 @@ class _Session:
         self._standing = self._read_standing()
         if now >= self._ask_at:
             self._was_called_off, self._ask_at = self._is_called_off(), now + _ASK_EVERY
+            if (unreported := self._reader.count_unreported(self._request.env)) != self._unreported:
+                self._unreported, self._last_sign_of_life = unreported, now
+                self._report()
         if self._is_over_budget or self._was_called_off:
             return 0
         if now >= self._last_sign_of_life + idle_timeout and self._reader.is_working(pid):
@@ -167,7 +183,7 @@ class _Session:
 
     def _report(self) -> None:
         line = self._reader.activity.lstrip().partition("\n")[0][:_ACTIVITY_LIMIT]
-        progress = Progress(flat(line), self._reader.usage)
+        progress = Progress(flat(line), self._reader.usage + self._unreported)
         if self._watch and progress != self._progress and not self._is_over_budget:
             self._progress = progress
             self._is_over_budget = not self._watch(progress) and not self._reader.finished
