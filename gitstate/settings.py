@@ -224,6 +224,21 @@ class Settings:
         "Where finished work goes; none stops at merge.",
         local=True,
     )
+    forge = Setting(
+        one_of("auto", "github", "gitea"),
+        "auto",
+        "What the remote's host runs; gitea is for Forgejo too, and auto tells from the URL.",
+    )
+    forge_url = Setting(
+        text, "", "Gitea's web address, on the remote's host, where an SSH URL does not tell.", local=True
+    )
+    auto_merge = Setting(
+        switch, "false", "Merge a pull request once its CI has passed and nobody objects.", local=True
+    )
+    max_open_requests = Setting(
+        count, "10", "Open pull requests at which no independent task starts; 0 for no limit."
+    )
+    forge_interval = Setting(duration, "1m", "How often a run that watches asks the forge for news.")
     auto_rework = Setting(switch, "true", "Fix a review's findings without waiting for a person's word.")
     execution_mode = Setting(
         one_of("isolated", "current"),

@@ -3,12 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-import msgspec
-from msgspec import Struct
-
-from gitstate.agents.events import field
-from gitstate.forges.address import Address
-from gitstate.forges.gh import Gh, GhError, post
+from gitstate.forges.gh import Node as _Node
+from gitstate.forges.github_project import GitHubProject
 from gitstate.model.values import PullRequest
 
 T = TypeVar("T")
@@ -36,10 +32,6 @@ _THREADS = f"""query Threads($owner: String!, $name: String!, $number: Int!, $af
 _REPLIES = f"""query Replies($thread: ID!, $after: String) {{
   node(id: $thread) {{ ... on PullRequestReviewThread {{
     comments(first: 100, after: $after) {{ {_COMMENTS} }} }} }} }}"""
-
-
-class _Node(Struct, frozen=True, rename="camel"):
-    pass
 
 
 class Account(_Node, frozen=True):
@@ -90,23 +82,12 @@ class Project(_Node, frozen=True):
     """As it is now; the remote's URL may have an earlier name."""
 
 
-class _PageInfo(_Node, frozen=True):
-    has_next_page: bool
-    end_cursor: str | None
-
-
-class _Page(_Node, frozen=True):
-    nodes: list[dict[str, object] | None]
-    page_info: _PageInfo
-
-
 class GitHub:
     """One repository there."""
 
-    def __init__(self, gh: Gh, address: Address) -> None:
-        self._gh = gh
-        self._host, owner, name = address
-        self._place = {"owner": owner, "name": name}
+    def __init__(self, project: GitHubProject) -> None:
+        self._api, self._place = project.api, project.place
+        self._ask, self._read = project.api.ask, project.api.read
 
     def project(self) -> Project:
         return self._read(self._ask(_REPOSITORY, self._place, "repository"), Project)
@@ -145,34 +126,7 @@ class GitHub:
     def _nodes(
         self, query: str, variables: Mapping[str, object], path: str, first_page: object = None
     ) -> Iterator[dict[str, object]]:
-        """Those of every page."""
-        page = self._read(first_page or self._ask(query, variables, path), _Page)
-        followed: set[str | None] = {None}
-        while True:
-            yield from filter(None, page.nodes)
-            if not page.page_info.has_next_page:
-                return
-            cursor = page.page_info.end_cursor
-            if cursor in followed:
-                raise GhError(f"the pages that {self._host} sends go in a circle")
-            followed.add(cursor)
-            page = self._read(self._ask(query, {**variables, "after": cursor}, path), _Page)
-
-    def _ask(self, query: str, variables: Mapping[str, object], path: str) -> object:
-        answer = post(self._gh, self._host, "graphql", {"query": query, "variables": variables})
-        try:
-            return field(msgspec.json.decode(answer), "data", *path.split("."))
-        except (ValueError, msgspec.DecodeError) as error:
-            raise self._unreadable(error) from None
+        return self._api.nodes(query, variables, path, dict[str, object], first_page)
 
     def _post(self, project: Project, path: str, body: Mapping[str, object]) -> None:
-        post(self._gh, self._host, f"repos/{project.name_with_owner}/{path}", body)
-
-    def _read(self, value: object, kind: type[T]) -> T:
-        try:
-            return msgspec.convert(value, kind)
-        except msgspec.ValidationError as error:
-            raise self._unreadable(error) from None
-
-    def _unreadable(self, error: Exception) -> GhError:
-        return GhError(f"the answer from {self._host} cannot be read: {error}")
+        self._api.call("POST", f"repos/{project.name_with_owner}/{path}", body)

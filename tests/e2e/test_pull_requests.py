@@ -399,7 +399,7 @@ def test_the_repository_is_read_from_the_remotes_url(repo, url, address):
     repo.git("remote", "add", "origin", url)
     with closing(Repository(repo.path)) as repository:
         if address:
-            assert address_of(repository, "origin") == address
+            assert address_of(repository, "origin")[:3] == address
         else:
             with pytest.raises(GrindError, match="set GH_REPO"):
                 address_of(repository, "origin")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gitstate.actions.settle import refresh
 from gitstate.actions.transact import record
 from gitstate.errors import Interrupted
-from gitstate.forges.gh import GhError
+from gitstate.forges.errors import ForgeError
 from gitstate.forges.github import Request
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
@@ -32,7 +32,7 @@ def follow_requests(run: Run, named: list[str]) -> None:
                 # Interrupted: the run ends before it takes a task. Refused: the task has moved on.
                 with suppress(Interrupted, Refused):
                     _follow(run, task, is_named=bool(named))
-            except GhError as cause:
+            except ForgeError as cause:
                 run.tell("note", f"its pull request could not be looked at: {cause}", None, task.id)
 
 

@@ -1,12 +1,17 @@
 """Reaching the host that a run's remote is on."""
 
-from gitstate.forges.address import address_of
-from gitstate.forges.gh import Gh
+from gitstate.forges.choice import open_project
+from gitstate.forges.errors import ForgeError
 from gitstate.forges.github import GitHub
+from gitstate.forges.github_project import GitHubProject
 from gitstate.runner.context import Run
 
 
 def forge_of(run: Run) -> GitHub:
     assert run.remote
-    gh = Gh(run.repository.environ, run.settings.git_sync_timeout, run.control.stop, run.store.redact)
-    return GitHub(gh, address_of(run.repository, run.remote.name))
+    project = open_project(
+        run.repository, run.remote.name, run.settings, run.control.stop, run.store.redact, waits=False
+    )
+    if not isinstance(project, GitHubProject):
+        raise ForgeError("pull requests need GitHub")
+    return GitHub(project)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from gitstate.errors import Interrupted
-from gitstate.forges.gh import GhError
+from gitstate.forges.errors import ForgeError
 from gitstate.forges.github import GitHub, Project, Request
 from gitstate.git.process import GitError
 from gitstate.model import events as e
@@ -38,7 +38,7 @@ def open_pull_request(slot: Slot, job: Job) -> None:
         job.is_up_to_date = True
         if not job.must_rebase:
             _publish(slot, job)
-    except (GhError, GitError, Obstacle, Rejected, Unreachable) as cause:
+    except (ForgeError, GitError, Obstacle, Rejected, Unreachable) as cause:
         job.record(e.Deferred(str(cause)))
         text = f"The pull request of {job.task.id} has to wait: {cause}\nThe work is kept for the next run."
         run.control.last_word = run.target.tip(), Ending("pull_request_failed", text, 1)
@@ -89,5 +89,5 @@ def _label_and_assign(job: Job, github: GitHub, project: Project, request: Reque
             github.assign(project, request, request.author)
         if label:
             github.label(project, request, label)
-    except GhError as cause:
+    except ForgeError as cause:
         job.run.tell("note", f"{request.url} lacks its label or assignee: {cause}", None, job.task.id)

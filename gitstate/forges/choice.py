@@ -1,0 +1,58 @@
+"""Choosing the forge that a remote is on."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from gitstate.forges.address import Address, address_for_gh, address_of, is_github
+from gitstate.forges.api import Connection
+from gitstate.forges.errors import ForgeError
+from gitstate.forges.gh import GhApi
+from gitstate.forges.github_project import GitHubProject
+from gitstate.git.repository import Repository
+from gitstate.sandbox.process import Stop
+from gitstate.settings import Settings
+
+if TYPE_CHECKING:
+    from gitstate.forges.gitea_project import GiteaProject
+
+_GITEA_HOSTS = ("codeberg.org", "gitea.com")
+
+
+def open_project(
+    repository: Repository,
+    remote: str,
+    settings: Settings,
+    stop: Stop,
+    redact: Callable[[str], str],
+    *,
+    waits: bool = True,
+) -> "GitHubProject | GiteaProject":
+    """The remote's repository on its forge. Unless it `waits`, a rate limit is an `Outage` at once."""
+    longest_wait = settings.net_max_wait if waits else 0
+    connection = Connection(repository.environ, settings.git_sync_timeout, stop, redact, longest_wait)
+    chosen = None if settings.forge == "gitea" else address_for_gh(repository)
+    address = chosen or address_of(repository, remote)
+    if not chosen and (project := _on_gitea(connection, address, settings)):
+        return project
+    return GitHubProject(GhApi(connection, address.host), address)
+
+
+def _on_gitea(connection: Connection, address: Address, settings: Settings) -> "GiteaProject | None":
+    if settings.forge == "gitea" and is_github(address.host):
+        raise ForgeError(f"{settings.lookup(Settings.forge)[1]} says gitea, but {address.host} is GitHub")
+    is_known = settings.forge == "gitea" or bool(settings.forge_url) or address.host in _GITEA_HOSTS
+    if settings.forge == "github" or is_github(address.host):
+        return None
+    if not is_known and not connection.environ.get("GITEA_TOKEN"):
+        return None
+    from gitstate.forges.gitea_api import GiteaApi
+    from gitstate.forges.gitea_project import GiteaProject
+
+    site = settings.forge_url.rstrip("/") or address.site
+    if urlsplit(site).hostname != address.host:
+        raise ForgeError(
+            f"{settings.lookup(Settings.forge_url)[1]} has to be a URL on {address.host}, the remote's host"
+        )
+    api = GiteaApi(connection, site)
+    return GiteaProject(api, address._replace(site=site)) if is_known or api.is_there() else None

@@ -1,0 +1,56 @@
+"""A repository on Gitea or Forgejo."""
+
+from msgspec import Struct
+
+from gitstate.forges.errors import ForgeError
+from gitstate.forges.gitea_api import GiteaApi
+from gitstate.forges.project import Account, Project
+
+
+class _Team(Struct, frozen=True):
+    id: int
+    permission: str
+    units_map: dict[str, str] | None = None
+
+    @property
+    def may_write(self) -> bool:
+        levels = self.permission, (self.units_map or {}).get("repo.code")
+        return any(level in ("write", "admin", "owner") for level in levels)
+
+
+class GiteaProject(Project[GiteaApi]):
+    """A repository on Gitea or Forgejo."""
+
+    def _ask_login(self) -> str:
+        return self.api.get("user", Account).login
+
+    def _ask_may_write(self, login: str) -> bool:
+        try:
+            return super()._ask_may_write(login)
+        except ForgeError as error:
+            if error.status != 403:
+                raise
+        # Only a repository's admin may ask about others. Anyone may ask who can be assigned, which is
+        # those who may write, and also the members of teams that only read.
+        if all(account.login != login for account in self.api.pages(f"{self.path}/assignees", Account)):
+            return False
+        teams = [team for team in self._teams() if self._is_member(team, login)]
+        return not teams or any(team.may_write for team in teams)
+
+    def _teams(self) -> list[_Team]:
+        try:
+            return list(self.api.pages(f"{self.path}/teams", _Team))
+        except ForgeError as error:
+            if error.status == 405:  # The owner is a user.
+                return []
+            raise
+
+    def _is_member(self, team: _Team, login: str) -> bool:
+        try:
+            return any(
+                member.login == login for member in self.api.pages(f"teams/{team.id}/members", Account)
+            )
+        except ForgeError as error:
+            if error.status in (403, 404):  # Hidden from us. Assume whichever grants less.
+                return not team.may_write
+            raise
