@@ -4,6 +4,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import ClassVar
@@ -147,6 +148,8 @@ class Reader(ABC):
 
     retry_seconds = math.inf
     """How long the CLI may keep retrying a provider's error. Only for one whose recovery shows at once."""
+    greeting_seconds = math.inf
+    """How long an agent that answers as soon as it has started may take to do so."""
 
     def __init__(self) -> None:
         self.answer = ""
@@ -161,6 +164,14 @@ class Reader(ABC):
         self.resets_at: float | None = None
         self.refused_writes: set[str] = set()
         """Paths as the model gave them."""
+
+    def input(self, request: Request, prompt: bytes) -> AbstractContextManager[bytes | int]:
+        """The agent's stdin: its bytes, or the descriptor of a pipe if the agent has to be answered."""
+        return nullcontext(prompt)
+
+    def cancel(self) -> bool:
+        """Asks the agent to end its work, if there is a better way than SIGINT. Says whether there was."""
+        return False
 
     def count_unreported(self, env: Mapping[str, str]) -> Usage:
         """What the session has used besides `usage`, by the CLI's own records. Asked every second."""

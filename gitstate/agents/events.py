@@ -126,6 +126,10 @@ def text(value: object, *path: str) -> str:
     return found if isinstance(found := field(value, *path), str) else ""
 
 
+def items(value: object, *path: str) -> list[object]:
+    return found if isinstance(found := field(value, *path), list) else []
+
+
 def number(value: object, *path: str) -> float | None:
     """A count, cost or time. One that cannot be right is as good as none."""
     found = field(value, *path)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gitstate.agents.acp.reader import AcpReader
 from gitstate.agents.events import Event, EventReader, Lines, StepKind, parse_event
 from gitstate.agents.session import CLIS
 from gitstate.model.text import clip
@@ -44,8 +45,7 @@ class Narrator:
         return self.feed(b"\n")
 
     def _recognise(self, event: Event) -> EventReader | None:
-        for cli in CLIS.values():
-            reader = cli(cli.program).reader()
+        for reader in AcpReader(), *(cli(cli.program).reader() for cli in CLIS.values()):
             if isinstance(reader, EventReader) and reader.opens_with(event):
                 reader.narrate, self._reader = self._add, reader
                 return reader

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from gitstate.agents.acp.backend import Acp
 from gitstate.agents.backend import (
     ANSWER_LIMIT,
     DETAIL_LIMIT,
@@ -31,7 +32,7 @@ from gitstate.model.usage import Usage
 from gitstate.sandbox.process import Exit, Stop, run_process, tail
 
 CLIS: dict[str, type[Cli]] = {cli.name: cli for cli in (ClaudeCode, Codex, OpenCode, Pi, Gemini, Devin)}
-BACKEND_NAMES = (*CLIS, Command.name)
+BACKEND_NAMES = (*CLIS, Acp.name, Command.name)
 LINGER_SECONDS = 5.0
 """How long a CLI may take to exit after its result."""
 _ACTIVITY_LIMIT = 120
@@ -48,10 +49,10 @@ def find_backend(
     With no name: the agent command if there is one, else the first CLI in `programs` or on `path`.
     """
     name = next((cli.name for cli in CLIS.values() if cli.program == name), name)
-    if name == Command.name or (agent_command and not name):
+    if name in (Command.name, Acp.name) or (agent_command and not name):
         if not agent_command:
-            raise GrindError("the command backend has no command; give one with --agent-command CMD")
-        return Command(agent_command)
+            raise GrindError(f"the {name} backend has no command; give one with --agent-command CMD")
+        return Acp(agent_command, path) if name == Acp.name else Command(agent_command)
     if name and name not in CLIS:
         raise UsageError(f"unknown backend {name!r}; choose from {', '.join(BACKEND_NAMES)}")
     wanted = [CLIS[name]] if name else list(CLIS.values())
@@ -82,19 +83,21 @@ def run_session(
     launch, reader = backend.launch(request), backend.reader()
     session = _Session(request, reader, watch, is_called_off)
     stdin, began = request.prompt if launch.stdin is None else launch.stdin, time.time()
-    exit = run_process(
-        launch.argv,
-        cwd=request.cwd,
-        env=launch.env,
-        output=request.transcript,
-        timeout=request.timeout,
-        stop=stop,
-        stdin=stdin.encode(errors="replace"),
-        owner=request.owner,
-        listener=session,
-        grace=grace if backend.reports_when_interrupted else 0,
-        confinement=request.confinement,
-    )
+    with reader.input(request, stdin.encode(errors="replace")) as source:
+        exit = run_process(
+            launch.argv,
+            cwd=request.cwd,
+            env=launch.env,
+            output=request.transcript,
+            timeout=request.timeout,
+            stop=stop,
+            stdin=source,
+            owner=request.owner,
+            listener=session,
+            grace=grace if backend.reports_when_interrupted else 0,
+            cancel=reader.cancel,
+            confinement=request.confinement,
+        )
     if exit.ended == "exited":
         reader.close(exit.code)
     failure, detail = session.judge(exit)
@@ -129,7 +132,8 @@ class _Session:
         self._is_called_off, self._was_called_off = is_called_off, False
         self._ask_at = time.monotonic() + _ASK_EVERY
         self._last_sign_of_life = time.monotonic()
-        self._exit_by = self._recover_by = math.inf
+        self._exit_by = math.inf
+        self._recover_by = time.monotonic() + reader.greeting_seconds
         self._progress = Progress("", reader.usage)
         self._unreported = Usage()
         self._stderr = b""

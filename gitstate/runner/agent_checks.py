@@ -3,7 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from gitstate.agents.backend import Cli, Request
+from gitstate.agents.backend import Request
+from gitstate.agents.command import Command
 from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
@@ -45,7 +46,7 @@ def check_model(run: Run) -> str:
     """
     answers = []
     for agent in run.roster.in_use(run.steering.model()):
-        if not isinstance(agent.backend, Cli):
+        if isinstance(agent.backend, Command):
             answers.append("an agent command is not probed")
         elif run.roster.why_unfit(agent):
             answers.append(f"{agent.name} is not probed, since it cannot work")

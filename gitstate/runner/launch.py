@@ -8,6 +8,7 @@ from importlib import import_module
 import gitstate
 from gitstate.actions.envelope import Document
 from gitstate.actions.repos import register
+from gitstate.agents.acp.backend import CLIENT_MODULE
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
 from gitstate.runner.agent_checks import unfit_agents
@@ -115,7 +116,8 @@ def _work_unattended(run: Run, named: Sequence[Task]) -> Document:
 def _load_everything() -> None:
     """So that upgrading the tool during a run cannot mix two versions of it."""
     for module in pkgutil.walk_packages(gitstate.__path__, "gitstate."):
-        import_module(module.name)
+        if module.name != CLIENT_MODULE:  # Its backend loads it.
+            import_module(module.name)
     for library in ("psutil", "platformdirs"):
         import_module(library)
 

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
@@ -99,15 +99,19 @@ def run_process(
     output: Path,
     timeout: float,
     stop: Stop,
-    stdin: bytes = b"",
+    stdin: bytes | int = b"",
     owner: str = "",
     listener: Listener | None = None,
     grace: float = 0,
+    cancel: Callable[[], bool] = lambda: False,
     confinement: Confinement = UNCONFINED,
 ) -> Exit:
     """Replaces `output` with the program's stdout and stderr. `owner` is the name to `reap` it by.
 
-    With a `grace`, a program that has to be ended first gets SIGINT and that many seconds.
+    `stdin` is the input itself, or a descriptor to read it from.
+
+    With a `grace`, a program that has to be ended first gets SIGINT and that many seconds. It gets no signal
+    if `cancel` could tell it in another way.
     """
     started = time.monotonic()
     marker = new_marker()
@@ -117,7 +121,7 @@ def run_process(
         os.fchmod(log.fileno(), 0o600)
         if stop.is_set():
             return Exit(-signal.SIGTERM, "stopped", 0.0)
-        source = stack.enter_context(_input_file(stdin))
+        source = stdin if isinstance(stdin, int) else stack.enter_context(_input_file(stdin))
         exited = Stop()
         try:
             child = confinement.spawn(
@@ -139,7 +143,8 @@ def run_process(
             pump = _Pump(child, log, listener, stop, exited)
             ended = pump.run(started + timeout)
             if ended != "exited" and grace:
-                _interrupt(child, confinement)
+                if not cancel():
+                    _interrupt(child, confinement)
                 pump.linger(time.monotonic() + grace)
         finally:
             end_family(child.pid, marker, started)

@@ -1,0 +1,1 @@
+"""The backend for any agent that speaks the Agent Client Protocol (ACP)."""
