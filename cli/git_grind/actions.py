@@ -50,23 +50,23 @@ def one_id(name: str | None, id: str | None) -> str:
 
 
 def action_command(name: str, action: Action) -> click.Command:
-    request_type = action.request_type
+    request_type, text = action.request_type, action.words
     annotations = get_type_hints(request_type, include_extras=True)
     fields = {field: annotations[field] for field in request_type.__struct_fields__}
 
     def callback(**values: Any) -> None:
-        if "text" in fields and values["id"] and values["name"] is not None:  # With --id, every word is text.
+        if text in fields and values.get("id") and values["name"] is not None:  # Every word is text.
             values["words"], values["name"] = (values["name"], *values["words"]), None
         if "id" in fields:
             values["id"] = one_id(values.pop("name"), values["id"])
         if "slice" in fields:
             values["slice"] = values.pop("slice_name") or values["slice"]
-        if "text" in fields:
+        if text in fields:
             words = values.pop("words")
-            if values["text"] is None:
-                values["text"] = " ".join(words) or None
+            if values[text] is None:
+                values[text] = " ".join(words) or None
             elif words:
-                raise click.UsageError("give the text once, as TEXT or --text TEXT")
+                raise click.UsageError(f"give the {text} once, as {text.upper()} or --{text} {text.upper()}")
         given = {
             field: _value(fields[field], value) for field, value in values.items() if value not in (None, ())
         }
@@ -81,8 +81,8 @@ def action_command(name: str, action: Action) -> click.Command:
     parameters = id_parameters() if "id" in fields else []
     if "slice" in fields:
         parameters.append(click.Argument(["slice_name"], required=False, metavar="[SLICE]"))
-    if "text" in fields:
-        parameters.append(click.Argument(["words"], nargs=-1, metavar="TEXT"))
+    if text in fields:
+        parameters.append(click.Argument(["words"], nargs=-1, metavar=text.upper()))
     parameters += [_option(field, annotation) for field, annotation in fields.items() if field != "id"]
     return Command(name, params=parameters, callback=callback, help=action.help)
 

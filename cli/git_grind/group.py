@@ -10,7 +10,8 @@ from gitstate import __version__
 PURPOSES = {
     "Work the queue": "run status stop steer doctor",
     "See what happens": "monitor log web report insights lessons",
-    "Tasks": "create accept list get next edit claim release unblocked reopen abandoned delete prune queue",
+    "Tasks": "add create accept list get next edit claim release unblocked reopen abandoned delete prune"
+    " queue",
     "Your decisions": "answer approve reject open revert",
     "Gates": "verify review rework merge",
     "Notes and plans": "note plan validate staleness slice",
@@ -24,7 +25,7 @@ PURPOSES = {
 _MODULES = {
     "run": "run",
     "status": "status",
-    "operating": "stop steer doctor",
+    "operating": "steer doctor",
     "watching": "monitor log",
     "web": "web",
     "reporting": "report insights",

@@ -98,7 +98,7 @@ def _sections(document: Document) -> list[_Section]:
 
 
 def _landed(document: Document, now: float) -> _Section:
-    count, recent = document["counts"].get("completed", 0) - document["closed"], document["last_day"]
+    count, recent = document["landed_total"], document["last_day"]
     summary = f"{count:,}"
     if count:
         cost = ("at least " if recent["unpriced"] else "") + money(recent["cost_usd"])
@@ -131,17 +131,18 @@ def _closed(document: Document) -> _Section:
 
 
 def _queue(document: Document) -> str:
-    still_open, ready = open_count(document["counts"]), document["ready"]
+    # A proposal is not in the queue until it is accepted.
+    still_open, ready = open_count(document["counts"]) - document["proposals_total"], document["ready"]
     summary = f"{still_open:,} open, {ready:,} ready"
     if not still_open:
-        return f"{summary}. Add tasks to TASKS.md, or with: git grind create"
+        return f"{summary}. Add tasks to TASKS.md, or with: git grind add"
     if document["running"]:
         return summary
     if document["to_land"]:
         return f"{summary}, {document['to_land']:,} waiting to land: git grind merge --all"
     if ready:
         return f"{summary}. Start with: git grind run"
-    if still_open > document["needs_you_total"] + document["proposals_total"]:
+    if still_open > document["needs_you_total"]:
         return f"{summary}. See what they wait for: git grind list"
     return summary
 

@@ -1,4 +1,4 @@
-"""The actions that both the command line and the MCP server offer. Each is imported only when it is used."""
+"""The actions of the command line, the MCP server and the board. Each is imported only when it is used."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -28,6 +28,10 @@ class Action(NamedTuple):
     summary: str = ""
     arguments: tuple[str, ...] = ()
     """These three are for a function that serves several commands."""
+    words: str = "text"
+    """The field that a command line's bare words fill, if the request has it."""
+    is_order: bool = False
+    """Whether it is an order to runs, which belongs to no task and is sent to other machines at once."""
 
     @property
     def tool(self) -> str:
@@ -46,8 +50,30 @@ class Action(NamedTuple):
         return found
 
     def perform(self, workspace: "Workspace", request: "Request") -> "Document":
-        refresh(workspace)
-        return self._function(workspace, request, *self.arguments)
+        if not self.is_order:
+            refresh(workspace)
+            return self._function(workspace, request, *self.arguments)
+        workspace.store.refresh()  # A run can be stopped whatever state the queue files are in.
+        before = workspace.store.index.tips()
+        document = self._function(workspace, request)
+        if workspace.settings.remote and workspace.store.index.tips() != before:
+            _load("steering.tell_other_machines")(workspace)
+        return document
+
+    def perform_as_seen(self, workspace: "Workspace", request: "Request", seen: str) -> "Document":
+        """Refuses unless the task, or the runs, are as they were `seen`. It never waits for a remote.
+
+        The look and the action share one hold of the writers' lock, so nothing comes between them.
+        """
+        from gitstate.actions.seen import require_runs, require_task
+
+        with workspace.store.locked():
+            refresh(workspace)
+            if self.is_order:
+                require_runs(workspace, seen)
+            elif name := getattr(request, "id", ""):
+                require_task(workspace, name, seen)
+            return self._function(workspace, request, *self.arguments)
 
     def persons_part(self, workspace: "Workspace", request: "Request") -> str:
         """What this request would do that is a person's to decide, or nothing."""
@@ -88,12 +114,16 @@ _ALL = (
         Action(name, f"tasks.{name}", for_people=f"tasks.persons_part_of_{name}")
         for name in ("create", "edit")
     ),
+    Action("add", "tasks.add", words="title"),
     Action("escalated", "tasks.escalated"),
     *(
         Action(name, f"tasks.{name}", for_people=True)
         for name in ("delete", "prune", "reopen", "unblocked", "abandoned")
     ),
     Action("accept", "holds.accept", for_people=True),
+    Action("queue stop", "holds.hold", for_people=True),
+    Action("queue add", "holds.lift_hold", for_people=True),
+    *(Action(name, f"steering.{name}", for_people=True, is_order=True) for name in ("stop", "steer")),
     *(
         Action(name, f"claims.{name}", for_people=f"claims.persons_part_of_{name}")
         for name in ("claim", "release")

@@ -32,6 +32,16 @@ def accept(workspace: Workspace, request: OnTask) -> Document:
     return _set(workspace, task, held=False)
 
 
+def hold(workspace: Workspace, request: OnTask) -> Document:
+    """Keep runners from taking a task."""
+    return queue_stop(workspace, [request.id])[0]
+
+
+def lift_hold(workspace: Workspace, request: OnTask) -> Document:
+    """Let runners take a task that was held back."""
+    return queue_add(workspace, [request.id], ready=False)[0]
+
+
 def queue_add(workspace: Workspace, names: Sequence[str], *, ready: bool) -> list[Document]:
     require_person(workspace, "let runners take a task")
     tasks = _open_tasks(workspace, names)

@@ -6,7 +6,14 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from gitstate.actions.envelope import Document, current, is_landed_here
-from gitstate.actions.guards import idle_task, may_queue_work, not_yet_in_effect, require, require_person
+from gitstate.actions.guards import (
+    idle_task,
+    is_in_session,
+    may_queue_work,
+    not_yet_in_effect,
+    require,
+    require_person,
+)
 from gitstate.actions.lookup import find
 from gitstate.actions.requests import Count, OnTask, Request, doc
 from gitstate.actions.specification_gates import without_a_plan
@@ -17,6 +24,7 @@ from gitstate.model import events as e
 from gitstate.model.edits import TEXT_CHANGED
 from gitstate.model.names import slug
 from gitstate.model.task import HUMAN_REVIEW_TAG, PROPOSAL, Task
+from gitstate.model.text import safe
 from gitstate.model.values import Definition, Priority
 from gitstate.model.workflow import AT_GATE, find_row, next_action
 
@@ -38,7 +46,7 @@ class Create(Request, kw_only=True):
 
 
 def create(workspace: Workspace, request: Create) -> Document:
-    """Add a task."""
+    """Add a task to the log, with no entry in TASKS.md."""
     blockers = _blockers(workspace, request.blocked_by)
     title, tags = checked_title(request.title), tuple(request.tags)
     definition = Definition(title, request.description, request.priority, tags, request.labels, blockers)
@@ -46,6 +54,30 @@ def create(workspace: Workspace, request: Create) -> Document:
         return propose(workspace, definition)
     state: Literal["implement", "specify"] = "implement" if request.ready else "specify"
     return current(workspace, add_task(workspace, definition, state, skips_plan=request.ready))
+
+
+class Add(Request, kw_only=True):
+    """The request of `add`: a new entry of the queue file."""
+
+    title: Annotated[str, doc("One line that says what is wanted.")]
+    description: Annotated[str, doc("What the task should accomplish, and how to tell that it has.")] = ""
+    priority: Annotated[Priority | None, doc("The section to put it in. Default: the end of the file.")] = (
+        None
+    )
+
+
+def add(workspace: Workspace, request: Add) -> Document:
+    """Add a task to TASKS.md."""
+    from gitstate.actions.entries import add_entry
+
+    title, details = checked_title(safe(request.title)), safe(request.description).strip()
+    if is_in_session(workspace):  # The user's checkout is not a session's to edit.
+        return create(
+            workspace, Create(title=title, description=details, priority=request.priority, ready=True)
+        )
+    task = find(workspace, add_entry(workspace, title, details, request.priority)).task
+    message = "Added to TASKS.md. To have it worked: git grind run"
+    return current(workspace, task) | {"message": message, "commands": []}
 
 
 def persons_part_of_create(workspace: Workspace, request: Create) -> str:
@@ -96,7 +128,13 @@ def edit(workspace: Workspace, request: Edit) -> Document:
         if not request.labels:
             raise UsageError("nothing to change; see: git grind edit -h")
     elif (entry := workspace.store.board.entry(task.key)) and entry.source:
-        raise GrindError(f"{task.id} is an entry in {entry.source.path}; edit it there")
+        if request.labels or sum(value is not None for value in in_file) > 1 or not request.priority:
+            raise GrindError(f"{task.id} is an entry in {entry.source.path}; edit it there")
+        from gitstate.actions.entries import set_priority
+
+        require_person(workspace, "move an entry of the queue file")
+        set_priority(workspace, entry.source, None if request.priority == "none" else request.priority)
+        return current(workspace, task, f"Its entry was moved in {entry.source.path}.")
     blockers = None if request.blocked_by is None else _blockers(workspace, request.blocked_by)
     _refuse_cycle(workspace, task.id, blockers or ())
     labels = {name: value for name, value in (task.definition.labels | request.labels).items() if value}
@@ -166,6 +204,7 @@ def after_answer(workspace: Workspace, task: Task, note: str = "") -> Document:
     document = current(workspace, task, note)
     if task.sessions and not (task.branch or task.outside_claim) and next_action(task) != "wait":
         document["message"] = "Your answer is kept for the task's next session. To go on: git grind run"
+        document["commands"] = []
     return document
 
 

@@ -1,5 +1,6 @@
 """Verdicts on a specification or a change, a person's word to fix what they found, and their answers."""
 
+import re
 from typing import Annotated
 
 from gitstate.actions.envelope import Document, current
@@ -36,6 +37,8 @@ class Rejection(OnTask, kw_only=True):
     """The request to record a person's rejection, which gives a reason."""
 
     reason: Annotated[str, doc("What has to change.")]
+    findings: Annotated[list[str], doc("A comment on one place, as file:line=detail.")] = []
+    change: Annotated[str, doc("The change that was looked at; refused if the work has changed since.")] = ""
 
 
 def verdict(
@@ -45,7 +48,7 @@ def verdict(
     require_person(
         workspace, "give a human verdict" if reviewer == "human" else "report a review from outside a run"
     )
-    findings = tuple(map(_finding, request.findings)) if isinstance(request, Findings) else ()
+    findings = () if isinstance(request, Approval) else tuple(map(_finding, request.findings))
     if isinstance(request, Findings) and not findings:
         raise UsageError("a rejection needs at least one finding")
     task = followed_task(workspace, request.id)
@@ -63,7 +66,7 @@ def verdict(
         else ""
     )
     change = task.change.id if task.change and subject == "implementation" else ""
-    if isinstance(request, Approval):
+    if not isinstance(request, Findings):
         _require_unchanged(task, change, request)
     review = Review(reviewer, approved, workspace.repository.identity.name, summary, findings, change)
     event = e.Reviewed(review) if subject == "implementation" else e.SpecificationReviewed(review)
@@ -149,7 +152,7 @@ def _waive(workspace: Workspace, task: Task, request: Approve) -> Document:
     return current(workspace, record(workspace, task, e.FindingsWaived(ids, by)), said)
 
 
-def _require_unchanged(task: Task, change: str, request: Approval) -> None:
+def _require_unchanged(task: Task, change: str, request: Approval | Rejection) -> None:
     if not change.startswith(request.change):
         raise GrindError(f"the work has changed since {request.change}; look again: git grind get {task.id}")
 
@@ -172,6 +175,8 @@ def order_rework(workspace: Workspace, task: Task, *, restart: bool) -> Task:
 
 
 def _finding(text: str) -> Finding:
+    if on_a_line := re.fullmatch(r"([^=]+|\S+?):([0-9]{1,9})=\s*(\S.*)", text, re.DOTALL):
+        return Finding(on_a_line[3].rstrip(), on_a_line[1].strip(), int(on_a_line[2]))
     location, separator, detail = (part.strip() for part in text.partition("="))
     if not (location and separator and detail):
         raise UsageError(f"a finding is written location=detail, not {text!r}")

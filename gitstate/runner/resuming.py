@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from gitstate.actions.last_run import remember_run
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, write_atomically
@@ -121,6 +122,8 @@ class RunSnapshot:
         self._saved: tuple[object, ...] = ()
         self._saved_at = -math.inf
         self._lock = threading.Lock()
+        with suppress(OSError):  # As on a full disk, which the run reports in its own way.
+            remember_run(run.workspace, run.config.target)
 
     def listen(self, update: Update) -> None:
         run = self._run

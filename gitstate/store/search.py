@@ -9,16 +9,30 @@ from gitstate.model.values import Definition
 from gitstate.store.board import LISTED, ORDER, Card, as_json, decode_task
 from gitstate.store.database import Database
 
-Need = Literal["person", "running", "completed", "gate", "work", "plan", "waiting", "idea", "abandoned"]
+Need = Literal[
+    "person",
+    "proposed",
+    "running",
+    "merge",
+    "reverted",
+    "gone",
+    "completed",
+    "closed",
+    "work",
+    "waiting",
+    "idea",
+    "abandoned",
+]
 
+# `merge` takes finished work from whoever has claimed it.
+_TO_LAND = "state = 'merge' AND NOT needs_person AND (hold = '' OR hold LIKE 'claimed by %')"
 _NEED = f"""CASE
+    WHEN state = 'completed' AND key IN closed THEN 'closed'
+    WHEN state = 'idea' AND json_extract(labels, '$.grind') = 'proposal' THEN 'proposed'
     WHEN NOT open OR state = 'idea' THEN state
-    WHEN key IN {LISTED} OR hold LIKE 'claimed by %' THEN 'running'
-    WHEN needs_person THEN 'person'
+    WHEN {_TO_LAND} THEN 'merge'
     WHEN hold != '' THEN 'waiting'
-    WHEN state = 'specify' THEN 'plan'
-    WHEN state = 'implement' OR state LIKE 'fix%' THEN 'work'
-    ELSE 'gate' END"""
+    ELSE 'work' END"""
 
 
 class Filter(NamedTuple):
@@ -42,12 +56,31 @@ class _Searchable(msgspec.Struct):
 _decode_searchable = msgspec.msgpack.Decoder(_Searchable).decode
 
 
-def keys_by_need(database: Database, running: Collection[str]) -> dict[Need, list[str]]:
-    """Every task, by what it needs next. Open ones are in the order of work, finished ones latest first."""
+def keys_by_need(database: Database, left_out: Collection[str]) -> dict[Need, list[str]]:
+    """Tasks by what they need next. Open ones are in the order of work, finished ones latest first."""
     groups: dict[Need, list[str]] = {}
-    for need, key in database.query(f"SELECT {_NEED}, key FROM board {ORDER}", as_json(running)):
+    query = f"SELECT {_NEED}, key FROM board WHERE NOT (open AND key IN {LISTED}) {ORDER}"
+    for need, key in database.query(query, as_json(left_out)):
         groups.setdefault(need, []).append(key)
     return groups
+
+
+def needing_a_person(database: Database) -> list[str]:
+    return database.column("SELECT key FROM board WHERE needs_person ORDER BY rank, folder, position, key")
+
+
+def idle_counts(database: Database, running: Collection[str]) -> tuple[int, int]:
+    """The sizes of the groups `work` and `merge`, with no look at each task that is ready."""
+    count = "SELECT count(*) FROM board INDEXED BY"
+    ready = "hold = '' AND state != 'merge'"
+    free, taken, stuck, to_land = database.query(
+        f"SELECT ({count} board_state WHERE {ready}),"
+        f" (SELECT count(*) FROM board WHERE key IN {LISTED} AND NOT needs_person AND +{ready}),"
+        f" ({count} board_needs_person WHERE needs_person AND {ready}),"
+        f" ({count} board_state WHERE {_TO_LAND} AND key NOT IN {LISTED})",
+        *[as_json(running)] * 2,
+    )[0]
+    return free - taken - stuck, to_land
 
 
 def matching(database: Database, wanted: Filter) -> set[str]:
@@ -57,7 +90,9 @@ def matching(database: Database, wanted: Filter) -> set[str]:
 
 
 def cards(database: Database, keys: Collection[str]) -> list[Card]:
-    rows = database.query(f"SELECT data, hold FROM board WHERE key IN {LISTED} {ORDER}", as_json(keys))
+    """In the order of the keys."""
+    query = "SELECT data, hold FROM json_each(?) AS k CROSS JOIN board ON board.key = k.value ORDER BY k.key"
+    rows = database.query(query, as_json(keys))
     return [Card(decode_task(data), hold) for data, hold in rows]
 
 

@@ -16,7 +16,7 @@ from gitstate.model.task import Task
 from gitstate.store import refs
 from gitstate.store.leases import MISSED_HEARTBEATS, Lease
 from gitstate.views.activity import running
-from gitstate.views.overview import idle_counts
+from gitstate.views.figures import idle_counts, needing_you
 from gitstate.views.run_notices import run_notices
 from gitstate.views.slot_phases import WAITING_FOR_SESSIONS, WAITING_TO_CHECK
 
@@ -81,7 +81,7 @@ def _snapshot(workspace: Workspace) -> Document:
         "target": workspace.target,
         "counts": board.counts(),
         "ready": idle_counts(workspace, tasks)[0],
-        "needs_you_total": board.needing_a_person(0)[1],
+        "needs_you_total": len(needing_you(workspace, tasks)),
         "usage": msgspec.structs.asdict(board.total_usage()),
         "bulletins": run_notices(workspace),
         "slots": _slots(workspace, tasks),

@@ -1,68 +1,63 @@
 """What landed, what needs a person, and what it cost."""
 
 import shlex
-import time
 
 import msgspec
 
 from gitstate.actions.envelope import Document, is_landed_here, timestamp, what_was_said
-from gitstate.actions.gone import gone
 from gitstate.actions.hooks import missing_hooks
-from gitstate.actions.landings import reverted
-from gitstate.actions.queries import dead_ends, state_notices
+from gitstate.actions.queries import state_notices
 from gitstate.actions.remote.unshared import unshared
 from gitstate.actions.stacks import stands_on
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance, schedule
 from gitstate.model.task import Task
-from gitstate.store.statistics import closed_count, landed_since, landed_tasks
-from gitstate.views.activity import running
+from gitstate.store import search
+from gitstate.store.statistics import landed_tasks
+from gitstate.views.figures import Figures, read_figures
 from gitstate.views.proposals import proposals
 from gitstate.views.run_notices import run_notices
 
 SHOWN = 8
-_DAY = 24 * 3600
 
 
 def overview(workspace: Workspace) -> Document:
-    board = workspace.store.board
-    waiting, waiting_count = board.needing_a_person(SHOWN)
-    landed = landed_tasks(workspace.store.database, SHOWN)
-    under_way, undone = running(workspace), reverted(workspace) if landed else []
-    stuck = dead_ends(workspace)
-    ready, to_land = idle_counts(workspace, under_way)
-    undone_keys = {task.key for task, _ in undone}
-    lost = gone(workspace) if landed else {}
+    store, figures = workspace.store, read_figures(workspace)
+    under_way = list(figures.running.values())
     return {
         "target": workspace.target,
-        "counts": board.counts(),
-        "ready": ready,
-        "to_land": to_land,
+        "counts": figures.counts,
+        "ready": figures.ready,
+        "to_land": figures.to_land,
         "running": under_way,
         "stacked": _stacked(workspace, under_way),
         "landed": [
             _landed(task)
-            | {"reverted": task.key in undone_keys, "gone": task.key in lost}
+            | {"reverted": task.key in figures.reverted, "gone": task.key in figures.gone}
             | {"is_here": is_landed_here(workspace, task)}
-            for task in landed
+            for task in landed_tasks(store.database, SHOWN)
         ],
-        "closed": closed_count(workspace.store.database),
-        "last_day": landed_since(workspace.store.database, int(time.time()) - _DAY)._asdict(),
+        "landed_total": figures.landed,
+        "closed": figures.closed,
+        "last_day": figures.last_day._asdict(),
         "reverted": [
-            _landed(task) | {"reverted_by": commit, "command": guidance.command_line(task, "reopen")}
-            for task, commit in undone[:SHOWN]
+            _landed(task)
+            | {"reverted_by": figures.reverted[task.key], "command": guidance.command_line(task, "reopen")}
+            for task in map(store.task, [*figures.reverted][:SHOWN])
         ],
-        "reverted_total": len(undone),
+        "reverted_total": len(figures.reverted),
         "gone": [
             _landed(task) | {"command": guidance.land_again_command(task)}
-            for task in [*lost.values()][:SHOWN]
+            for task in [*figures.gone.values()][:SHOWN]
         ],
-        "gone_total": len(lost),
-        "needs_you": [need(workspace, card.task) for card in waiting]
-        + [_stuck(workspace, end) for end in stuck[: SHOWN - len(waiting)]],
-        "needs_you_total": waiting_count + len(stuck),
+        "gone_total": len(figures.gone),
+        "needs_you": [
+            asked_of_a_person(workspace, figures, card.task)
+            for card in search.cards(store.database, figures.needs_you[:SHOWN])
+        ],
+        "needs_you_total": len(figures.needs_you),
         **proposals(workspace, SHOWN),
-        "usage": msgspec.structs.asdict(board.total_usage()),
+        "usage": msgspec.structs.asdict(figures.usage),
         "notices": state_notices(workspace),
     }
 
@@ -74,16 +69,12 @@ def upkeep(workspace: Workspace) -> list[str]:
     return [*run_notices(workspace), *unshared(workspace), *([hooks] if missing else [])]
 
 
-def idle_counts(workspace: Workspace, under_way: list[Document]) -> tuple[int, int]:
-    """How many tasks a free slot could start work on, and how many only wait to land."""
-    to_land = _idle_count(workspace, under_way, "merge")
-    return _idle_count(workspace, under_way) - to_land, to_land
-
-
-def _idle_count(workspace: Workspace, under_way: list[Document], state: str = "") -> int:
-    board = workspace.store.board
-    cards = (board.card(row["key"]) for row in under_way if state in ("", row["state"]))
-    return board.ready_count(state) - sum(not card.hold for card in cards if card)
+def asked_of_a_person(workspace: Workspace, figures: Figures, task: Task) -> Document:
+    """For one of the tasks that the figures say need a person."""
+    end = figures.stuck.get(task.key)
+    if end is None:
+        return need(workspace, task)
+    return waiting_item(task, end.reason, end.command or guidance.command_line(task, "get"))
 
 
 def need(workspace: Workspace, task: Task) -> Document:
@@ -142,11 +133,6 @@ def _stacked(workspace: Workspace, under_way: list[Document]) -> list[Document]:
         for task in tasks.values()
         if (footings := stands_on(workspace, task))
     ]
-
-
-def _stuck(workspace: Workspace, end: schedule.DeadEnd) -> Document:
-    task = workspace.store.board.named(end.id)[0].task
-    return waiting_item(task, end.reason, end.command or guidance.command_line(task, "get"))
 
 
 def _landed(task: Task) -> Document:

@@ -13,6 +13,7 @@ from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.views.activity import running
+from gitstate.views.figures import needing_you
 from gitstate.views.overview import upkeep
 
 UNREADABLE = (GrindError, OSError, sqlite3.Error)
@@ -54,7 +55,7 @@ def _state(workspace: Workspace) -> Document:
         "folder": str(workspace.folder),
         "counts": board.counts(),
         "running": len(running(workspace)),
-        "needs_you_total": board.needing_a_person(0)[1],
+        "needs_you_total": len(needing_you(workspace, running(workspace))),
         "usage": msgspec.structs.asdict(board.total_usage()),
         "problems": fatal,
         "notices": [text for text in (*notices(workspace), *upkeep(workspace)) if text not in fatal],

@@ -59,7 +59,7 @@ def test_every_action_is_a_typed_tool_but_a_persons_verdict(repo):
     with serving(repo, mode="legacy") as session:
         assert {action.command for action in ACTIONS.values() if action.tool not in session.tools} == {
             *("accept", "approve", "unblocked", "reopen", "abandoned", "delete", "prune"),
-            *("slice remove", "slice skip", "answer", "reject"),
+            *("slice remove", "slice skip", "answer", "reject", "queue stop", "queue add", "stop", "steer"),
             *("specification review human approved", "specification review human rejected"),
             *("implementation review human approved", "implementation review human rejected"),
         }

@@ -112,7 +112,7 @@ def test_search_and_filters(repo):
             "priority=P1": ["street"],
             "tag=maps": ["street"],
             "label=team%3Dcore": [made],
-            "group=plan&offset=999": [made],
+            "group=work&offset=999": [made],
             "group=nonsense&offset=-1": ["street", made],
         }.items():
             assert listed(f"{board.url}?{query}") == expected, query
@@ -121,7 +121,7 @@ def test_search_and_filters(repo):
 
 def test_every_task_of_a_long_history_can_be_reached(repo):
     ids = fill(repo.path, 300)
-    groups = ("person", "completed", "work", "plan", "waiting", "idea", "abandoned")
+    groups = ("person", "completed", "work", "waiting", "idea", "abandoned")
     with Board(repo.path) as board:
         assert len(listed(board.url)) < 60
         pages = (f"{board.url}?group={group}&offset={offset}" for group in groups for offset in (0, 100, 200))

@@ -70,7 +70,7 @@ def test_state_that_arrives_by_fetch_is_shown(repo, page, tmp_path):
         page.goto(board.url)
         other.grind("create", "--title", "From afar")
         repo.git("fetch", other.path, "refs/grind/*:refs/grind-remote/origin/*")
-        expect(row(page, "From afar", "plan")).to_be_visible()
+        expect(row(page, "From afar", "work")).to_be_visible()
 
 
 def test_markup_is_shown_as_text(repo, page):

@@ -13,6 +13,7 @@ from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, work
 from git_grind.terminal import Document, line
 from gitstate.actions.gone import is_gone
 from gitstate.actions.reports import followed_task
+from gitstate.actions.seen import require_task
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.runner.configuring import read_config
@@ -35,6 +36,7 @@ from gitstate.runner.landing import merging
 @click.option("--dry-run", is_flag=True, help="Only show what would be merged, in order.")
 @click.option("--record-only", is_flag=True, help="Record a merge that was made some other way.")
 @click.option("--force", is_flag=True, help="Go round closed gates; the note says which.")
+@click.option("--seen", default="", hidden=True)  # What the board showed of the task.
 def merge(
     name: str | None,
     id: str | None,
@@ -42,6 +44,7 @@ def merge(
     dry_run: bool,
     record_only: bool,
     force: bool,
+    seen: str,
     **values: Any,
 ) -> int:
     """Land a finished task, or all of them."""
@@ -52,7 +55,10 @@ def merge(
     name = "" if everything else one_id(name, id)
 
     def routine(workspace: Workspace) -> int:
-        tasks = merging.mergeable(workspace) if everything else [followed_task(workspace, name)]
+        with workspace.store.locked():
+            tasks = merging.mergeable(workspace) if everything else [followed_task(workspace, name)]
+            if seen:
+                require_task(workspace, name, seen)
         if not (everything or record_only) and is_gone(workspace, tasks[0]):
             tasks = [merging.unland(workspace, tasks[0], force=force, dry_run=dry_run)]
         if not everything and (tasks[0].state == "completed" or (record_only and not dry_run)):

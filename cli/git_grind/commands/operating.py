@@ -1,17 +1,15 @@
-"""Checking, steering and stopping runs."""
+"""Checking and steering runs."""
 
 from typing import Any
 
 import click
 
-from git_grind import rendering
 from git_grind.opening import in_workspace
 from git_grind.output import Command, show
 from git_grind.running import AGENT_SETTINGS, as_flags, setting_options, stop_on_signals
 from git_grind.terminal import Document, line, paint
-from gitstate.actions import steering
-from gitstate.actions.workspace import Workspace
-from gitstate.model.events import Steered
+from gitstate.actions.catalog import ACTIONS
+from gitstate.actions.steering import Steer
 from gitstate.model.text import safe
 from gitstate.runner.configuring import read_config
 from gitstate.runner.context import Run
@@ -53,27 +51,13 @@ def _shown(check: Check) -> str:
 
 
 @click.command(cls=Command)
-@click.option("--now", is_flag=True, help="End the sessions too. Their work is saved.")
-def stop(now: bool) -> None:
-    """Have every run stop once its tasks are finished, on every machine."""
-
-    def routine(workspace: Workspace) -> str:
-        steering.steer(workspace, Steered(stop="now" if now else "soon"))
-        runs = "Every run" + (" on a machine that trusts this one" if workspace.settings.remote else "")
-        return f"{runs} stops {'now; work is saved' if now else 'once its tasks under way are finished'}."
-
-    message = in_workspace(routine)
-    show({"message": message}, rendering.message)
-
-
-@click.command(cls=Command)
 @click.option("--prompt", metavar="TEXT", help="Add this to each later session's prompt.")
 @click.option("--model", metavar="MODEL", help="Use this model for later sessions.")
 @click.option("--pause/--continue", "paused", default=None, help="Start no session until told to continue.")
 @click.option("--clear", is_flag=True, help="Drop all steering.")
 def steer(prompt: str | None, model: str | None, paused: bool | None, clear: bool) -> None:
     """Change the course of runs, on every machine, until cleared."""
-    order = Steered(prompt or "", model or "", bool(paused)) if clear else Steered(prompt, model, paused)
-    in_force = in_workspace(lambda workspace: steering.steer(workspace, order))
-    lines = [f"{name}: {line(value)}" for name, value in in_force._asdict().items() if value]
-    show(in_force._asdict(), lambda _: "\n".join(lines) or "Runs are not steered.")
+    request = Steer(prompt=prompt, model=model, paused=paused, clear=clear)
+    in_force = in_workspace(lambda workspace: ACTIONS["steer"].perform(workspace, request))
+    lines = [f"{name}: {line(value)}" for name, value in in_force.items() if value]
+    show(in_force, lambda _: "\n".join(lines) or "Runs are not steered.")

@@ -16,6 +16,7 @@ from gitstate.actions import tasks, undoing
 from gitstate.actions.envelope import current
 from gitstate.actions.guards import require_person
 from gitstate.actions.lookup import find
+from gitstate.actions.seen import require_task
 from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.model.guidance import command_line
@@ -35,7 +36,8 @@ from gitstate.runner.reverting import make_revert
     "--reason", default="", help="Why. It goes into the commit, and to the agent that redoes the task."
 )
 @click.option("--redo", is_flag=True, help="Then open the task again, under the same id.")
-def revert(name: str | None, id: str | None, reason: str, redo: bool, **values: Any) -> int:
+@click.option("--seen", default="", hidden=True)  # What the board showed of the task.
+def revert(name: str | None, id: str | None, reason: str, redo: bool, seen: str, **values: Any) -> int:
     """Undo a landed task with a verified commit."""
     name = one_id(name, id)
 
@@ -44,6 +46,8 @@ def revert(name: str | None, id: str | None, reason: str, redo: bool, **values: 
         request, task = tasks.Reopen(id=name, reason=reason), find(workspace, name).task
         undoing.require_landed(task)
         run = _runner(workspace, task)
+        if seen:
+            require_task(workspace, name, seen)
         dependants = [other.id for other in undoing.landed_dependants(workspace, task, run.target.place)]
         if dependants:
             warn(f"these landed tasks depend on {task.id}, and are not reverted: {', '.join(dependants)}")

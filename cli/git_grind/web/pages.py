@@ -65,7 +65,7 @@ def application(workspace: Workspace, feed: Feed) -> Starlette:
                 version=version,
                 repository=name,
                 target=workspace.target,
-                totals=view.totals,
+                totals={x: len(view._keys.get(x, ())) for x in NEEDS},
                 recent=landed_since(workspace.store.database, int(time.time()) - 24 * 3600),
                 usage=workspace.store.board.total_usage(),
                 notices=[*filter(None, [feed.problem]), *run_notices(workspace), *notices(workspace)],

@@ -5,6 +5,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from gitstate.errors import GrindError
 from gitstate.sources.tasksmd.entries import Entry, QueueFile
 from gitstate.sources.tasksmd.parse import parse
@@ -41,6 +43,40 @@ def insert(data: bytes, entries: Sequence[Entry]) -> bytes:
     for _, group in groupby(entries, key=lambda entry: entry.headings):
         data = _insert_in_section(data, list(group))
     return data
+
+
+def append(data: bytes, entry: Entry, priority: str | None) -> bytes:
+    """Adds an entry at the end of a priority's section, or with none at the end of the file."""
+    if priority:
+        return insert(data, [_under(parse(data), entry, priority)])
+    last = _editable(data).sections[-1]
+    return insert(data, [replace(entry, headings=last.headings, heading_levels=last.heading_levels)])
+
+
+def move(data: bytes, entry: Entry, priority: str | None) -> bytes:
+    """Moves an entry of `parse(data)` to the end of a priority's section, or out of all of them."""
+    if entry.priority == priority:
+        return data
+    others = [other for other in _editable(data).entries if other.line != entry.line]
+    bom, lines = _split(data)
+    rest = bom + b"".join(_without(lines, entry.line - 1, entry.last_line))
+    if _readings(parse(rest).entries) != _readings(others):
+        raise GrindError(f'moving "{entry.title}" would change the tasks beside it; move it by hand')
+    return insert(rest, [_under(parse(rest), entry, priority)])
+
+
+def _under(queue: QueueFile, entry: Entry, priority: str | None) -> Entry:
+    """The entry, as if it had been read under this priority's heading."""
+    if not priority:
+        return replace(entry, priority=None, headings=(), heading_levels=())
+    # Where there is no such section, it goes beside the other priorities, or else below the file's title.
+    ranked = [section for section in queue.sections if section.priority]
+    title = next((section for section in queue.sections if section.level == 1), queue.sections[0])
+    headings, levels = title.headings, title.heading_levels
+    if ranked:
+        headings, levels = ranked[0].headings[:-1], ranked[0].heading_levels[:-1]
+    level = ranked[0].level if ranked else 2
+    return replace(entry, priority=priority, headings=(*headings, priority), heading_levels=(*levels, level))
 
 
 def _insert_in_section(data: bytes, entries: list[Entry]) -> bytes:
