@@ -1,7 +1,7 @@
 """Which files belong in a commit or snapshot."""
 
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 
 from gitstate.files import read_if_present, write_atomically
 from gitstate.git.process import split_paths
@@ -15,17 +15,34 @@ _MADE_BY_SETUP = "grind-made-by-setup"
 def stageable(
     worktree: Worktree, status: Status, private: Container[str] = ()
 ) -> tuple[list[str], list[str]]:
-    """The paths to stage, and new ones to leave out: credentials, caches, nested repositories, `private`."""
-    left_out = {
-        path
-        for path in (*status.added, *status.untracked)
-        if path in private
-        or path.endswith("/")
-        or is_cache(path)
-        or is_credential_file(path, _start(worktree, path))
-    }
+    """The paths to stage, and the new ones to leave out.
+
+    Those are credentials, caches, build output, nested repositories and `private`.
+    """
+    new = {*status.added, *status.untracked}
+    left_out = {path for path in new if path in private or path.endswith("/") or is_cache(path)}
+    left_out |= build_output(worktree, new)
+    left_out |= {path for path in new - left_out if is_credential_file(path, _start(worktree, path))}
     paths = [path for path in dict.fromkeys((*status.changed, *status.untracked)) if path not in left_out]
     return paths, sorted(left_out)
+
+
+def build_output(worktree: Worktree, new: Collection[str]) -> set[str]:
+    """The new files that lie in a build tool's folder, unless the project commits that folder."""
+    if not any("/" in path or path.startswith(".") for path in new):
+        return set()
+    from gitstate.toolchains.generated import build_folder
+    from gitstate.toolchains.project import CachedProject, Folder
+
+    project = CachedProject(Folder(worktree.path))
+    folders = {path: folder for path in new if not is_cache(path) and (folder := build_folder(path, project))}
+    committed = [
+        folder
+        for folder in set(folders.values())
+        if set(split_paths(worktree.git.run("--literal-pathspecs", "ls-files", "-z", "--", folder)))
+        - set(new)
+    ]
+    return {path for path, folder in folders.items() if folder not in committed}
 
 
 def made_by_setup(worktree: Worktree) -> set[str]:

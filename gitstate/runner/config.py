@@ -1,10 +1,11 @@
 """What a run will do, settled before it starts. Nothing that a session does can change it."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
 from gitstate.git.slot_config import SlotConfig
 from gitstate.model.decide import Policy
@@ -104,7 +105,9 @@ class Committed:
         found = self.repository.objects.read(f"{self.commit}:{folder}")
         if not found or found.type != "tree":
             return []
-        return split_paths(self.repository.git.run("ls-tree", "-z", "--name-only", "--full-tree", found.id))
+        # An entry is a mode, a name and a binary id. There are too many folders to start git for each.
+        entry = re.compile(rb"\d+ ([^\0]+)\0.{%d}" % (len(found.id) // 2), re.DOTALL)
+        return [os.fsdecode(name) for name in entry.findall(found.data)]
 
     def read(self, path: str) -> bytes | None:
         return self.repository.read_file(self.commit, path)

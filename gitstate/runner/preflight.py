@@ -1,5 +1,6 @@
 """The checks that every run starts with. `doctor` adds a real probe of the model."""
 
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,15 +14,18 @@ from gitstate.git.batch import require_recent
 from gitstate.git.process import GitError, split_paths
 from gitstate.git.worktree import Worktree
 from gitstate.runner.agent_checks import check_backend, check_model, unfit_agents
+from gitstate.runner.config import Committed
 from gitstate.runner.context import Run
 from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.outages import is_offline
-from gitstate.runner.setup_trial import prove_setup
+from gitstate.runner.setup_trial import prove_setup, setup_command
 from gitstate.runner.worktrees.slots import slot_holders
 from gitstate.store.remote import Unreachable
+from gitstate.toolchains.linters import with_linters
+from gitstate.toolchains.required_programs import missing_programs
 from gitstate.views.run_notices import PAUSED
 
 _SIGNING_PATIENCE = 15
@@ -46,6 +50,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         "remote": _remote,
     }
     tests |= {} if run.config.is_merge else {"backend": check_backend, "verify": _verify}
+    tests |= {} if run.config.is_merge else {"tools": _tools}
     tests |= {"budget": spending_limits} if thorough else {}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
@@ -67,6 +72,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
         )
         warnings = {
             "settings": [*run.config.warnings, *unverified, *unenforced_budget(run)],
+            "verify": _linters_left_out(run),
             "backend": unfit_agents(run),
             "sandbox": sandbox_hints(run),
             "queue": notices(workspace, thorough=True),
@@ -193,6 +199,32 @@ def _verify(run: Run) -> str:
             "Give one with --verify-command CMD, or pass --no-verify to land work unverified"
         )
     return "no tests were found"
+
+
+def _tools(run: Run) -> str:
+    settings, check = run.settings, run.config.verify_command
+    if settings.setup:
+        return "not looked for, since your setup command may install them"
+    setup = "" if settings.execution_mode == "current" else setup_command(run)
+    detected, given = ([setup], [check]) if settings.verify_command else ([setup, check], [])
+    project = Committed(run.repository, run.config.start)
+    if missing := missing_programs(project, run.repository.environ, detected, given):
+        raise GrindError(
+            f"this project's setup or check needs {', '.join(missing)}, which PATH does not have. "
+            "Install what is missing, or give your own commands with --setup CMD and --verify-command CMD"
+        )
+    return "no build tool is missing"
+
+
+def _linters_left_out(run: Run) -> list[str]:
+    project = Committed(run.repository, run.config.start)
+    if not (run.settings.verify and (command := with_linters(project, run.config.verify_command))):
+        return []
+    return [
+        "the project configures linters or type checkers that the check leaves out. "
+        f"If they are installed and pass on {run.config.target}, add them:\n"
+        f"git config grind.verifyCommand {shlex.quote(command)}"
+    ]
 
 
 def _needs(run: Run) -> str:

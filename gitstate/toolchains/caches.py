@@ -54,11 +54,19 @@ _FOLDERS = {
     "BUILDX_CONFIG": "buildx",
     "NUGET_PACKAGES": "nuget",
     "DOTNET_CLI_HOME": "dotnet",
+    "GEM_HOME": "gems",
+    "GEM_SPEC_CACHE": "gem-specs",
+    "BUNDLE_USER_CACHE": "bundler",
+    "COMPOSER_CACHE_DIR": "composer",
+    "MIX_HOME": "mix",
+    "HEX_HOME": "hex",
+    "REBAR_CACHE_DIR": "rebar",
 }
 # Without these a tool uses one of the folders above, or the project's own setting.
 _MOVED_IF_SET = """
     YARN_CACHE_FOLDER npm_config_store_dir npm_config_devdir GOBIN GOLANGCI_LINT_CACHE SCCACHE_DIR
-    MISE_CACHE_DIR MISE_STATE_DIR MYPY_CACHE_DIR RUFF_CACHE_DIR COMPOSER_CACHE_DIR HATCH_CACHE_DIR
+    MISE_CACHE_DIR MISE_STATE_DIR MYPY_CACHE_DIR RUFF_CACHE_DIR HATCH_CACHE_DIR
+    NUGET_HTTP_CACHE_PATH
 """
 _FIXED = {
     "UV_LINK_MODE": "copy",  # With hard links, an edit in .venv would change the cache for every slot.
@@ -87,7 +95,8 @@ def prepare_caches(environ: Mapping[str, str], cache: Path, work: Path, *, uses_
     folders |= {name: folders[name.lower()] for name in environ if name.lower() in folders}
     if environ.get("PLAYWRIGHT_BROWSERS_PATH") == "0":  # They are in node_modules.
         del folders["PLAYWRIGHT_BROWSERS_PATH"]
-    return {name: str(cache / folder) for name, folder in folders.items()} | _FIXED | _for_maven(user, cache)
+    moved = {name: str(cache / folder) for name, folder in folders.items()}
+    return moved | _FIXED | _for_maven(user, cache) | _for_ruby(environ)
 
 
 def _borrowed(user: UserFolders) -> Iterator[_Borrowed]:
@@ -107,6 +116,10 @@ def _borrowed(user: UserFolders) -> Iterator[_Borrowed]:
     yield _Borrowed("go", user.named("GOPATH", "go"), "bin/*")
     gradle = user.named("GRADLE_USER_HOME", ".gradle")
     yield from (_Borrowed("gradle", gradle, pattern) for pattern in ("gradle.properties", "init.*"))
+    mix = user.named("MIX_HOME", ".mix")
+    yield from (_Borrowed("mix", mix, pattern) for pattern in ("archives/*/*", "elixir/*/*", "rebar*"))
+    yield _Borrowed("hex", user.named("HEX_HOME", ".hex"), "hex.config")
+    yield _Borrowed("dotnet", user.named("DOTNET_CLI_HOME", ""), ".nuget/NuGet/NuGet.[Cc]onfig")
     yield _Borrowed("ccache", user.named("CCACHE_DIR", user.config / "ccache"), "ccache.conf")
 
 
@@ -127,6 +140,12 @@ def _for_maven(user: UserFolders, cache: Path) -> dict[str, str]:
     if re.search(r"\s", "".join(options)):  # Maven's launcher knows no quotes, and Java does.
         name, options = "JAVA_TOOL_OPTIONS", [f'"{option}"' for option in options]
     return {name: " ".join((user.environ.get(name, ""), *options)).strip()}
+
+
+def _for_ruby(environ: Mapping[str, str]) -> dict[str, str]:
+    """The user's gems are still found. A separator at the end stands for Ruby's own folders."""
+    theirs = environ.get("GEM_HOME")
+    return {"GEM_PATH": os.pathsep.join((theirs, environ.get("GEM_PATH", "")))} if theirs else {}
 
 
 def _link(cache: Path, name: str, source: Path) -> None:

@@ -16,7 +16,7 @@ _DROPPED = re.compile(
     r"|__PYVENV_LAUNCHER__|(POETRY|PIPENV)_ACTIVE|PIPENV_PIPFILE|PDM_(PYTHON|PROJECT.*)"
     r"|PIP_(TARGET|PREFIX|ROOT|USER|PYTHON)|UV_(PROJECT.*|SYSTEM_PYTHON|WORKING_DIR.*|FROZEN|LOCKED|NO_SYNC)"
     r"|CARGO_(BUILD_)?TARGET_DIR|CARGO_BUILD_BUILD_DIR|INIT_CWD|npm_(package|lifecycle)_.*|npm_config_local_prefix"
-    r"|MAKEFLAGS|MAKELEVEL|MAKEOVERRIDES|MFLAGS|DIRENV_.*|OLDPWD|_"
+    r"|MAKEFLAGS|MAKELEVEL|MAKEOVERRIDES|MFLAGS|MIX_(BUILD_(PATH|ROOT)|DEPS_PATH|ENV)|DIRENV_.*|OLDPWD|_"
 )
 # Configuration and credentials are not code, and are not in the worktree.
 _LEFT_ALONE = re.compile(
@@ -25,6 +25,7 @@ _LEFT_ALONE = re.compile(
 )
 _FIXED = {
     "CI": "true",  # No watch mode and no prompts.
+    "COMPOSER_PROCESS_TIMEOUT": "0",  # It would end a test script after five minutes.
     "COREPACK_ENABLE_AUTO_PIN": "0",
     "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
     "PDM_IGNORE_SAVED_PYTHON": "1",
@@ -36,6 +37,12 @@ _FIXED = {
     "POETRY_VIRTUALENVS_CREATE": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
     "PYTHONDONTWRITEBYTECODE": "1",  # A .pyc outlives an edit of the same size made in the same second.
+}
+# A build server that one slot started would serve another from inside the wrong sandbox.
+_NO_BUILD_SERVERS = {
+    "DOTNET_CLI_USE_MSBUILD_SERVER": "0",
+    "MSBUILDDISABLENODEREUSE": "1",
+    "UseSharedCompilation": "false",
 }
 
 
@@ -68,6 +75,8 @@ def slot_environment(environ: Mapping[str, str], worktree: Path, checkouts: Sequ
     # mise trusts a configuration by its path, and the worktree's is new to it.
     trusted = (environ.get("MISE_TRUSTED_CONFIG_PATHS"), str(worktree))
     slot["MISE_TRUSTED_CONFIG_PATHS"] = os.pathsep.join(filter(None, trusted))
+    slot["GRADLE_OPTS"] = f"{slot.get('GRADLE_OPTS', '')} -Dorg.gradle.daemon=false".strip()
+    slot |= _NO_BUILD_SERVERS
     return slot | _FIXED | {"PATH": os.pathsep.join(dict.fromkeys(path)), "PWD": str(worktree)}
 
 

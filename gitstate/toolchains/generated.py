@@ -1,8 +1,11 @@
 """Which paths tools produce, as opposed to people."""
 
+import fnmatch
 import re
+from posixpath import join
 
 from gitstate.model.caches import is_cache
+from gitstate.toolchains import dotnet
 from gitstate.toolchains.make import MAKEFILES
 from gitstate.toolchains.project import Project
 
@@ -19,22 +22,41 @@ _OUTPUT_BESIDE = {
     "setup.py": _PYTHON_OUTPUT,
     "requirements.txt": _PYTHON_OUTPUT,
     "package.json": _NODE_OUTPUT,
-    "Cargo.toml": re.compile(r"target/|Cargo\.lock$"),
+    "Cargo.toml": re.compile(r"Cargo\.lock$"),
     "go.mod": re.compile(r"(vendor|bin|dist)/"),
-    "composer.json": re.compile(r"vendor/"),
-    "Gemfile": re.compile(r"(vendor|\.bundle)/"),
-    "pom.xml": re.compile(r"target/"),
-    "mix.exs": re.compile(r"(_build|deps)/"),
+    "Gemfile": re.compile(r"(vendor|\.bundle)/|Gemfile\.lock$"),
     "CMakeLists.txt": _BUILD_OUTPUT,
-    **dict.fromkeys(("build.gradle", "build.gradle.kts"), re.compile(r"(build|\.gradle)/")),
     **dict.fromkeys(MAKEFILES, _BUILD_OUTPUT),
 }
-MANIFESTS = tuple(name for name in _OUTPUT_BESIDE if name not in MAKEFILES)
+# What these tools write at every build, and would delete to clean up. Nobody keeps source there.
+_OWNED_BY_TOOL = (
+    (re.compile(r"target/"), ("pom.xml", "Cargo.toml")),
+    (re.compile(r"(build|\.gradle|\.kotlin)/"), ("*.gradle", "*.gradle.kts")),
+    (re.compile(r"(bin|obj|TestResults)/"), dotnet.PROJECTS),
+    (re.compile(r"(_build|deps)/"), ("mix.exs",)),
+    (re.compile(r"(vendor|\.phpunit\.cache)/|\.phpunit\.result\.cache$"), ("composer.json",)),
+    (re.compile(r"vendor/bundle/"), ("Gemfile",)),
+    (re.compile(r"\.task/"), ("[Tt]askfile*",)),
+)
+
+
+def build_folder(path: str, project: Project) -> str:
+    """The folder of a build tool's output that a path lies in, or "" if there is none."""
+    parts = path.split("/")
+    for depth in range(len(parts)):
+        above, rest = "/".join(parts[:depth]), "/".join(parts[depth:])
+        names = project.names(above)
+        if depth and "CMakeCache.txt" in names:
+            return f"{above}/"
+        for output, manifests in _OWNED_BY_TOOL:
+            if (found := output.match(rest)) and any(fnmatch.filter(names, glob) for glob in manifests):
+                return join(above, found[0])
+    return ""
 
 
 def is_generated(path: str, project: Project) -> bool:
     """Whether an untracked path is, or lies in, a dependency, cache or build folder."""
-    if is_cache(path):
+    if is_cache(path) or build_folder(path, project):
         return True
     parts = path.split("/")
     for depth in range(len(parts)):

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 from dataclasses import dataclass
+from posixpath import dirname
 
 from gitstate.model.caches import TOOLS
 from gitstate.toolchains.manifests import Table, read_json, read_text, strings, table
 from gitstate.toolchains.programs import CREATE_TOOLS, either, find_program
-from gitstate.toolchains.project import Project, has_any, matching
+from gitstate.toolchains.project import Project, has_any, has_javascript_tests, matching
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ BUN = Manager(
 )
 _MANAGERS = (PNPM, BUN, YARN_CLASSIC, NPM)  # A stray package-lock.json beside another lock file is common.
 
+_BY_SETTINGS = {"pnpm-workspace.yaml": PNPM, "bunfig.toml": BUN}
 _SETTINGS_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "pnpm-workspace.yaml", "bunfig.toml")
 _DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
@@ -88,9 +91,22 @@ def verification(project: Project) -> list[str]:
     package, manager = read_json(project, "package.json"), _manager(project)
     if _has_tests(package):
         return [manager.test]
-    if any(_has_tests(read_json(project, member)) for member in _member_manifests(project)):
+    members = [path for path in _member_manifests(project) if _has_tests(read_json(project, path))]
+    if members and manager is YARN_BERRY and not _has_foreach(project):
+        return [f"(cd {shlex.quote(f'./{dirname(path)}')} && yarn test)" for path in members]
+    if members:
         return [manager.test_workspaces]
-    return [f"{manager.program} run build"] if table(package, "scripts").get("build") else []
+    return ["bun test"] if manager is BUN and has_javascript_tests(project) else []
+
+
+def build(project: Project) -> list[str]:
+    """The check for a project with no tests."""
+    return [] if verification(project) else run_script(project, "build")
+
+
+def run_script(project: Project, name: str) -> list[str]:
+    is_defined = table(read_json(project, "package.json"), "scripts").get(name)
+    return [f"{_manager(project).program} run {name}"] if is_defined else []
 
 
 def setup(project: Project, path: str) -> list[str]:
@@ -124,7 +140,8 @@ def _manager(project: Project) -> Manager:
     name, version = _declared_manager(project)
     declared = [manager for manager in _MANAGERS if manager.program == name]
     locked = [manager for manager in _MANAGERS if has_any(project, *manager.lock_files)]
-    manager = [*declared, *locked, PNPM if has_any(project, "pnpm-workspace.yaml") else NPM][0]
+    configured = [manager for name, manager in _BY_SETTINGS.items() if has_any(project, name)]
+    manager = [*declared, *locked, *configured, NPM][0]
     if manager is not YARN_CLASSIC:
         return manager
     is_berry = not version.startswith("1.") if version else "__metadata:" in read_text(project, "yarn.lock")
@@ -154,6 +171,13 @@ def _must_fetch(project: Project, manager: Manager, path: str) -> bool:
             project, ".yarnrc.yml"
         )
     return not found and manager is not NPM
+
+
+def _has_foreach(project: Project) -> bool:
+    """Before Yarn 4, `workspaces foreach` comes from a plugin."""
+    settings = read_text(project, ".yarnrc.yml")
+    is_older = _declared_manager(project)[1].startswith(("2.", "3.")) or re.search(r"yarn-[23]\.", settings)
+    return not is_older or "plugin-workspace-tools" in settings
 
 
 def _has_tests(package: Table) -> bool:

@@ -1,10 +1,10 @@
 """A read-only view of a project's files."""
 
+import fnmatch
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from posixpath import join
 from typing import Protocol
 
@@ -62,9 +62,22 @@ def has_any(project: Project, *names: str) -> bool:
     return not set(names).isdisjoint(project.names())
 
 
+def has_javascript_tests(project: Project) -> bool:
+    """Whether it has files that the test runners of Bun and Deno look for."""
+    names = ("*[._]test", "*[._]spec", "test")
+    return bool(
+        matching(project, (f"**/{name}.{suffix}" for name in names for suffix in ("[jt]s", "[jt]sx")))
+    )
+
+
 def matching(project: Project, patterns: Iterable[str]) -> list[str]:
     """The paths that these globs match. A wildcard skips hidden and dependency folders."""
-    return sorted({path for glob in patterns for path in _expand(project, "", PurePosixPath(glob).parts)})
+    return sorted({path for glob in patterns for path in _expand(project, "", _parts(glob))})
+
+
+def _parts(glob: str) -> tuple[str, ...]:
+    names = tuple(name for name in glob.split("/") if name not in ("", "."))
+    return ("/", *names) if glob.startswith("/") else names
 
 
 def _expand(project: Project, folder: str, parts: tuple[str, ...], depth: int = 3) -> Iterable[str]:
@@ -73,11 +86,13 @@ def _expand(project: Project, folder: str, parts: tuple[str, ...], depth: int = 
         return
     if parts[0] == "**":
         yield from _expand(project, folder, parts[1:])
-    for name in project.names(folder):
-        if name != parts[0] and (name.startswith(".") or name in ("node_modules", "target")):
+    names = project.names(folder)
+    for name in names if parts[0] == "**" else fnmatch.filter(names, parts[0]):
+        is_hidden = name.startswith(".") and not parts[0].startswith(".")
+        if is_hidden or (name != parts[0] and name in ("node_modules", "target")):
             continue
         if parts[0] == "**":
             if depth:
                 yield from _expand(project, join(folder, name), parts, depth - 1)
-        elif fnmatchcase(name, parts[0]):
+        else:
             yield from _expand(project, join(folder, name), parts[1:])

@@ -100,9 +100,7 @@ class _Setup:
         ]
 
     def _uv(self) -> list[str]:
-        extras = requirements.for_development(table(self.pyproject, "project", "optional-dependencies"))
-        groups = requirements.for_development(table(self.pyproject, "dependency-groups"))
-        options = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+        options = requirements.uv_options(self.pyproject)
         if table(self.pyproject, "tool", "uv", "workspace"):
             options.append("--all-packages")
         return [shlex.join(["uv", "sync", *options])]

@@ -26,6 +26,26 @@ def for_development(names: Iterable[str]) -> list[str]:
     return [name for name in names if re.fullmatch(_DEVELOPMENT, name)]
 
 
+def uv_options(pyproject: Table) -> list[str]:
+    """The options that choose the development extras and groups. Of those that conflict, the tests' wins."""
+    settings, groups = table(pyproject, "tool", "uv"), table(pyproject, "dependency-groups")
+    optional = table(pyproject, "project", "optional-dependencies")
+    wanted = [("extra", name) for name in for_development(optional)]
+    wanted += [("group", name) for name in for_development(groups)]
+    default = [("group", name) for name in strings(settings, "default-groups") or ["dev"]]
+    conflicts = [
+        [pair for member in array(conflict) for pair in table(member).items()]
+        for conflict in array(settings, "conflicts")
+    ]
+    kept: list[tuple[str, str]] = []
+    for choice in sorted(wanted + default, key=lambda x: (not x[1].startswith("test"), x not in default)):
+        rivals = [other for conflict in conflicts if choice in conflict for other in conflict]
+        if not any(other in rivals for other in kept if other != choice):
+            kept.append(choice)
+    options = [f"--{kind}={name}" for kind, name in wanted if (kind, name) in kept]
+    return options + [f"--no-group={name}" for kind, name in default if (kind, name) not in kept]
+
+
 def requirements_files(project: Project) -> list[str]:
     paths = [
         join(folder, name)

@@ -1,21 +1,34 @@
-"""Projects that stand side by side in subfolders, such as `backend/` and `frontend/`."""
+"""Projects in subfolders, such as `backend/` and `apps/web/`."""
 
 import re
 import shlex
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import join
 
 from gitstate.model.caches import TOOLS
-from gitstate.toolchains import python_requirements
-from gitstate.toolchains.generated import MANIFESTS
+from gitstate.toolchains import python_requirements, task_runners
+from gitstate.toolchains.checks import checks_of
 from gitstate.toolchains.make import MAKEFILES
-from gitstate.toolchains.project import Project, has_any
+from gitstate.toolchains.project import Project, has_any, matching
+from gitstate.toolchains.stacks import STACKS
+from gitstate.toolchains.suite_needs import check_script
 
-_OURS = (*python_requirements.MANIFESTS, *MAKEFILES, "package.json", "Cargo.toml", "go.mod", "go.work")
+_MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod")
+_OTHER_SIGNS = (*python_requirements.MANIFESTS, *MAKEFILES, "go.work")
+# The tests of such a project are not found, and those of some tool deep inside it must not pass for them.
+_OTHER_BUILDS = """
+    Package.swift meson.build build.sbt build.zig pubspec.yaml MODULE.bazel WORKSPACE configure.ac stack.yaml
+    cabal.project dune-project rebar.config project.clj deps.edn
+"""
 # Their checks say nothing about the repository's own code, or are the top's.
-_INCIDENTAL = re.compile("docs?|examples?|samples?|tests?|vendor|third_party|node_modules|.*[.].*")
-_MOST_SEARCHED = 200
+_INCIDENTAL = re.compile(
+    r"(?i)docs?|examples?|samples?|demos?|templates?|tests?|testdata|_*fixtures_*|bench(es|marks?)?|fuzz"
+    r"|vendor|(third|3rd)[_-]?party|extern(al)?|deps|node_modules|v?env|_?build|dist|target|__pycache__"
+    r"|(?!\w[\w.]*\.\w*tests?$).*[.].*"
+)
+_MOST_SEARCHED = 500
 
 
 @dataclass(frozen=True)
@@ -39,9 +52,43 @@ class Subproject:
 
 
 def subprojects(project: Project) -> list[Subproject]:
-    """The projects in subfolders. There are none if the top has a manifest, which speaks for the whole."""
-    if has_any(project, *MANIFESTS):
+    """The projects in subfolders that have checks. A manifest with tests speaks for all that is below it."""
+    top, has_manifest = checks_of(project), _has_manifest(project)
+    if has_manifest and (top.has_tests or has_any(project, "CMakeLists.txt")):
         return []
-    folders = [name for name in project.names() if not _INCIDENTAL.fullmatch(name)]
-    parts = (Subproject(project, name) for name in folders[:_MOST_SEARCHED] if name.isprintable())
-    return [part for part in parts if has_any(part, *_OURS) or python_requirements.requirements_files(part)]
+    # Under the top's own command they are only set up, so a deep one counts if that command names it.
+    script = check_script(project, " && ".join(top.commands)) if top.is_own_command else None
+    is_other_build = has_any(project, *_OTHER_BUILDS.split())
+    found: list[Subproject] = []
+    waiting = deque(_children(Subproject(project, "")))
+    for _ in range(_MOST_SEARCHED):
+        if not waiting:
+            break
+        part = waiting.popleft()
+        if not part.names():
+            continue
+        checks = checks_of(part) if _is_project(part) else None
+        # A mere build counts only directly under a top with no manifest. Elsewhere it is often a member.
+        if checks and (checks.has_tests or (checks.commands and not has_manifest and "/" not in part.folder)):
+            found.append(part)
+        if not (is_other_build or (checks and checks.has_tests)):
+            waiting += (child for child in _children(part) if script is None or child.folder in script)
+    return found
+
+
+def _children(part: Subproject) -> list[Subproject]:
+    names = (name for name in part.names() if name.isprintable() and not _INCIDENTAL.fullmatch(name))
+    return [Subproject(part.whole, join(part.folder, name)) for name in names]
+
+
+def _has_manifest(project: Project) -> bool:
+    return has_any(project, *_MANIFESTS) or any(stack.is_used_by(project) for stack in STACKS)
+
+
+def _is_project(project: Project) -> bool:
+    return bool(
+        has_any(project, *_OTHER_SIGNS)
+        or _has_manifest(project)
+        or python_requirements.requirements_files(project)
+        or matching(project, task_runners.MANIFESTS)
+    )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gitstate.toolchains import make
+from gitstate.toolchains import make, task_runners
 from gitstate.toolchains.manifests import read_json, read_text, table
 from gitstate.toolchains.project import Project
 
@@ -36,7 +36,7 @@ def names_container_library(manifest: str) -> bool:
 
 
 def check_script(project: Project, command: str) -> str:
-    """The command, with the Make recipes, package scripts and shell scripts that it leads to."""
+    """The command, with the recipes, tasks, package scripts and shell scripts that it leads to."""
     parts = [command]
     for part in parts:
         if len(parts) < _MOST_PARTS:
@@ -79,5 +79,12 @@ def _called_by(project: Project, script: str) -> Iterator[str]:
     for name in re.findall(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)", script):
         scripts = table(read_json(project, "package.json"), "scripts")
         yield from (str(scripts.get(prefix + name, "")) for prefix in ("pre", "", "post"))
+    for runner in task_runners.TASK_RUNNERS:
+        for words in re.findall(rf"\b{runner.command}[ \t]+([^\n;&|]*)", script):
+            tasks = runner.tasks(project)
+            yield from (tasks.get(name, "") for name in words.split())
+    for name in re.findall(r"(?:\bcomposer(?: run(?:-script)?)? |^@)([\w:.-]+)", script, re.MULTILINE):
+        steps = table(read_json(project, "composer.json"), "scripts").get(name, "")
+        yield "\n".join(map(str, steps)) if isinstance(steps, list) else str(steps)
     for path in re.findall(r"(?<![\w./-])(?:\./)?(\w[\w./-]*\.sh)\b", script):
         yield read_text(project, path)

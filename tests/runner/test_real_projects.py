@@ -7,19 +7,10 @@ import sys
 
 import pytest
 
+from tests.support.projects import pyproject
 from tests.support.repo import WRITE_A_FILE, queue
 from tests.support.tools import from_npm
 
-PYPROJECT = """\
-[build-system]
-requires = ["flit_core"]
-build-backend = "flit_core.buildapi"
-
-[project]
-name = "answer"
-version = "1"
-description = ""
-"""
 TEST = """\
 import unittest
 import answer
@@ -32,7 +23,7 @@ class Answer(unittest.TestCase):
 
 @pytest.mark.slow
 def test_an_editable_install_in_the_active_virtualenv_does_not_hide_a_break(repo, tmp_path, monkeypatch):
-    files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
+    files = {"pyproject.toml": pyproject(), "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
     repo.commit({"TASKS.md": queue("bad", "good"), **files})
     virtualenv = tmp_path / "virtualenv"
     repo.call(sys.executable, "-m", "venv", "--without-pip", virtualenv)
@@ -98,7 +89,7 @@ def test_a_node_project_with_husky_and_commitlint_needs_no_settings(repo, monkey
 @pytest.mark.slow
 @pytest.mark.parametrize("top", [{}, {"Makefile": "test:\n\tcd api && python -m unittest discover tests\n"}])
 def test_a_project_in_a_subfolder_needs_no_settings(repo, top):
-    files = {"pyproject.toml": PYPROJECT, "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
+    files = {"pyproject.toml": pyproject(), "src/answer/__init__.py": "VALUE = 42\n", "tests/test_a.py": TEST}
     repo.commit(
         {"TASKS.md": queue("bad", "good"), **top, **{f"api/{name}": text for name, text in files.items()}}
     )

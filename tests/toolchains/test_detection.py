@@ -170,7 +170,7 @@ def test_conventional_commits(tmp_path, files, enforced):
 def test_a_manifest_at_the_top_speaks_for_the_subfolders(tmp_path):
     site = {"site/package.json": {"scripts": {"build": "true"}}}
     assert "npm run build" in detect_verification(write(tmp_path, site))
-    assert detect_verification(write(tmp_path, {"pom.xml": ""})) == ""
+    assert detect_verification(write(tmp_path, {"pom.xml": ""})) == "mvn -B clean verify"
 
 
 def test_a_change_to_a_subfolders_manifest_calls_for_setup(tmp_path):

@@ -6,24 +6,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.projects import pyproject
 from tests.support.tools import MACHINE_ENVIRON, TOOLS, from_conda, from_npm
 from tests.toolchains.projects import PYTEST_TEST, UNITTEST_TEST, Slot, contents, write
 
-PYPROJECT = """\
-[build-system]
-requires = ["flit_core"]
-build-backend = "flit_core.buildapi"
 
-[project]
-name = "answer"
-version = "1"
-description = ""
-requires-python = ">=3.11"
-dependencies = [{}]
-optional-dependencies.test = ["pytest"]
-"""
+def manifest(*dependencies):
+    tested = 'requires-python = ">=3.11"', 'optional-dependencies.test = ["pytest"]'
+    return pyproject(f"dependencies = {list(dependencies)}", *tested)
+
+
 SRC_LAYOUT = {
-    "pyproject.toml": PYPROJECT.format(""),
+    "pyproject.toml": manifest(),
     "src/answer/__init__.py": "VALUE = 42\n",
     "tests/test_answer.py": PYTEST_TEST,
 }
@@ -67,7 +61,7 @@ def test_an_editable_install_of_the_checkout_does_not_hide_a_broken_worktree(tmp
 @pytest.mark.parametrize("locked", [True, False])
 def test_uv_follows_the_manifest(tmp_path, uv, locked):
     files = {
-        "pyproject.toml": PYPROJECT.format('"six"'),
+        "pyproject.toml": manifest("six"),
         "src/answer/__init__.py": "import six\nVALUE = 42\n",
     }
     slot = Slot(tmp_path / "slot", SRC_LAYOUT | files, uv)
@@ -78,7 +72,7 @@ def test_uv_follows_the_manifest(tmp_path, uv, locked):
     slot.assert_passes()
     assert slot.project.read("uv.lock") == before
 
-    slot.edit({"pyproject.toml": PYPROJECT.format("")})
+    slot.edit({"pyproject.toml": manifest()})
     slot.set_up()
     slot.assert_fails("No module named 'six'")
 
@@ -178,4 +172,50 @@ def test_projects_in_subfolders_are_each_set_up_and_verified(tmp_path):
     slot.edit({"web/check.js": "throw Error('web is broken')"})
     slot.assert_fails("web is broken")
     slot.edit({"back end/src/answer/__init__.py": "VALUE = 4100\n"})
+    slot.assert_fails("4100")
+
+
+@pytest.mark.slow
+def test_uv_leaves_out_the_groups_that_conflict_with_the_tests(tmp_path, uv):
+    settings = """
+        [project]
+        name = "a"
+        version = "1"
+        [dependency-groups]
+        dev = []
+        lint = []
+        test = []
+        [tool.uv]
+        conflicts = [[{group = "lint"}, {group = "test"}], [{group = "dev"}, {group = "test"}]]
+    """
+    files = {"pyproject.toml": settings, "answer.py": "VALUE = 42", "test_a.py": UNITTEST_TEST}
+    slot = Slot(tmp_path / "slot", files, uv)
+    slot.output("uv lock")
+    slot.set_up()
+    slot.assert_passes()
+
+
+@pytest.mark.slow
+def test_yarn_3_tests_its_workspaces_without_a_plugin(tmp_path):
+    files = {
+        "package.json": {"packageManager": "yarn@3.8.7", "workspaces": ["libs/*"]},
+        "libs/a/package.json": {"scripts": {"test": "node check.js"}},
+        "libs/a/check.js": "",
+        "libs/untested/package.json": {},
+    }
+    slot = Slot(tmp_path / "slot", files, YARN_ENABLE_TELEMETRY="0")
+    slot.set_up()
+    slot.assert_passes()
+    slot.edit({"libs/a/check.js": "throw Error('a is broken')"})
+    slot.assert_fails("a is broken")
+
+
+@pytest.mark.slow
+def test_bun_runs_test_files_that_no_script_names(tmp_path):
+    test = "import {{test, expect}} from 'bun:test'\ntest('it', () => expect({}).toBe(42))"
+    files = {"package.json": {"name": "a"}, "bunfig.toml": "", "src/a.test.ts": test.format(42)}
+    slot = Slot(tmp_path / "slot", files, from_npm("bun@1.3.0"), DO_NOT_TRACK="1")
+    slot.set_up()
+    slot.assert_passes()
+    slot.edit({"src/a.test.ts": test.format(4100)})
     slot.assert_fails("4100")

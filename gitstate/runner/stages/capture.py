@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gitstate.actions.staging import stageable
+from gitstate.actions.staging import build_output, stageable
 from gitstate.agents.answers import WorkAnswer
 from gitstate.files import read_if_present
 from gitstate.git.worktree import Status
@@ -45,6 +45,7 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
     private = slot.private
     left_out = stageable(worktree, status, private)[1]
     unfit = [name for name in left_out if name not in private and not is_cache(name)]
+    built = build_output(worktree, unfit)
     job.set_aside = ignored.set_aside(slot, {*new, *unfit} - set(slot.memory.included))
     if not job.set_aside:
         return status
@@ -54,7 +55,10 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
         slot.number,
         job.task.id,
     )
-    if credentials := tuple(name for name in job.set_aside if name in unfit or is_credential_file(name, b"")):
+    refused = set(unfit) - built
+    if credentials := tuple(
+        name for name in job.set_aside if name in refused or is_credential_file(name, b"")
+    ):
         job.pending.append(SetAside(credentials[:50]))
     worktree.stage((), set(job.set_aside) & set(status.added))
     return worktree.status()
