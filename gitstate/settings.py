@@ -2,6 +2,7 @@
 
 import math
 import os
+import posixpath
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
@@ -104,6 +105,18 @@ def paths(value: str) -> tuple[str, ...]:
     return found
 
 
+def files(value: str) -> tuple[str, ...]:
+    found = tuple(map(posixpath.normpath, filter(None, value.split(":"))))
+    for path in found:
+        if not (path.isprintable() and path.lower().endswith(".md")) or path.startswith(
+            ("/", "../", ".git/")
+        ):
+            raise ValueError(
+                "Markdown files in the repository, separated by colons, such as specs/login/tasks.md"
+            )
+    return found
+
+
 def names(value: str) -> tuple[str, ...]:
     found = tuple(filter(None, map(str.strip, value.split(","))))
     if not all(re.fullmatch(r"(?:setup:)?[A-Za-z_]\w*", name, re.ASCII) for name in found):
@@ -119,7 +132,7 @@ def agents(value: str) -> tuple[tuple[str, str], ...]:
     return tuple(found)
 
 
-SEPARATORS: dict[object, str] = {paths: ":", names: ","}
+SEPARATORS: dict[object, str] = {paths: ":", files: ":", names: ","}
 """A setting of one of these types is a list. Its flag, and its git key, can be repeated."""
 
 
@@ -262,6 +275,7 @@ class Settings:
         count, "3", "How many changes that have not landed a task may start on, one above the other."
     )
     max_instances = Setting(count, "0", "Most slots on this repository, over all runs; 0 for no limit.")
+    queue = Setting(files, "", "A tasks.md of spec-kit, Kiro or OpenSpec to work in place, beside TASKS.md.")
     tag = Setting(text, "", "Work only tasks with one of these tags, separated by commas.")
     remote = Setting(text, "", "Remote that the queue is shared through; set by init --remote.", local=True)
     remote_prefix = Setting(text, "refs/grind/", "Where state is kept on the remote.", local=True)

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from itertools import takewhile
+from keyword import iskeyword
 
 import click
 
@@ -10,8 +11,8 @@ from gitstate import __version__
 PURPOSES = {
     "Work the queue": "run status stop steer doctor",
     "See what happens": "monitor log web report insights lessons",
-    "Tasks": "add create accept list get next edit claim release unblocked reopen abandoned delete prune"
-    " queue",
+    "Tasks": "add create import accept list get next edit claim release unblocked reopen abandoned delete"
+    " prune queue",
     "Your decisions": "answer approve reject open revert",
     "Gates": "verify review rework merge",
     "Notes and plans": "note plan validate staleness slice",
@@ -36,6 +37,7 @@ _MODULES = {
     "by_hand": "open",
     "notes": "note",
     "planning": "plan",
+    "importing": "import",
     "plans": "validate staleness",
     "queue": "queue",
     "commit": "commit",
@@ -89,8 +91,9 @@ class Grind(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name in _MODULE_OF:
+            function = f"{name}_" if iskeyword(name) else name.replace("-", "_")
             command: click.Command = getattr(
-                import_module(f"git_grind.commands.{_MODULE_OF[name]}"), name.replace("-", "_")
+                import_module(f"git_grind.commands.{_MODULE_OF[name]}"), function
             )
             return command
         from git_grind.actions import command_for

@@ -148,7 +148,7 @@ def _conclude(workspace: Workspace, checkout: Path, move: _Move) -> None:
         mode, _, blob = move.staged.get(path, "").partition(" ")
         if blob and tip == move.new and (found := repository.objects.read(blob)) and found.data != base:
             kept = git.text(
-                "hash-object", "-w", "--stdin", input=merge.follow(base, theirs, found.data) or b""
+                "hash-object", "-w", "--stdin", input=merge.follow(base, theirs, found.data, path) or b""
             )
             _set_index(git, move, {path: f"{mode} {kept}"})
 
@@ -156,7 +156,7 @@ def _conclude(workspace: Workspace, checkout: Path, move: _Move) -> None:
 def _merged(
     path: str, base: bytes | None, theirs: bytes | None, mine: bytes | None, landed: Sequence[Task]
 ) -> bytes | None:
-    merged = merge.follow(base, theirs, mine)
+    merged = merge.follow(base, theirs, mine, path)
     for task in landed:
         # A block that was never committed, or was edited since, is not one of those that the commit took out.
         if 0 < merge.copies(merged, task) == merge.copies(mine, task):

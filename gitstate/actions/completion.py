@@ -7,7 +7,6 @@ from gitstate.actions.workspace import Workspace
 from gitstate.git import history
 from gitstate.model.apply import Refused
 from gitstate.model.task import Task
-from gitstate.sources.queue_files import ASIDE
 
 
 def complete_by_trailer(workspace: Workspace, task: Task, commit: str) -> None:
@@ -42,23 +41,23 @@ def landing_below(workspace: Workspace, task: Task, target: str, tip: str) -> st
     head = own_tip or change.commit
     if not (head and repository.resolve(head) and repository.resolve(change.base)):
         return ""
-    fork = repository.merge_base(head, tip)
+    fork, aside = repository.merge_base(head, tip), workspace.queue.aside()
     if fork == head:
         # A branch with no commits of its own is an ancestor too.
         made_there = history.commits_made_on(repository.git, f"refs/heads/{task.branch}") if own_tip else []
         for own in filter(None, (*made_there[:1], change.commit)):
             is_new = not repository.is_ancestor(own, change.base) and repository.is_ancestor(own, tip)
-            if is_new and history.patch_id(repository, change.base, own, ASIDE):
+            if is_new and history.patch_id(repository, change.base, own, aside):
                 return own
         return ""
     if not fork or fork == tip:
         return ""
-    on_target = history.patch_ids(repository, fork, tip, ASIDE)
+    on_target = history.patch_ids(repository, fork, tip, aside)
     if task.reopenings:
         on_target = {
             id: commit for id, commit in on_target.items() if not repository.is_ancestor(commit, task.since)
         }
-    if squashed := on_target.get(history.patch_id(repository, fork, head, ASIDE)):
+    if squashed := on_target.get(history.patch_id(repository, fork, head, aside)):
         return squashed
-    rebased = history.patch_ids(repository, fork, head, ASIDE)
+    rebased = history.patch_ids(repository, fork, head, aside)
     return on_target[next(iter(rebased))] if rebased and rebased.keys() <= on_target.keys() else ""

@@ -92,12 +92,10 @@ def _look_for(
 
 def _is_squashed(workspace: Workspace, task: Task, dropped: Sequence[str], tips: Sequence[str]) -> bool:
     """Whether it was folded into one commit with others: a new commit has its files as a dropped one did."""
-    from gitstate.sources.queue_files import is_queue_file
-
     repository, commit = workspace.repository, _commit(task)
     base = task.change and repository.resolve(task.change.base)
     changed = repository.changed_paths(base, commit) if base else []
-    paths = [path for path in changed if not is_queue_file(path)][:_PATHS_COMPARED]
+    paths = [path for path in changed if not workspace.queue.includes(path, task)][:_PATHS_COMPARED]
     if not paths:
         return False
 

@@ -17,7 +17,6 @@ from gitstate.model.task import Task
 from gitstate.model.values import Change
 from gitstate.model.workflow import AT_GATE
 from gitstate.settings import SETTINGS_FOLDER
-from gitstate.sources.queue_files import ASIDE
 from gitstate.store.content import change_id, content_id
 from gitstate.store.work import save_work, saved_work
 
@@ -182,4 +181,5 @@ def _is_rebased(workspace: Workspace, before: Change, base: str, tree: str) -> b
     repository = workspace.repository
     if before.base == base or not (before.commit and repository.resolve(before.commit)):
         return False
-    return patch_id(repository, before.base, before.commit, ASIDE) == patch_id(repository, base, tree, ASIDE)
+    aside = workspace.queue.aside()
+    return patch_id(repository, before.base, before.commit, aside) == patch_id(repository, base, tree, aside)

@@ -43,7 +43,15 @@ class Workspace:
         self.repository = Repository(folder)
         self.settings = Settings(self.repository, flags or {}, lambda: self.start_branch)
         self.store = Store(self.repository, lambda: self.start_branch, self.settings.key_file)
-        self.queue = QueueFiles(self.store, self.start_branch, self.target, self._remote_copy())
+        is_flag = self.settings.lookup(Settings.queue)[1] in (Settings.queue.flag, Settings.queue.variable)
+        self.queue = QueueFiles(
+            self.store,
+            self.start_branch,
+            self.target,
+            self._remote_copy(),
+            self.settings.queue,
+            is_flag=is_flag,
+        )
         self.sources = Sources(self.store, [self.queue])
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """Making the change that undoes a landed task. It is a task of its own, and lands as any other does."""
 
 import os
+from functools import partial
 
 from gitstate.actions.tasks import MAX_TITLE
 from gitstate.actions.transact import log_new, record
@@ -18,7 +19,6 @@ from gitstate.runner.landing import transplant
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.runner.worktrees.slots import open_slot, take_slots
-from gitstate.sources.queue_files import is_queue_file
 from gitstate.store.work import save_work
 
 
@@ -65,6 +65,7 @@ def _commit_reversal(slot: Slot, job: Job, landed: Task, span: Span, reason: str
         reversal = run.store.objects.write("revert", {"work": job.task.key}, [span.after], tree)
     run.store.spent.add([reversal])
     slot.reset(tip)
+    is_queue_file = partial(run.workspace.queue.includes, task=landed)
     conflicts = [path for path in slot.worktree.apply(reversal) if not is_queue_file(path)]
     if conflicts:
         raise GrindError(

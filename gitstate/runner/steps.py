@@ -22,7 +22,6 @@ from gitstate.runner.stages.working import commit_saved_work, request_plan, work
 from gitstate.runner.standing import screened_facts
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.sources.queue_files import is_queue_file
 from gitstate.store.trees import differences
 
 _MOST_REFUSALS = 2
@@ -91,7 +90,7 @@ def standing_of(
     ):
         changed = differences(job.run.store, change.base, change.commit)
         files = (path for path, old, new in changed if not (old.is_folder or new.is_folder))
-        paths = frozenset(path for path in files if not is_queue_file(path))
+        paths = frozenset(path for path in files if not job.run.workspace.queue.includes(path))
     return Standing(facts, paths, collision, is_interrupted)
 
 

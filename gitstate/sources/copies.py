@@ -1,16 +1,17 @@
 """The copies of a queue that a clone can see, and what git knows of their past."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from gitstate.git.repository import Repository
 from gitstate.model.task import Task
+from gitstate.sources.formats import read_queue
+from gitstate.sources.past_ids import PastIds
 from gitstate.sources.source import Notice
-from gitstate.sources.tasksmd.entries import NO_TASKS
-from gitstate.sources.tasksmd.identity import Block, as_block, match, read_blocks, source_of
-from gitstate.sources.tasksmd.parse import parse
+from gitstate.sources.tasksmd.entries import NO_TASKS, Entry
+from gitstate.sources.tasksmd.identity import Block, BlockReader, as_block, candidate, match, source_of
 
 _VERSIONS_SEARCHED = 100
 
@@ -19,31 +20,65 @@ class Copy:
     """The queue files as one place has them: the working copy, the branch, or the remote's branch."""
 
     def __init__(
-        self, name: str, files: Mapping[str, bytes], head: str, stash: str = "", hold: str = ""
+        self,
+        name: str,
+        files: Mapping[str, bytes],
+        head: str,
+        stash: str = "",
+        hold: str = "",
+        past: PastIds | None = None,
+        reader: BlockReader | None = None,
     ) -> None:
         self.name = name
         self.files = files
         self.head = head
         self.stash = stash
         self._hold = hold
+        self._past = past
+        self._reader = reader or BlockReader()
         self.positions: list[int] = []
         """Each block's place, counted from the end so that finishing the first entry moves no other."""
+        self.doubtful: set[str] = set()
+        """The blockers that no entry has now, where history cannot tell whether one ever had."""
+        self.never_used: set[str] = set()
+        """The blockers that no task ever had."""
 
     @cached_property
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
-        undecided: set[str | None] = set()
-        for path, data in self.files.items():
-            if path.isprintable():
-                found, others = _read(path, data, self._hold)
-                undecided |= others
-                blocks += found
-                self.positions += range(-len(found), 0)
-        for number, (id, definition) in enumerate(blocks if undecided else ()):
+        files = {path: read_queue(path, data) for path, data in self.files.items() if path.isprintable()}
+        for path, file in files.items():
+            found = self._reader.read(path, file, self._hold)
+            blocks += found
+            self.positions += range(-len(found), 0)
+        if waiting := [number for number, block in enumerate(blocks) if block[1].blocked_by]:
+            self._hold_for_blockers(blocks, waiting, [x for file in files.values() for x in file.entries])
+        return blocks
+
+    def _hold_for_blockers(self, blocks: list[Block], waiting: list[int], entries: list[Entry]) -> None:
+        """Holds the blocks that wait for something which will never be done."""
+        undecided = {entry.id for entry in entries if entry.status == "other"}
+        absent = {id for number in waiting for id in blocks[number][1].blocked_by}
+        absent -= {entry.id for entry in entries}
+        if absent and self._past:
+            unnamed = (definition for id, definition in blocks if not id)
+            absent -= {candidate(None, source_of(x).path, x.title, 1)[0] for x in unnamed}
+        never = self._past.never_used(absent) if absent and self._past else set[str]()
+        unknown = absent if never is None else never
+        for number in waiting if undecided or unknown else ():
+            id, definition = blocks[number]
+            source = source_of(definition)
             if waits := undecided.intersection(definition.blocked_by):
                 hold = f"waits for {min(map(str, waits))}, which is neither open nor done"
-                blocks[number] = id, replace(definition, source=replace(source_of(definition), hold=hold))
-        return blocks
+            elif not (missing := [x for x in definition.blocked_by if x in unknown]):
+                continue
+            elif never and self._past and self._past.is_committed(source.path):
+                self.never_used.update(missing)
+                hold = source.hold or f"blocked by {missing[0]}, which no task ever had; correct or remove it"
+            else:
+                self.doubtful.update(missing)
+                continue
+            blocks[number] = id, replace(definition, source=replace(source, hold=hold))
 
     def problems(self) -> Iterator[tuple[str, Notice, bool]]:
         """The faults in this copy: each with its file, and whether it is only that it has no entries."""
@@ -51,7 +86,7 @@ class Copy:
             if not path.isprintable():
                 yield path, Notice(f"{path!r} is skipped: its path is not printable text", fatal=True), False
                 continue
-            for problem in parse(data).problems:
+            for problem in read_queue(path, data).problems:
                 notice = Notice(f"{path}:{problem.line}: {problem.message}", problem.fatal)
                 yield path, notice, problem.message == NO_TASKS
 
@@ -65,17 +100,11 @@ class Copy:
         return next((self.blocks[number] for number in match(self.blocks, {task.key: as_block(task)})), None)
 
 
-@lru_cache(maxsize=2)  # A run looks at the same file again for every task that it claims.
-def _read(path: str, data: bytes, hold: str) -> tuple[list[Block], set[str | None]]:
-    """A file's open blocks, and the ids of its entries that are neither open nor done."""
-    file = parse(data)
-    undecided = {entry.id for entry in file.entries if entry.status == "other"}
-    return [block for _, block in read_blocks(path, file, hold)], undecided
-
-
-def at_commit(repository: Repository, name: str, commit: str, paths: list[str]) -> Copy:
+def at_commit(
+    repository: Repository, name: str, commit: str, paths: list[str], past: PastIds | None = None
+) -> Copy:
     files = {path: data for path in paths if (data := repository.read_file(commit, path)) is not None}
-    return Copy(name, files, commit)
+    return Copy(name, files, commit, past=past)
 
 
 def past_versions(

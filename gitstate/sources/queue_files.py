@@ -1,8 +1,9 @@
-"""The TASKS.md files of one branch, as a source of tasks."""
+"""The queue files of one branch, as a source of tasks."""
 
 import hashlib
 import time
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,17 +12,19 @@ import msgspec
 from gitstate.files import read_if_present
 from gitstate.git.process import Running, split_paths
 from gitstate.model.task import Task
+from gitstate.sources.chosen_specs import ChosenSpecs
 from gitstate.sources.source import Listing, Notice
+from gitstate.store.board import is_spec
 from gitstate.store.store import Store
 
 if TYPE_CHECKING:
     from gitstate.sources.copies import Copy
     from gitstate.sources.queue_reading import QueueReading
     from gitstate.sources.sightings import Seen, SightingsFile
+    from gitstate.sources.tasksmd.identity import BlockReader
 
 FILE_NAME = "TASKS.md"
 LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(top,glob)**/{FILE_NAME}")
-ASIDE = (f":(top,glob,exclude)**/{FILE_NAME}",)
 _MOST_READ = 32 * 2**20  # Well beyond what the parser accepts, so that it still refuses.
 _BACKEND_FILE = ".tasksmd.json"
 # Other people's packages bring their own queues.
@@ -38,18 +41,31 @@ class RemoteCopy(NamedTuple):
 
 
 def is_queue_file(path: str) -> bool:
+    """Whether a file is part of the queue by its name alone. `QueueFiles.includes` knows the specs too."""
     *folders, name = path.split("/")
     return name == FILE_NAME and _FOREIGN_FOLDERS.isdisjoint(folders)
 
 
 class QueueFiles:
-    """The source of tasks that reads one branch's TASKS.md files.
+    """The source of tasks that reads one branch's TASKS.md files, and the task lists of its chosen specs.
 
     They are read from the working copy that has the branch checked out, else from the branch.
     """
 
-    def __init__(self, store: Store, branch: str, target: str, remote: RemoteCopy | None) -> None:
-        """`target` differs from `branch` only while it is yet to be made from that."""
+    def __init__(
+        self,
+        store: Store,
+        branch: str,
+        target: str,
+        remote: RemoteCopy | None,
+        named: Sequence[str] = (),
+        *,
+        is_flag: bool = False,
+    ) -> None:
+        """`target` differs from `branch` only while it is yet to be made from that.
+
+        `named` are the files that the setting `queue` adds.
+        """
         self._store = store
         self._repository = repository = store.repository
         self.branch = branch
@@ -59,6 +75,10 @@ class QueueFiles:
         self.checkout: Path | None = repository.checkout if is_here else repository.checkout_of(branch)
         self.paths = [FILE_NAME]
         self.files: dict[str, bytes] = {}
+        self.specs = ChosenSpecs(self._record("specs"), named, is_for_this_command=is_flag)
+        self._listed = [FILE_NAME]
+        self._followed_only: set[str] = set()
+        self._digested: tuple[dict[str, bytes], str] = {}, ""
         self._listing: Running | None = None
         self._has_listed = False
         self._pinned: dict[str, bytes] | None = None
@@ -82,17 +102,17 @@ class QueueFiles:
         repository, backend = self._repository, self._content(_BACKEND_FILE) or b""
         self._hold = _generated_by(backend)
         self._remote_head = repository.resolve(self._remote.ref) if self._remote else ""
-        digest = hashlib.sha1(backend, usedforsecurity=False)
-        for path, data in self.files.items():
-            digest.update(f"\0{path!r}\0{len(data)}\0".encode())
-            digest.update(data)
+        contents = {**self.files, _BACKEND_FILE: backend}
+        if contents != self._digested[0]:
+            self._digested = contents, _digest(contents)
         position = ""
         if self._remote_head or self._store.index.has_open_entries() or self._sightings_path.exists():
             self._note_position()
             position = (
                 f"{self._head} {self._stash} {self._remote_head} {self._remote and self._remote.adds_entries}"
             )
-        return f"{digest.hexdigest()} {self.branch!a} {bool(self.checkout)} {position}"
+        scope = f"{self.branch!a} {bool(self.checkout)} {sorted(self._followed_only)!a}"
+        return f"{self._digested[1]} {scope} {position}"
 
     def listing(self) -> Listing:
         from gitstate.sources.copies import at_commit
@@ -107,6 +127,7 @@ class QueueFiles:
         listing, seen = reading.listing(
             fork if fork and fork.files != copies[1].files else None,
             adds_remote_entries=bool(self._remote and self._remote.adds_entries),
+            followed_only=self._followed_only,
         )
         file.write(seen)
         generated = [Notice(self._hold, fatal=True)] if self._hold else []
@@ -146,6 +167,16 @@ class QueueFiles:
         """The queue files that there are, and any that a change adds."""
         return {*self.paths, *filter(is_queue_file, changed)}
 
+    def includes(self, path: str, task: Task | None = None) -> bool:
+        """Whether it is a queue file. The one that a finished task came from may be so no longer."""
+        source = task and task.definition.source
+        return is_queue_file(path) or path in self.paths or bool(source and source.path == path)
+
+    def aside(self) -> tuple[str, ...]:
+        """Pathspecs that leave the queue files out of a task's change."""
+        specs = (f":(top,literal,exclude){path}" for path in filter(is_spec, self.paths))
+        return f":(top,glob,exclude)**/{FILE_NAME}", *specs
+
     def pin(self) -> None:
         """Keeps reading the files as they are now, while sessions work in the checkout that they are in."""
         self._pinned = dict(self.files)
@@ -161,8 +192,11 @@ class QueueFiles:
             if listing or not self._has_listed:
                 listed = split_paths((listing or self.start_listing()).output())
                 # The root file counts even when git ignores it.
-                self.paths = self._without_second_names(sorted({FILE_NAME, *filter(is_queue_file, listed)}))
+                self._listed = self._without_second_names(sorted({FILE_NAME, *filter(is_queue_file, listed)}))
                 self._has_listed = True
+            chosen = self.specs.paths()
+            self._followed_only = self._store.board.specs_under_way((self.branch, self._target)) - chosen
+            self.paths = sorted({*self._listed, *chosen, *self._followed_only})
             self._wait_for_git()
             self.files = {path: data for path in self.paths if (data := self._content(path)) is not None}
             checkout = self.checkout if self._pinned is not None else repository.checkout_of(self.branch)
@@ -188,12 +222,15 @@ class QueueFiles:
     def _copies(self) -> list["Copy"]:
         from gitstate.model.entry_edits import REMOTE
         from gitstate.sources.copies import Copy, at_commit
+        from gitstate.sources.past_ids import PastIds
         from gitstate.sources.started_entries import BRANCH, CHECKOUT
 
-        own = Copy(CHECKOUT if self.checkout else BRANCH, self.files, self._head, self._stash, self._hold)
+        past = PastIds(self._store, (self._head, self._remote_head), self.paths)
+        name = CHECKOUT if self.checkout else BRANCH
+        own = Copy(name, self.files, self._head, self._stash, self._hold, past, self._reader)
         if not self._remote_head:
             return [own]
-        remote = at_commit(self._repository, REMOTE, self._remote_head, self.paths)
+        remote = at_commit(self._repository, REMOTE, self._remote_head, self.paths, past)
         if remote.files == own.files:
             remote.blocks = own.blocks
         return [own, remote]
@@ -207,10 +244,20 @@ class QueueFiles:
         copies = self._copies()
         return QueueReading(self._store, (self.branch, self._target), copies, seen), copies
 
-    @property
+    @cached_property
+    def _reader(self) -> "BlockReader":
+        from gitstate.sources.tasksmd.identity import BlockReader
+
+        return BlockReader()
+
+    @cached_property
     def _sightings_path(self) -> Path:
+        return self._record("entries")
+
+    def _record(self, kind: str) -> Path:
+        """The file in which this clone keeps something about the branch's queue."""
         name = hashlib.sha1(self.branch.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest()
-        return self._store.folder / "entries" / name[:16]
+        return self._store.folder / kind / name[:16]
 
     def _sightings_file(self) -> "SightingsFile":
         from gitstate.sources.sightings import SightingsFile
@@ -227,11 +274,19 @@ class QueueFiles:
         return [path for path in paths if links.get(path) not in real]
 
     def _content(self, path: str) -> bytes | None:
-        if self._pinned is not None and is_queue_file(path):
+        if self._pinned is not None and self.includes(path):
             return self._repository.read_file(f"refs/heads/{self.branch}", path) or self._pinned.get(path)
         if self.checkout:
             return read_if_present(self.checkout / path, _MOST_READ)
         return self._repository.read_file(f"refs/heads/{self.branch}", path)
+
+
+def _digest(files: dict[str, bytes]) -> str:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for path, data in files.items():
+        digest.update(f"\0{path!r}\0{len(data)}\0".encode())
+        digest.update(data)
+    return digest.hexdigest()
 
 
 def _age(path: Path) -> float:

@@ -31,8 +31,13 @@ class QueueReading:
         self._followers = [StartedEntries(store.repository, copy, seen, remote) for copy in copies]
         self._seen = seen
 
-    def listing(self, fork: Copy | None, *, adds_remote_entries: bool) -> tuple[Listing, Seen]:
-        """The entries, and what to remember of the copies. `fork` is the queue where the branches part."""
+    def listing(
+        self, fork: Copy | None, *, adds_remote_entries: bool, followed_only: Collection[str]
+    ) -> tuple[Listing, Seen]:
+        """The entries, and what to remember of the copies. `fork` is the queue where the branches part.
+
+        Of the files in `followed_only`, only entries that have started count.
+        """
         index, own = self._store.index, self._copies[0]
         marks = {mark(block[1].source) for copy in self._copies for block in copy.blocks}
         finished = index.finished_with_marks(marks)
@@ -56,8 +61,11 @@ class QueueReading:
             positions = [*positions, *range(len(added))]
         new = {}
         for number, versions in blocks.items():
+            if followed_only and versions and source_of(versions[0][1]).path in followed_only:
+                continue
             texts = (*versions, *own.blocks[number : number + 1])
-            if done := next(filter(None, (finished.get(mark(block[1].source)) for block in texts)), None):
+            marked = (finished.get(mark(block[1].source)) for block in texts) if finished else ()
+            if finished and (done := next(filter(None, marked), None)):
                 lingering.append(done)
             elif versions:
                 new[number] = versions[0]
@@ -160,25 +168,28 @@ class QueueReading:
             for task in older
             if (task.target or task.queue) in self._branches and self._copies[0].name == CHECKOUT
         ]
-        return notices + self._misspelt_blockers(entries)
+        return notices + self._unknown_blockers(entries)
 
-    def _misspelt_blockers(self, entries: Sequence[QueuedEntry]) -> list[Notice]:
-        ids = {entry.id for entry in entries}
-        waits = ((x.id, blocker) for x in entries if x.definition for blocker in x.definition.blocked_by)
-        absent = sorted(wait for wait in waits if wait[1] not in ids)
-        unknown = [wait for wait in absent if not self._store.index.tasks_with_id(wait[1])][:_MOST_SPELT]
+    def _unknown_blockers(self, entries: Sequence[QueuedEntry]) -> list[Notice]:
+        """Names the blockers that count as done without proof, and the id that a slip was meant to be."""
+        waits = [(x.id, id) for x in entries if x.definition for id in x.definition.blocked_by]
+        own, ids = self._copies[0], {entry.id for entry in entries} if waits else set()
+        in_doubt = own.doubtful | own.never_used
+        unknown = sorted(x for x in waits if x[1] in in_doubt and x[1] not in ids)
+        unknown = [x for x in unknown if not self._store.board.is_logged(x[1])][:_MOST_SPELT]
         if not unknown:
             return []
         from gitstate.sources.tasksmd.misspellings import IdSuggester
 
-        speller = IdSuggester(entry.id for entry in entries)
-        return [
-            Notice(
-                f"{id} is blocked by {blocker}, which no task has, so it does not wait. Was {meant} meant?"
-            )
-            for id, blocker in unknown
-            if (meant := speller.meant(blocker)) not in ("", id)
-        ]
+        speller, notices = IdSuggester(entry.id for entry in entries), []
+        for id, blocker in unknown:
+            outcome = "it does not wait" if blocker in own.doubtful else "it waits"
+            hint = f" Was {meant} meant?" if (meant := speller.meant(blocker)) not in ("", id) else ""
+            if hint or blocker in own.doubtful:
+                notices.append(
+                    Notice(f"{id} is blocked by {blocker}, which no task has, so {outcome}.{hint}")
+                )
+        return notices
 
 
 def remembered(earlier: dict[str, Sighting], now: dict[str, Sighting]) -> dict[str, Sighting]:

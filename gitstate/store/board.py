@@ -1,5 +1,6 @@
 """Every task as a user sees it: the log's tasks with the queue files read over them, in the order of work."""
 
+import os
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -50,11 +51,17 @@ def mark(source: Source | None, digest: str = "") -> str:
     return f"{digest or source.digest}:{'' if source.has_id else source.path}" if source else ""
 
 
+def is_spec(path: str) -> bool:
+    """Whether a queue file is a spec's task list, and not a TASKS.md."""
+    return path.lower().endswith(".md") and posixpath.basename(path) != "TASKS.md"
+
+
 class Board:
     """The list of all tasks, logged or not, as a table in the index's database."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._written: tuple[dict[str, QueuedEntry], bytes] = {}, b""
 
     def card(self, key: str) -> Card | None:
         return next(iter(self._cards("WHERE key = ?", key)), None)
@@ -182,15 +189,25 @@ class Board:
         query = f"SELECT id, state FROM board WHERE holds AND id IN {LISTED} ORDER BY id, open"
         return dict(self._db.query(query, as_json(task.definition.blocked_by)))
 
+    def is_logged(self, id: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM tasks WHERE id = ? LIMIT 1", id))
+
+    def specs_under_way(self, branches: Collection[str]) -> set[str]:
+        """The paths of the specs' task lists that have a started, open task on one of these branches."""
+        rows = self._db.column("SELECT value FROM meta WHERE name > 'spec ' AND name < 'spec!'")
+        return {path for path, branch in map(msgspec.msgpack.decode, rows) if branch in branches}
+
     def replace_entries(self, entries: Sequence[QueuedEntry], finished: Sequence[Task]) -> None:
-        rows: set[tuple[Any, ...]] = {
-            (
-                *(key, id, position, mark(text.source if text else None), text and encode(text)),
-                *((encode([replace(x, task=key) for x in edits]), encode(seen)) if edits else (None, None)),
-            )
-            for key, id, position, text, edits, seen in entries
-        }
-        before = set(self._db.query("SELECT * FROM entries"))
+        """Only those that differ from the last call's are looked at, unless another process came between."""
+        now, (last, stamp) = {entry.key: entry for entry in entries}, self._written
+        if stamp and stamp == self._db.get("entries"):
+            keys = [*(key for key, x in now.items() if last.get(key) != x), *(last.keys() - now.keys())]
+            before = set(self._db.query(f"SELECT * FROM entries WHERE key IN {LISTED}", as_json(keys)))
+            rows = {_entry_row(now[key]) for key in keys if key in now}
+        else:
+            before, rows = set(self._db.query("SELECT * FROM entries")), set(map(_entry_row, entries))
+        self._written = now, os.urandom(8)
+        self._db.set("entries", self._written[1])
         gone, new = before - rows, rows - before
         self._db.many("DELETE FROM entries WHERE key = ?", ((row[0],) for row in gone))
         self._db.many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", new)
@@ -219,12 +236,26 @@ class Board:
         rows, dependencies = [], []
         for key, logged, logged_position, id, entry, position, edits in sources:
             task = _edited(decode_task(logged), edits, has_entry=bool(entry)) if logged else None
+            if logged:
+                self._note_logged(task or decode_task(logged))
             if task := task if logged else entry and Task(key, id, "implement", _decode_definition(entry)):
                 rows.append(_row(task, logged_position if position is None else position))
                 dependencies += [(key, blocker) for blocker in task.definition.blocked_by if task.is_open]
         self._db.many("INSERT INTO board VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._db.many("INSERT OR IGNORE INTO dependencies VALUES (?, ?)", dependencies)
         self._reschedule(related | self._related(listed))
+
+    def _note_logged(self, task: Task) -> None:
+        """Keeps what the reading of the queue files needs to know of a task in the log."""
+        source = task.definition.source
+        if source is None:
+            if self.has_dependants(task.id):  # An entry may be held because no task had this id.
+                self._db.set("queue", None)
+        elif is_spec(source.path):
+            if task.is_open and not (task.deleted or task.untrusted):
+                self._db.set(f"spec {task.key}", encode((source.path, task.target or task.queue)))
+            else:
+                self._db.query("DELETE FROM meta WHERE name = ?", f"spec {task.key}")
 
     def _related(self, listed: str) -> set[str]:
         """Both ends of every dependency that these tasks are part of."""
@@ -276,6 +307,12 @@ def _edited(task: Task, edits: bytes | None, *, has_entry: bool) -> Task | None:
         task.claim or task.sessions or task.reopenings or task.plan
     )
     return None if task.deleted or (task.withdrawn_from and is_untouched and not has_entry) else task
+
+
+def _entry_row(entry: QueuedEntry) -> tuple[Any, ...]:
+    key, id, position, text, edits, seen = entry
+    pending = (encode([replace(x, task=key) for x in edits]), encode(seen)) if edits else (None, None)
+    return key, id, position, mark(text.source if text else None), text and encode(text), *pending
 
 
 def _row(task: Task, position: int) -> tuple[object, ...]:

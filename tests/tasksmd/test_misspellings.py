@@ -21,7 +21,7 @@ def test_a_sibling_that_has_left_the_file_is_no_slip(written):
 
 def test_the_warning_comes_before_any_session_and_not_for_a_task_that_landed(repo):
     repo.commit({"TASKS.md": queue("parser", "parsers", "login") + "  - **Blocked by**: parser, prasers\n"})
-    warning = "login is blocked by prasers, which no task has, so it does not wait. Was parsers meant?"
+    warning = "login is blocked by prasers, which no task has, so it waits. Was parsers meant?"
 
     assert repo.json("run", "--dry-run", *repo.agent())["notices"] == [warning]
     repo.run("parser")

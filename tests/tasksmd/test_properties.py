@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from gitstate.sources.tasksmd.edit import finish, insert
-from gitstate.sources.tasksmd.parse import parse
+from gitstate.sources.tasksmd.parse import _parse, parse
+from gitstate.sources.tasksmd.removal import remove_before_sibling
 
 TASKS = [
     "- [ ] Mow",
@@ -57,6 +58,8 @@ def test_finish_changes_only_its_own_block(data):
         if entry.status != "open":
             continue
         edited = finish(data, entry)
+        if quickly := remove_before_sibling(data, entry):
+            assert (quickly, parse(quickly)) == (edited, _parse(edited))
         left = list(parse(edited).entries)
         above, below = lines[: entry.line - 1], lines[entry.last_line :]
         if len(left) == len(entries):

@@ -20,6 +20,7 @@ from git_grind.progress import showing
 from git_grind.running import as_flags, banner, setting_options, work
 from git_grind.terminal import Document, line
 from gitstate.actions.lookup import find
+from gitstate.actions.other_files import from_the_top, require_named_files
 from gitstate.actions.settle import refresh
 from gitstate.actions.tasks import unblock_task
 from gitstate.actions.verdicts import order_rework
@@ -80,6 +81,8 @@ def run(
     flags, names = as_flags(values), list(arguments)
     if pull_request:
         flags["land"] = "pull-request"
+    if values["queue"]:
+        flags["queue"] = in_workspace(lambda here: ":".join(from_the_top(here, x) for x in values["queue"]))
     if hours := _hours(names, flags):
         names.remove(hours)
         flags["time_limit"] = f"{hours}h"
@@ -102,6 +105,7 @@ def run(
     def prepare(workspace: Workspace) -> tuple[Run, list[Task]]:
         config = read_config(workspace)
         refresh(workspace)
+        require_named_files(workspace)
         named = [_named(workspace, name) for name in names]
         if earlier and named and {task.key for task in named} != set(earlier.tasks):
             raise GrindError(
@@ -133,6 +137,7 @@ def run(
                 else task
                 for task in named
             ]
+        workspace.queue.specs.remember(keep_others=bool(workspace.leases.slots_here()))
         return work(context, named, earlier)
 
     return in_workspace(routine, earlier.settings if earlier else flags)

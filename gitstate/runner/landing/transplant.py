@@ -12,7 +12,6 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing.relocking import relock
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.settings import SETTINGS_FOLDER
-from gitstate.sources.queue_files import is_queue_file
 from gitstate.sources.tasksmd import merge
 from gitstate.store.content import change_id, content_id
 from gitstate.store.work import SavedWork
@@ -39,7 +38,7 @@ def describe(job: Job, base: str, tree: str, commit: str, if_empty: str, adds_ta
 
 def load(slot: Slot, job: Job, work: SavedWork, onto: str, *, is_last: bool = True) -> list[str]:
     """Applies work, uncommitted, to a worktree that is clean at `onto`. Returns the paths in conflict."""
-    repository = job.run.repository
+    repository, is_queue_file = job.run.repository, job.run.workspace.queue.includes
     listing = repository.start_listing_changes(work.base, work.snapshot)
     conflicts = slot.worktree.apply(work.snapshot)
     # Git's own merge, by text, which nothing refers to once the queue files are written.

@@ -132,15 +132,28 @@ def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
     if reason := run.stalls.stall():
         return Ending("stalled", f"The run has stalled: {reason}.", 1)
     if remaining:
-        return Ending("all_tasks_blocked", f"Nothing more can be worked now; {remaining} task(s) are left.")
+        text = f"Nothing more can be worked now; {remaining} task(s) are left."
+        return Ending("all_tasks_blocked", text + ("" if named else _other_work(run)))
     if named:
         return Ending("queue_empty", "The named tasks are finished.")
     if any(notice.fatal for notice in run.workspace.sources.notices()):
         return Ending(
             "queue_unreadable", "Part of the queue could not be read, so there may be work left.", 1
         )
+    if other := _other_work(run):
+        return Ending("queue_empty", f"The queue is empty.{other}")
     if not run.workspace.queue.files and not run.store.board.counts():
         return Ending(
             "queue_empty", f"There is no {FILE_NAME} here. Write one, with a line such as: - [ ] Add a README"
         )
     return Ending("queue_empty", "The queue is empty.")
+
+
+def _other_work(run: Run) -> str:
+    """For a run that had nothing to do."""
+    if run.tally.touched or run.config.is_merge:
+        return ""
+    from gitstate.actions.other_files import unread_work
+
+    commands = unread_work(run.workspace)
+    return "\n  ".join((" Other tools' files have tasks:", *commands)) if commands else ""

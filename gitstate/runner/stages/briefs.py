@@ -15,6 +15,7 @@ from gitstate.model.text import clip, safe, shortened
 from gitstate.runner.job import Job
 from gitstate.runner.providers.sessions import CARRY_ON, session_limit
 from gitstate.runner.stages.diffs import diffstat
+from gitstate.runner.stages.spec_brief import spec_of
 from gitstate.runner.worktrees.failure_logs import log_behind
 from gitstate.store.trees import differences
 from gitstate.store.work import saved_work
@@ -121,7 +122,7 @@ def brief(job: Job, name: str, situation: tuple[str, ...], **parts: str) -> str:
         text = f"From {place}:\n\n{quoted(definition.description)}"
     else:
         text = quoted(f"{definition.title}\n\n{definition.description}")
-    task = (section(f"Task {job.task.id}", text), section("Plan", quoted(job.task.plan)))
+    task = (section(f"Task {job.task.id}", text), spec_of(job), section("Plan", quoted(job.task.plan)))
     lessons = _lessons(job) if name in ("work", "plan", "review") else ""
     return fill(
         job.run.prompts[name],

@@ -54,9 +54,9 @@ def read_block(block: str, box: str, headline: str, unclosed: Opaque | None) -> 
         standing=task_id == "standing-audit-gap-loop" or "standing-loop" in map(str.lower, tags),
         hold=(holds or defects or [""])[0],
         block=block,
-        digest=_digest(f"{title}\n{body_text}"),
-        title_digest=_digest(title),
-        body_digest=_digest(body_text) if body_text else "",
+        digest=digest(f"{title}\n{body_text}"),
+        title_digest=digest(title),
+        body_digest=digest(body_text) if body_text else "",
     )
     if status == "other":
         return entry, [f"{box} is neither open nor done, so the item is not run; write [ ] or [x]"]
@@ -103,5 +103,5 @@ def _excerpt(text: str) -> str:
     return text if len(text) <= 120 else text[:119] + "…"
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return blake2b(text.encode(), digest_size=8).hexdigest()

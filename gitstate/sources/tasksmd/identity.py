@@ -30,14 +30,38 @@ def as_block(task: Task) -> Block:
     return task.id if source_of(task.definition).has_id else None, task.definition
 
 
-def read_blocks(path: str, file: QueueFile, hold: str = "") -> list[tuple[Entry, Block]]:
+def read_blocks(path: str, file: QueueFile) -> list[tuple[Entry, Block]]:
     entries = [entry for entry in file.entries if entry.status == "open"]
-    titles = ["", *(entry.title_digest for entry in entries), ""]
-    bodies = Counter([entry.body_digest for entry in entries])
-    return [
-        (entry, (entry.id, _definition(path, entry, (before, after), bodies[entry.body_digest] == 1, hold)))
-        for entry, before, after in zip(entries, titles, titles[2:], strict=False)
-    ]
+    return list(zip(entries, BlockReader().read(path, file), strict=True))
+
+
+class BlockReader:
+    """Makes blocks of a file's open entries.
+
+    One that reads as it did last time stays the same object, which is quick to make and to compare.
+    """
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, str], tuple[QueueFile, list[Block], dict[str, tuple[object, Block]]]] = {}
+
+    def read(self, path: str, file: QueueFile, hold: str = "") -> list[Block]:
+        last_file, blocks, earlier = self._last.get((path, hold), (None, [], {}))
+        if file is last_file:
+            return blocks
+        entries = [entry for entry in file.entries if entry.status == "open"]
+        titles = ["", *[entry.title_digest for entry in entries], ""]
+        bodies = Counter([entry.body_digest for entry in entries])
+        blocks, made = [], {}
+        for x, before, after in zip(entries, titles, titles[2:], strict=False):
+            is_unique = bodies[x.body_digest] == 1
+            setting = (before, after, is_unique, x.id, x.headings, x.policies, x.hold, x.blocked_by)
+            known = earlier.get(x.block)
+            if known is None or known[0] != setting:
+                known = setting, (x.id, _definition(path, x, (before, after), is_unique, hold))
+            made[x.block] = known
+            blocks.append(known[1])
+        self._last[path, hold] = file, blocks, made
+        return blocks
 
 
 def _definition(
@@ -80,13 +104,14 @@ def match(
     """
     matched: dict[int, str] = {}
     waiting = dict(known)
+    similar = _sharing_a_sign(blocks, known, texts or {})
 
     def pair(sign: Callable[[str | None, Source], Hashable], edited: bool) -> None:
         wanted = defaultdict(list)
         for key, (id, definition) in waiting.items():
             if (value := sign(id, source_of(definition))) is not None:
                 wanted[value].append(key)
-        for number, (id, definition) in enumerate(blocks if wanted else ()):
+        for number, (id, definition) in similar if wanted else ():
             source = source_of(definition)
             keys = wanted.get(sign(id, source))
             if not keys or number in matched or (edited and is_finished(source)):
@@ -103,7 +128,7 @@ def match(
         for key in waiting
         for digest in (texts or {}).get(key, ())
     }
-    for number, (_, definition) in enumerate(blocks if others else ()):
+    for number, (_, definition) in similar if others else ():
         key = others.get((source_of(definition).path, source_of(definition).digest), "")
         if key in waiting and number not in matched:
             matched[number] = key
@@ -114,6 +139,29 @@ def match(
     if renames:
         pair(_place, edited=True)
     return matched
+
+
+def _sharing_a_sign(
+    blocks: Sequence[Block], known: Mapping[str, Block], texts: Mapping[str, Sequence[str]]
+) -> list[tuple[int, Block]]:
+    """The blocks that could be one of the known tasks, with their numbers. In a long queue they are few."""
+    sources = [source_of(definition) for _, definition in known.values()]
+    ids = {id for id, _ in known.values() if id}
+    digests = {x.digest for x in sources}.union(*texts.values())
+    titles, places = {x.title_digest for x in sources}, {x.neighbours for x in sources}
+    bodies = {x.body_digest for x in sources if x.body_is_unique}
+    return [
+        (number, block)
+        for number, block in enumerate(blocks if known else ())
+        if (x := block[1].source)
+        and (
+            block[0] in ids
+            or x.digest in digests
+            or x.title_digest in titles
+            or x.body_digest in bodies
+            or x.neighbours in places
+        )
+    ]
 
 
 def _place(id: str | None, source: Source) -> Hashable:

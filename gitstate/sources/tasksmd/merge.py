@@ -5,10 +5,14 @@ from collections.abc import Callable, Sequence
 
 from gitstate.errors import GrindError
 from gitstate.model.task import Task
+from gitstate.sources.formats import read_queue
+from gitstate.sources.specs.spec_file import differ_beyond_boxes, read_spec
 from gitstate.sources.tasksmd.edit import finish, insert
 from gitstate.sources.tasksmd.entries import Entry
 from gitstate.sources.tasksmd.identity import as_block, match, read_blocks
 from gitstate.sources.tasksmd.parse import parse
+from gitstate.sources.tasksmd.removal import remove_before_sibling
+from gitstate.store.board import is_spec
 
 
 def added_entries(
@@ -19,14 +23,14 @@ def added_entries(
         return []
     if base and len(side) < len(base) and set(base.splitlines()).issuperset(side.splitlines()):
         return []  # Lines were only taken out, as for the task's own entry, so neither need be parsed.
-    before = parse(base or b"")
+    before = read_queue(path, base)
     digests = {entry.digest for entry in before.entries}
-    if all(entry.digest in digests or entry.status != "open" for entry in parse(side).entries):
+    if all(entry.digest in digests or entry.status != "open" for entry in read_queue(path, side).entries):
         return []
     known = {str(number): block for number, (_, block) in enumerate(read_blocks(path, before))}
     if task.definition.source and task.definition.source.digest not in digests:
         known[task.key] = as_block(task)
-    found = read_blocks(path, parse(side))
+    found = read_blocks(path, read_queue(path, side))
     matched = match([block for _, block in found], known, renames=renames)
     return [
         entry
@@ -38,9 +42,14 @@ def added_entries(
 def carry_additions(
     path: str, base: bytes | None, side: bytes | None, onto: bytes | None, task: Task
 ) -> bytes | None:
-    """`onto`, plus the tasks that an agent added. Whatever else it did to the file is dropped."""
+    """`onto`, plus the tasks that an agent added. Whatever else it did to the file is dropped.
+
+    A spec's list gains nothing, since its order has a meaning.
+    """
     if base is None and onto is None:
         return side
+    if is_spec(path) or base == side:
+        return onto
     return _with(onto, added_entries(path, base, side, task, renames=False))
 
 
@@ -52,16 +61,23 @@ def without_task(
     `others` are the open tasks whose blocks could be mistaken for an edit of this one's.
     """
     entry = _own_entry(path, data, task, others) if data else None
-    return finish(data, entry) if data and entry else data
+    if not (data and entry):
+        return data
+    if is_spec(path):
+        return read_spec(path, data).ticked([entry.id])
+    return remove_before_sibling(data, entry) or finish(data, entry)
 
 
-def follow(base: bytes | None, theirs: bytes | None, mine: bytes | None) -> bytes | None:
+def follow(base: bytes | None, theirs: bytes | None, mine: bytes | None, path: str = "") -> bytes | None:
     """A user's edited copy, after the blocks that came and went between `base` and `theirs`."""
     if mine == base:
         return theirs
-    if mine is None or not parse(mine).editable or not parse(theirs or b"").editable:
+    if mine is None or not read_queue(path, mine).editable or not read_queue(path, theirs).editable:
         return mine
-    before, after = _open_digests(base), _open_digests(theirs)
+    before, after = _open_digests(path, base), _open_digests(path, theirs)
+    if is_spec(path):
+        spec, done = read_spec(path, mine), before - after
+        return spec.ticked({entry.id for entry in spec.queue.entries if entry.digest in done})
     for digest in (before - after).elements():
         if entry := next((e for e in parse(mine).entries if e.digest == digest and e.status == "open"), None):
             mine = finish(mine, entry)
@@ -72,11 +88,13 @@ def follow(base: bytes | None, theirs: bytes | None, mine: bytes | None) -> byte
 
 def edited_by_both(path: str, base: bytes | None, theirs: bytes | None, mine: bytes | None) -> str:
     """The title of an entry that each side has given another text, if any. `follow` would keep both."""
+    if is_spec(path):  # Only ticks are carried over.
+        return "the text" if differ_beyond_boxes(base, theirs) and mine != theirs else ""
     known = {str(n): block for n, (_, block) in enumerate(read_blocks(path, parse(base or b"")))}
-    digests = _open_digests(base)
+    digests = _open_digests(path, base)
 
     def edits(side: bytes | None) -> dict[str, str]:
-        if _open_digests(side) <= digests:
+        if _open_digests(path, side) <= digests:
             return {}
         found = read_blocks(path, parse(side or b""))
         matched = match([block for _, block in found], known)
@@ -89,12 +107,14 @@ def edited_by_both(path: str, base: bytes | None, theirs: bytes | None, mine: by
 
 def copies(data: bytes | None, task: Task) -> int:
     """How many entries have a text that the task has or has had."""
-    source, digests = task.definition.source, _open_digests(data)
-    return sum(digests[digest] for digest in {source.digest, *task.texts}) if source else 0
+    if not (source := task.definition.source):
+        return 0
+    digests = _open_digests(source.path, data)
+    return sum(digests[digest] for digest in {source.digest, *task.texts})
 
 
-def _open_digests(data: bytes | None) -> Counter[str]:
-    return Counter(entry.digest for entry in parse(data or b"").entries if entry.status == "open")
+def _open_digests(path: str, data: bytes | None) -> Counter[str]:
+    return Counter(entry.digest for entry in read_queue(path, data).entries if entry.status == "open")
 
 
 def _with(data: bytes | None, entries: Sequence[Entry]) -> bytes | None:
@@ -110,7 +130,7 @@ def _with(data: bytes | None, entries: Sequence[Entry]) -> bytes | None:
 
 
 def _own_entry(path: str, data: bytes, task: Task, others: Callable[[], Sequence[Task]]) -> Entry | None:
-    file, source = parse(data), task.definition.source
+    file, source = read_queue(path, data), task.definition.source
     if source is None or source.path != path or not file.editable:
         return None
     if same := [entry for entry in file.entries if entry.digest == source.digest and entry.status == "open"]:

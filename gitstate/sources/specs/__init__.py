@@ -1,0 +1,1 @@
+"""Reading and ticking the `tasks.md` of spec-kit, Kiro and OpenSpec."""
