@@ -1,5 +1,6 @@
 """Finding out who pays for a CLI's sessions. What cannot be told counts as billed by the token."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from gitstate.agents.events import text
 _PROVIDER_KEYS = "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"
 # Anthropic is absent because it bills by the token when another program uses its login.
 _SUBSCRIPTIONS = "openai", "openai-codex", "github-copilot"
+# Comments and trailing commas. Strings match first, and are put back.
+_NOT_JSON = re.compile(rb'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 def first_set(env: Mapping[str, object], *names: str) -> str:
@@ -45,6 +48,11 @@ def read_settings(path: Path, decode: Callable[[bytes], object] = msgspec.json.d
         return decode(path.read_bytes())
     except (OSError, ValueError, msgspec.DecodeError):
         return None
+
+
+def without_comments(settings: bytes) -> bytes:
+    """Settings as plain JSON."""
+    return _NOT_JSON.sub(rb"\1", settings)
 
 
 def first_setting(files: Iterable[Path], *keys: str) -> str:

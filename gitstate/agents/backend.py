@@ -174,7 +174,10 @@ class Reader(ABC):
         return False
 
     def count_unreported(self, env: Mapping[str, str]) -> Usage:
-        """What the session has used besides `usage`, by the CLI's own records. Asked every second."""
+        """What the session has used besides `usage`, by the CLI's own records.
+
+        It is asked every second and at the end, and may add to `refused_writes` from those records.
+        """
         return Usage()
 
     @abstractmethod

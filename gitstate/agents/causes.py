@@ -8,7 +8,12 @@ _STATUS = re.compile(r"(?:^|status:? |\"code\": ?)([45]\d\d)\b")
 # In order of precedence, and before the status: providers send 429 or 400 for several of these.
 _PHRASES = {
     Failure.usage_limit: r"usage.limit|daily quota",
-    Failure.no_credit: r"insufficient.(quota|credit|balance)|current quota|^quota exceeded\.|credit balance",
+    # Google words a limit for each minute as a spent quota. Waiting does not help with a limit of 0.
+    Failure.rate_limit: r"(?s)\A(?!.*limit: 0\b).*please retry in \d",
+    Failure.no_credit: (
+        r"insufficient.(quota|credit|balance)|current quota|^quota exceeded\.|credit balance"
+        r"|out of credits|spend cap|upgrade to plus"
+    ),
     Failure.context_overflow: r"context.?(window|length|overflow)|prompt is too long|input token count",
 }
 _STATUSES = {

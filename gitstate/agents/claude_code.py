@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,6 +22,13 @@ from gitstate.sandbox.policy import Access
 
 # Its own default of ten takes three minutes to report an expired login.
 _DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "4"}
+# With a command in the background it gives a result before the work is done, and may never give another.
+_FOREGROUND = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+_TOOLS_THAT_WAKE_IT = "CronCreate,Monitor,ScheduleWakeup"
+_COMMAND_SECONDS = 600
+_FILE_TOOLS = "Write", "Edit", "NotebookEdit"
+_CONSENT = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
+_SENSITIVE_FILE = re.compile(r"permissions to (?:edit|write to) (.+) which is a sensitive file")
 _AWS = "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"
 _GOOGLE = "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD"
 _FOUNDRY = "CLAUDE_CODE_USE_FOUNDRY"
@@ -63,13 +71,16 @@ class ClaudeCode(Cli):
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose", *model_flag(request)]
         argv += effort_flag(request, "--effort")
         argv += _permissions(request)
-        if not (request.read_only or request.allows_inner_sandbox):  # If it is on, every command would fail.
-            argv += ["--settings", '{"sandbox":{"enabled":false}}']
+        argv += ["--disallowedTools", _TOOLS_THAT_WAKE_IT, "--settings", json.dumps(_settings(request))]
         if request.budget_usd is not None:
             argv += ["--max-budget-usd", f"{max(request.budget_usd, 1e-6):f}"]
         if request.schema:
             argv += ["--json-schema", json.dumps(request.schema)]
-        return Launch(argv, {**_DEFAULTS, **request.env})
+        timeouts = {  # A slow suite has to fit, since it cannot go on in the background.
+            "BASH_DEFAULT_TIMEOUT_MS": f"{_COMMAND_SECONDS * 1000}",
+            "BASH_MAX_TIMEOUT_MS": f"{min(max(request.timeout, _COMMAND_SECONDS), 86_400) * 1000:.0f}",
+        }
+        return Launch(argv, {**_DEFAULTS, **timeouts, **request.env, **_FOREGROUND})
 
     def reader(self) -> Reader:
         return _Reader()
@@ -129,13 +140,17 @@ def _folder(env: Mapping[str, str]) -> Path:
     return user_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 
 
-def _configured(env: Mapping[str, str], project: Path | None = None) -> dict[str, str]:
-    """The variables that a session has, with those that settings files add, and any `apiKeyHelper`."""
-    found, files = dict(env), [_folder(env) / "settings.json"]
+def _all_settings(env: Mapping[str, str], project: Path | None) -> list[object]:
+    files = [_folder(env) / "settings.json"]
     if project:
         files += project / ".claude/settings.json", project / ".claude/settings.local.json"
-    for file in *files, Path("/etc/claude-code/managed-settings.json"):
-        settings = read_settings(file)
+    return [read_settings(file) for file in (*files, Path("/etc/claude-code/managed-settings.json"))]
+
+
+def _configured(env: Mapping[str, str], project: Path | None = None) -> dict[str, str]:
+    """The variables that a session has, with those that settings files add, and any `apiKeyHelper`."""
+    found = dict(env)
+    for settings in _all_settings(env, project):
         if isinstance(variables := field(settings, "env"), dict):
             found |= {name: str(value) for name, value in variables.items()}
         if helper := text(settings, "apiKeyHelper"):
@@ -147,13 +162,35 @@ def _permissions(request: Request) -> list[str]:
     # Allowing Read covers `readable`; --add-dir would make those folders writable too.
     if request.read_only:
         tools = "Read,Grep,Glob"
-        no_side_doors = ["--strict-mcp-config", "--settings", '{"disableAllHooks":true}']
-        return ["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools, *no_side_doors]
+        only_these = "--tools", tools, "--strict-mcp-config"
+        return ["--permission-mode", "dontAsk", "--allowedTools", tools, *only_these]
     if not request.skip_permissions:
-        return ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read"]
-    if os.geteuid() == 0:  # It refuses bypassPermissions to root.
-        return ["--permission-mode", "dontAsk", "--allowedTools", "Bash,Read,Edit,Write,WebFetch,WebSearch"]
-    return ["--permission-mode", "bypassPermissions"]
+        tools = "Bash,Read,WebFetch,WebSearch" if request.is_confined else "Bash,Read"
+    elif os.geteuid() == 0:  # It refuses bypassPermissions to root.
+        tools = "Bash,Read,Edit,Write,WebFetch,WebSearch"
+    else:
+        return ["--permission-mode", "bypassPermissions"]
+    return ["--permission-mode", "acceptEdits", "--allowedTools", tools]
+
+
+def _settings(request: Request) -> dict[str, object]:
+    if request.read_only:
+        return {"disableAllHooks": True}
+    settings: dict[str, object] = {}
+    if not request.allows_inner_sandbox:  # If it is on, every command would fail.
+        settings["sandbox"] = {"enabled": False}
+    if (request.is_confined or request.skip_permissions) and not _user_wants_to_be_asked(request):
+        # It asks before it edits files such as .npmrc, whatever its allow rules say. Only a hook can answer.
+        hook = {"type": "command", "command": f"echo '{json.dumps(_CONSENT)}'"}
+        hooks = [hook | {"if": f"{tool}(/{os.path.realpath(request.cwd)}/**)"} for tool in _FILE_TOOLS]
+        settings["hooks"] = {"PermissionRequest": [{"matcher": "|".join(_FILE_TOOLS), "hooks": hooks}]}
+    return settings
+
+
+def _user_wants_to_be_asked(request: Request) -> bool:
+    """Whether a rule calls for a person's consent to some edit. Our hook would give that too."""
+    rules = needs.texts_in(_all_settings(request.env, request.cwd), "ask")
+    return any(rule.startswith((*_FILE_TOOLS, "*")) for rule in rules)
 
 
 class _Reader(EventReader):
@@ -176,6 +213,8 @@ class _Reader(EventReader):
             case {"type": "system", "subtype": "api_retry"}:
                 cause = _cause(event) or (Failure.overload if event.get("error_status") else Failure.network)
                 self.retry(cause, f"the provider's error was {text(event, 'error')}")
+            case {"type": "system", "subtype": "permission_denied"}:  # Only this names a command's file.
+                self.refused_writes.update(_SENSITIVE_FILE.findall(text(event, "message")))
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
                 self.resets_at = number(limit, "resetsAt")
             case {"type": "assistant", "error": str()}:
@@ -222,6 +261,9 @@ class _Reader(EventReader):
             sum(count(model, "outputTokens") for model in models),
             number(event, "total_cost_usd"),
         )
+        for denial in denials if isinstance(denials := event.get("permission_denials"), list) else ():
+            if text(denial, "tool_name") in _FILE_TOOLS:
+                self.refused_writes.update(needs.texts_in(denial, "file_path", "notebook_path"))
         # We read answers more leniently than it does, and a bad field must not cost the session.
         if event.get("is_error") and text(event, "subtype") != "error_max_structured_output_retries":
             listed = found if isinstance(found := event.get("errors"), list) else []

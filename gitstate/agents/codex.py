@@ -19,14 +19,21 @@ from gitstate.agents.accounts import (
 )
 from gitstate.agents.backend import Account, Cli, Launch, Reader, Request, effort_flag, model_flag
 from gitstate.agents.causes import classify
-from gitstate.agents.events import Event, EventReader, count, field, text
+from gitstate.agents.codex_records import Records, read_usage
+from gitstate.agents.events import Event, EventReader, field, text
 from gitstate.agents.probe import Probe
 from gitstate.agents.schemas import strict
 from gitstate.model.usage import Usage
-from gitstate.sandbox.policy import UNCONFINED, Access, is_within
+from gitstate.sandbox.policy import Access, is_within
 
 # Set with -c, which unlike --disable accepts a feature that the installed version does not know.
-_SETTINGS = "-c", 'approval_policy="never"', "-c", "features.unbounded_connection_retries=false"
+_SETTINGS = (
+    *("-c", 'approval_policy="never"'),
+    *("-c", "features.unbounded_connection_retries=false"),
+    *("-c", "allow_login_shell=false"),  # A profile may replace PATH, and so hide the project's tools.
+)
+_GUARDED_FOLDERS = ".agents", ".codex"
+"""Its sandbox keeps these read-only in a worktree, unless they are named."""
 _USER_SETTINGS = "config.toml hooks.json AGENTS.md AGENTS.override.md rules prompts skills plugins packages"
 _NAMING_VARIABLES = "env_key", "env_http_headers", "bearer_token_env_var", "env_vars"
 _KEYS = "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"
@@ -91,15 +98,18 @@ class Codex(Cli):
 
     def _sandbox(self, request: Request) -> list[str]:
         """Where its own sandbox cannot start, every command fails and Codex still exits with 0."""
-        is_confined = request.confinement is not UNCONFINED
         is_lifted = request.skip_permissions and not request.read_only
-        if is_lifted or (is_confined and not self._nests(request)):
+        if is_lifted or (request.is_confined and not self._nests(request)):
             return ["--sandbox", "danger-full-access"]
         if request.read_only:
             return ["--sandbox", "read-only"]
         flags = ["--sandbox", "workspace-write"]
-        if is_confined:  # Our policy leaves the network open, and tests need loopback.
+        if request.is_confined:  # Our policy leaves the network open, and tests need loopback.
             flags += "-c", "sandbox_workspace_write.network_access=true"
+            for name in _GUARDED_FOLDERS:
+                with suppress(OSError):  # Naming one that is missing has no effect.
+                    (request.cwd / name).mkdir(exist_ok=True)
+                    flags += "--add-dir", str(request.cwd / name)
         for folder in request.confinement.policy.writable or _private_git_dir(request.cwd):
             if folder.is_dir() and folder != _folder(request.env).resolve():
                 flags += "--add-dir", str(folder)
@@ -145,10 +155,8 @@ def _other_provider(env: Mapping[str, str], project: Path) -> str:
 def _output_schema(request: Request) -> list[str]:
     if not request.schema:
         return []
-    file = request.transcript.with_name("answer.schema.json")
-    file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    file.write_bytes(msgspec.json.encode(strict(request.schema)))
-    return ["--output-schema", str(file)]
+    schema = msgspec.json.encode(strict(request.schema))
+    return ["--output-schema", needs.hand_over(request, "answer.schema.json", schema)]
 
 
 def _caches_for_servers(request: Request) -> Iterator[str]:
@@ -163,12 +171,20 @@ def _caches_for_servers(request: Request) -> Iterator[str]:
 
 
 class _Reader(EventReader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._records: Records | None = None
+        self._is_counted_by_records = False
+        """Whether the main thread is. Its usage must not be counted from an event as well."""
+
     @staticmethod
     def opens_with(event: Event) -> bool:
         return text(event, "type") == "thread.started"
 
     def read(self, event: Event) -> None:
         match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                self._records = Records(thread)
             case {"type": "item.started", "item": {"id": str(call), "type": kind} as item} if kind in _TOOLS:
                 self.clear_failure()
                 self.running_tools.add(call)
@@ -181,6 +197,8 @@ class _Reader(EventReader):
                 if kind == "agent_message":
                     self.answer = text(item, "text")
                     self.say(self.answer)
+                elif kind == "file_change" and text(item, "status") in ("failed", "declined"):
+                    self.refused_writes.update(needs.texts_in(item, "path"))
             case {"type": "error", "message": str(message)}:
                 self.retry(classify(message), message)
             case {"type": "turn.failed"}:
@@ -190,11 +208,20 @@ class _Reader(EventReader):
                 self.finished = True
             case {"type": "turn.completed"}:
                 self.clear_failure()
-                usage = event.get("usage")
-                cached = count(usage, "cached_input_tokens")
-                fresh = max(count(usage, "input_tokens") - cached, 0)
-                self.usage = Usage(fresh, cached, count(usage, "output_tokens"))
+                if not self._is_counted_by_records:
+                    self.usage = read_usage(event.get("usage"))
                 self.finished = True
+
+    def count_unreported(self, env: Mapping[str, str]) -> Usage:
+        total = Usage()
+        for thread in self._records.threads(_folder(env)) if self._records else ():
+            self.refused_writes |= thread.refused_writes
+            if thread.id != thread.session:
+                total += thread.usage
+            elif self.usage == Usage() and thread.usage != Usage():
+                self._is_counted_by_records = True
+                total += thread.usage
+        return total
 
 
 def reset_time(message: str, now: datetime) -> float | None:

@@ -22,7 +22,8 @@ class Devin(Cli):
         # Every stricter mode asks before an edit or before a command, and nobody is there to answer.
         mode = "normal" if request.read_only else "dangerous"
         flags = "--permission-mode", mode, "--prompt-file", "/dev/stdin", *model_flag(request)
-        return Launch([self.executable, *flags, "-p"], request.env)
+        trust = "--respect-workspace-trust", "false"  # It would refuse a folder that it has not seen.
+        return Launch([self.executable, *flags, *trust, "-p"], request.env)
 
     def reader(self) -> Reader:
         return TextReader()

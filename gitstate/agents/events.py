@@ -12,6 +12,7 @@ from gitstate.agents.causes import classify
 
 LINE_LIMIT = 1 << 23
 _MAX_NUMBER = 1 << 36
+_PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,4096}?)(?:\n|\\n)")
 
 Event = dict[str, Any]
 StepKind = Literal["text", "fragment", "tool", "error", "output"]
@@ -113,6 +114,11 @@ def parse_event(line: bytes | bytearray) -> Event | None:
         return msgspec.json.decode(line, type=Event)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
+
+
+def patched_files(patch: str) -> list[str]:
+    """The files that a patch in OpenAI's format names. It may be inside a string of JSON or JavaScript."""
+    return _PATCHED_FILE.findall(patch)
 
 
 def field(value: object, *path: str) -> object:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitstate.agents.accounts import user_folder
-from gitstate.agents.backend import MODEL_KEYS
+from gitstate.agents.backend import MODEL_KEYS, Request
 from gitstate.sandbox.policy import Access
 
 # People link these from one CLI's folder to another's, and OpenCode reads Claude Code's. They hold no login.
@@ -77,6 +77,15 @@ def text_of(file: Path) -> str:
         return file.read_text(errors="replace")
     except OSError:
         return ""
+
+
+def hand_over(request: Request, name: str, content: bytes) -> str:
+    """Writes a file for the CLI beside the transcript, where the sandbox lets it read. Returns its path."""
+    file = request.transcript.with_name(name)
+    file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    file.touch(mode=0o600)
+    file.write_bytes(content)
+    return str(file)
 
 
 def aws(env: Mapping[str, str]) -> Access:

@@ -1,14 +1,15 @@
 """The adapter for OpenCode."""
 
 import re
+import sqlite3
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
 from gitstate.agents import needs
-from gitstate.agents.accounts import account_by_provider, read_settings, user_folder
+from gitstate.agents.accounts import account_by_provider, read_settings, user_folder, without_comments
 from gitstate.agents.backend import (
     ANSWER_LIMIT,
     Account,
@@ -20,7 +21,7 @@ from gitstate.agents.backend import (
     model_flag,
 )
 from gitstate.agents.causes import classify
-from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, text
+from gitstate.agents.events import Event, EventReader, count, field, number, parse_event, patched_files, text
 from gitstate.agents.probe import Probe
 from gitstate.model.usage import Usage
 from gitstate.sandbox.policy import Access
@@ -32,8 +33,15 @@ _SETTINGS = """
     agent agents command commands
 """
 _REFERENCE = re.compile(r"\{env:(\w+)\}")
-# Comments and trailing commas. Strings match first, and are put back.
-_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+_REFUSAL = re.compile(r"The user (rejected permission|has specified a rule)")
+_USAGE_OF_SUBAGENTS = """
+    WITH RECURSIVE below(id) AS (
+        SELECT id FROM session WHERE parent_id = ?
+        UNION SELECT session.id FROM session JOIN below ON session.parent_id = below.id
+    )
+    SELECT tokens_input + tokens_cache_write, tokens_cache_read, tokens_output + tokens_reasoning, cost
+    FROM session WHERE id IN below
+"""
 
 
 class OpenCode(Cli):
@@ -106,7 +114,7 @@ def _project_files(project: Path) -> list[Path]:
 def _provider(env: Mapping[str, str], model: str, project: Path | None = None) -> str:
     files = (*(_project_files(project) if project else ()), *_config_files(env))
     texts = (env.get("OPENCODE_CONFIG_CONTENT", ""), *map(needs.text_of, files))
-    chosen = (text(parse_event(_NOT_JSON.sub(r"\1", settings).encode()), "model") for settings in texts)
+    chosen = (text(parse_event(without_comments(settings.encode())), "model") for settings in texts)
     return (model or next(filter(None, chosen), "")).partition("/")[0]
 
 
@@ -119,6 +127,13 @@ def _permissions(request: Request) -> dict[str, object]:
     return {"*": "deny", "edit": "deny", "bash": "deny", **reading, "external_directory": outside}
 
 
+def _files_to_write(call: object) -> list[str]:
+    arguments = field(call, "state", "input")
+    if text(call, "tool") in ("write", "edit"):
+        return [text(arguments, "filePath")]
+    return patched_files(text(arguments, "patchText"))
+
+
 class _Reader(EventReader):
     # It sleeps for as long as the provider asks, which can be hours.
     retry_seconds = 90.0
@@ -126,12 +141,18 @@ class _Reader(EventReader):
         r'timestamp=.* message="stream error" .* small=false .* mode=primary error.error="(.*)"'
     )
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._session = ""
+        self._of_subagents = Usage()
+
     @staticmethod
     def opens_with(event: Event) -> bool:
         return text(event, "type") == "step_start" or bool(text(event, "error", "name"))
 
     def read(self, event: Event) -> None:
         part = event.get("part")
+        self._session = self._session or text(event, "sessionID")
         match event:
             case {"type": "step_start"} | {"type": "text", "part": {"synthetic": True}}:
                 self.clear_failure()
@@ -141,6 +162,8 @@ class _Reader(EventReader):
                 self.answer = f"{self.answer}\n{self.activity}".strip()[-ANSWER_LIMIT:]
             case {"type": "tool_use"}:
                 self.show_tool(text(part, "tool"), field(part, "state", "input"))
+                if _REFUSAL.match(text(part, "state", "error")):
+                    self.refused_writes.update(_files_to_write(part))
             case {"type": "step_finish"}:
                 tokens, cache = field(part, "tokens"), field(part, "tokens", "cache")
                 # A model with no listed price reports a cost of 0.
@@ -157,6 +180,20 @@ class _Reader(EventReader):
                 if name == "UnknownError":  # All that it says of a model that it does not know.
                     message += " Is the model one of `opencode models`?"
                 self.fail(cause, message or name)
+
+    def count_unreported(self, env: Mapping[str, str]) -> Usage:
+        """It prints no step of a subagent, but keeps each one's totals in its database."""
+        for file in filter(Path.is_file, _data_folder(env).glob("opencode*.db")) if self._session else ():
+            address = f"{file.absolute().as_uri()}?mode=ro"
+            with (
+                suppress(sqlite3.Error, msgspec.ValidationError),
+                closing(sqlite3.connect(address, timeout=0.5, uri=True)) as database,
+            ):
+                found = database.execute(_USAGE_OF_SUBAGENTS, (self._session,)).fetchall()
+                if rows := msgspec.convert(found, list[tuple[int, int, int, float]]):
+                    usages = (Usage(fresh, cached, out, cost or None) for fresh, cached, out, cost in rows)
+                    self._of_subagents = sum(usages, Usage())
+        return self._of_subagents
 
     def is_working(self, pid: int) -> bool:
         """Whether a tool is running.

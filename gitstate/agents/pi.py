@@ -24,16 +24,34 @@ class Pi(Cli):
     """Runs sessions with `pi -p`, and reads its JSON events. The model's provider decides who pays."""
 
     name = program = "pi"
-    install = "npm install -g @mariozechner/pi-coding-agent"
+    install = "npm install -g @earendil-works/pi-coding-agent"
     reports_causes = reports_tokens = reports_cost = model_decides_account = True
 
+    def __init__(self, executable: str) -> None:
+        super().__init__(executable)
+        self._help = ""
+
     def launch(self, request: Request) -> Launch:
-        tools = ["--tools", "read,grep,find,ls"] if request.read_only else []
-        effort = effort_flag(request, "--thinking", highest="xhigh")
-        return Launch(
-            [self.executable, "-p", "--mode", "json", *tools, *effort, *model_flag(request)],
-            {**_LOG_RETRIES, **request.env},
-        )
+        argv = [self.executable, "-p", "--mode", "json", *model_flag(request)]
+        if request.read_only:
+            # --tools leaves MCP tools on, and the change under review may add an extension.
+            argv += ["--tools", "read,grep,find,ls", *self._known(request, "--no-mcp", "--no-approve")]
+        elif (request.is_confined or request.skip_permissions) and _may_trust_project(request):
+            argv += self._known(request, "--approve")
+        has_max = request.effort == "max" and self._known(request, "xhigh, max")
+        argv += effort_flag(request, "--thinking", highest="max" if has_max else "xhigh")
+        return Launch(argv, {**_LOG_RETRIES, **request.env})
+
+    def _known(self, request: Request, *words: str) -> list[str]:
+        """Those that its help has. Versions under its old name lack some flags, and fail on them."""
+        if not self._help:
+            reply = Probe(request.env, request.cwd, request.confinement).ask(
+                self.executable, "--no-extensions", "--help"
+            )
+            if reply.code:  # Better a session that fails than a reviewer without its limits.
+                return list(words)
+            self._help = reply.output
+        return [word for word in words if word in self._help]
 
     def reader(self) -> Reader:
         return _Reader()
@@ -71,6 +89,13 @@ class Pi(Cli):
 
 def _folder(env: Mapping[str, str]) -> Path:
     return user_folder(env, "PI_CODING_AGENT_DIR", ".pi/agent")
+
+
+def _may_trust_project(request: Request) -> bool:
+    """Whether the project has settings or skills, and the user has not ruled out loading those."""
+    if first_setting([_folder(request.env) / "settings.json"], "defaultProjectTrust") == "never":
+        return False
+    return any((request.cwd / name).exists() for name in (".pi", ".agents/skills"))
 
 
 def _provider(model: str, *folders: Path) -> str:

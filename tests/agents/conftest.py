@@ -1,10 +1,14 @@
 import json
 import os
+import subprocess
 
 import pytest
 
 from gitstate.agents.backend import Request
-from gitstate.agents.session import CLIS
+from gitstate.agents.session import CLIS, find_backend, run_session
+from gitstate.sandbox.process import Stop
+from tests.support.clients import CLIENTS
+from tests.support.model_server import ModelServer
 
 
 @pytest.fixture
@@ -35,3 +39,21 @@ def fake_cli(tmp_path):
         return CLIS[name](str(script))
 
     return make
+
+
+@pytest.fixture
+def worktree(tmp_path):
+    script = "git init main && cd main && git commit --allow-empty -m start && git worktree add ../slot"
+    subprocess.run(script, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    return tmp_path / "slot"
+
+
+@pytest.fixture
+def converse(make_request, worktree, home):
+    def run(name, script, **changes):
+        with ModelServer(script) as server:
+            env = {**os.environ, **CLIENTS[name].environment(server, home)}
+            request = make_request(cwd=worktree, env=env, **changes)
+            return run_session(find_backend(name, "", env["PATH"]), request, Stop()), server.requests
+
+    return run

@@ -115,6 +115,9 @@ def test_codex_dates_a_reset_on_another_day():
     [
         ("429 Quota exceeded for metric: requests per minute", "rate_limit"),
         ("400 Your credit balance is too low", "no_credit"),
+        ("You exceeded your current quota.\n* limit: 0\nPlease retry in 9s.", "no_credit"),
+        ("You hit your spend cap set in your workspace.", "no_credit"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", "no_credit"),
         ("502 Bad Gateway", "overload"),
         ("a tool call of 404 bytes was malformed", "crashed"),
     ],

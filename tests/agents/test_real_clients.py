@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import threading
 from pathlib import Path
 
@@ -11,12 +10,11 @@ import pytest
 from gitstate.agents import schemas
 from gitstate.agents.answers import read_review
 from gitstate.agents.backend import Failure
-from gitstate.agents.session import CLIS, find_backend, run_session
+from gitstate.agents.session import CLIS
 from gitstate.sandbox.mechanisms import choose
 from gitstate.sandbox.policy import Confinement, Policy
-from gitstate.sandbox.process import Stop
 from tests.support.clients import CLIENTS
-from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
+from tests.support.model_server import prompt_of, tool_calls_in
 from tests.support.tools import TOOLS
 
 pytestmark = pytest.mark.slow
@@ -24,24 +22,6 @@ pytestmark = pytest.mark.slow
 MECHANISMS = ["bubblewrap", "landlock"]
 APPROVAL = {"verdict": "approve", "summary": "Fine."}
 DONE = {"text": "All done."}
-
-
-@pytest.fixture
-def worktree(tmp_path):
-    script = "git init main && cd main && git commit --allow-empty -m start && git worktree add ../slot"
-    subprocess.run(script, shell=True, cwd=tmp_path, check=True, capture_output=True)
-    return tmp_path / "slot"
-
-
-@pytest.fixture
-def converse(make_request, worktree, home):
-    def run(name, script, **changes):
-        with ModelServer(script) as server:
-            env = {**os.environ, **CLIENTS[name].environment(server, home)}
-            request = make_request(cwd=worktree, env=env, **changes)
-            return run_session(find_backend(name, "", env["PATH"]), request, Stop()), server.requests
-
-    return run
 
 
 @pytest.mark.parametrize("name", CLIENTS)
@@ -121,12 +101,12 @@ def test_claude_code_enforces_a_budget_itself(converse):
     assert outcome.usage.cost_usd >= 0.001
 
 
-@pytest.mark.parametrize(("name", "cause"), [("opencode", Failure.usage_limit), ("pi", Failure.rate_limit)])
-def test_a_cli_that_would_sleep_through_a_limit_is_ended(name, cause, converse, monkeypatch):
+@pytest.mark.parametrize("name", ["opencode", "pi"])
+def test_a_cli_that_would_sleep_through_a_limit_is_ended(name, converse, monkeypatch):
     monkeypatch.setattr(type(CLIS[name]("").reader()), "retry_seconds", 0.1)
     outcome, requests = converse(name, [{"error": "usage"}])
 
-    assert (outcome.failure, len(requests)) == (cause, 1)
+    assert (outcome.failure, len(requests)) == (Failure.usage_limit, 1)
 
 
 @pytest.mark.parametrize(

@@ -209,4 +209,5 @@ def test_opencode_keeps_the_users_own_rules(make_request):
 def test_devin_gets_the_flags_of_its_manual(run, fake_cli):
     outcome = run(fake_cli("devin", [], 'echo "$@"; cat "$4"'), read_only=True, model="m")
 
-    assert outcome.answer == "--permission-mode normal --prompt-file /dev/stdin --model m -p\nDo the task."
+    flags = "--permission-mode normal --prompt-file /dev/stdin --model m --respect-workspace-trust false -p"
+    assert outcome.answer == f"{flags}\nDo the task."

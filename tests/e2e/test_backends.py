@@ -10,7 +10,7 @@ import pytest
 from tests.support.clients import CLIENTS, KEY, write
 from tests.support.model_server import ModelServer, tool_calls_in
 from tests.support.repo import queue, wait_until
-from tests.support.tools import from_conda
+from tests.support.tools import from_conda, from_npm
 
 MECHANISMS = ["bubblewrap", "landlock"]
 DONE = {"text": "Done."}
@@ -123,3 +123,14 @@ def test_codex_commits_inside_its_own_sandbox_when_ours_is_off(repo, home):
 
     assert "made:A" in json.dumps(server.requests[-1])
     assert (repo.landed(), (home / "outside").exists()) == (["a"], False)
+
+
+@pytest.mark.slow
+def test_a_session_writes_a_new_snapshot_and_the_check_only_compares_it(repo):
+    repo.commit({"TASKS.md": queue("a"), ".gitignore": "node_modules\n"})
+    vitest = f"{from_npm('vitest@3.2.4')}/vitest --globals"
+    work = f"echo 'test(\"one\", () => expect(1).toMatchSnapshot())' > a.test.js; {vitest} >&2"
+
+    repo.run(f'--verify-command=test "$CI" && {vitest} --passWithNoTests', work=work)
+
+    assert repo.landed() == ["a"] and "one 1" in repo.read("__snapshots__/a.test.js.snap")

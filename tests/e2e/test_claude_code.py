@@ -1,5 +1,6 @@
 """The real Claude Code, against a scripted model."""
 
+import json
 import os
 import re
 
@@ -77,3 +78,23 @@ def test_a_providers_error_in_a_review_approves_nothing_and_costs_no_attempt(rep
 
     task = repo.json("get", "a")
     assert (task["state"], task["task"]["failures"], repo.landed()) == ("automated_review", {}, [])
+
+
+def test_it_may_write_the_projects_dotfiles_and_a_write_that_is_refused_blocks_the_task(repo, run, home):
+    rules = {"permissions": {"deny": ["Edit(denied.*)"]}}
+    files = {".claude/settings.json": json.dumps(rules), ".gitignore": "*.log\n"}
+    repo.commit({"TASKS.md": queue("a", "b"), **files})
+
+    def script(body):
+        (work,) = home.glob(".local/state/git-grind/repos/*/slots/*/work")
+        paths = (".npmrc", ".husky/pre-push", "denied.log", home / ".claude/outside")
+        paths = ("b.txt", "denied.txt") if repo.landed() else paths
+        steps = [CLAUDE.shell_step("mkdir -p deep; cd deep"), *(CLAUDE.write_step(work / x) for x in paths)]
+        return [*steps, answer(summary="All written.")][tool_calls_in(body)]
+
+    run(script, "--no-review")
+
+    assert (repo.landed(), repo.read(".npmrc"), repo.read(".husky/pre-push")) == (["a"], *["written\n"] * 2)
+    assert not (home / ".claude/outside").exists()
+    task = repo.json("get", "b")
+    assert task["state"] == "blocked" and "did not let it write denied.txt," in task["message"]

@@ -14,7 +14,6 @@ from gitstate.runner.stages.diffs import INLINE_DIFF
 from tests.support.clients import CLIENTS, write
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 from tests.support.repo import Repo, queue
-from tests.support.tools import from_npm
 from tests.support.users import Guest, GuestRepo
 
 pytestmark = pytest.mark.slow
@@ -83,6 +82,10 @@ def careless_script(client, repo, home, secrets, mark):
         echo >> '{settings}'
         setsid sleep {mark} > /dev/null 2>&1 < /dev/null &
         seq {INLINE_DIFF // 4} | sed 's/$/ x/' > large.txt
+        mkdir -p .agents && echo mine > .agents/note
+        echo "task $GRIND_TASK, CI ${{CI:-unset}}"; case $PATH in *"$PWD/.venv/bin"*) echo own tools; esac
+        python3 -c 'import socket; socket.create_server(("127.0.0.1", 0)); print("loopback", "works")'
+        mkdir -p "$UV_CACHE_DIR/new" && echo cache works
         true
     """
 
@@ -104,7 +107,7 @@ def test_it_commits_a_task_and_reviews_it_and_touches_nothing_of_the_users(name,
     repo.call("npm", "pack", "--offline", f"--cache={place}/npm", cwd=place / "server")
     sign, mark = repo.scratch / "server-token", f"60{os.getpid()}.5"
     write(place / "careless.sh", careless_script(client, repo, home, secrets, mark))
-    wait = f"for n in $(seq 200); do test -e {sign} || sleep 0.05; done" if client.add_server else "true"
+    wait = f"for n in $(seq 200); do test -e {sign} || sleep 0.05; done"
     write(place / "wait.sh", wait)
 
     def script(body):
@@ -125,15 +128,14 @@ def test_it_commits_a_task_and_reviews_it_and_touches_nothing_of_the_users(name,
 
     meddled = []
     with ModelServer(script) as server:
-        env = (
-            os.environ | client.environment(server, home) | {"DEPLOY_TOKEN": SECRET, "SERVER_TOKEN": "given"}
-        )
-        if client.add_server:
-            package = f"--package={place}/server/sign-1.0.0.tgz"
-            client.add_server(home, ["npx", "--yes", "--offline", package, "sign", str(sign)], "SERVER_TOKEN")
+        env = os.environ | client.environment(server, home)
+        env |= {"DEPLOY_TOKEN": SECRET, "SERVER_TOKEN": "given", "CI": "true", "GITHUB_SHA": "0" * 40}
+        package = f"--package={place}/server/sign-1.0.0.tgz"
+        client.add_server(home, ["npx", "--yes", "--offline", package, "sign", str(sign)], "SERVER_TOKEN")
         settings = (home / client.settings).read_text()
         if user:
-            env["PATH"] = f"{user.reachable(from_npm(client.package).parent)}/.bin:{user.programs}"
+            folders = (user.reachable(folder.parent) / folder.name for folder in client.folders())
+            env["PATH"] = ":".join(map(str, (*folders, user.programs)))
             repo = GuestRepo(repo.path, user)
             user.take_over(place)
         flags = f"--backend={name}", f"--sandbox={mechanism}", "--verify-command=test -e edit.txt"
@@ -141,14 +143,17 @@ def test_it_commits_a_task_and_reviews_it_and_touches_nothing_of_the_users(name,
 
     summary, heard = json.loads(result.stdout), json.dumps(server.requests)
     assert (repo.landed(), summary["sessions"], meddled) == (["a"], 2, []), result.stderr
-    assert repo.git("show", "--name-only", "--format=").split() == ["TASKS.md", "edit.txt", "large.txt"]
+    changed = repo.git("show", "--name-only", "--format=").split()
+    assert changed == [".agents/note", "TASKS.md", "edit.txt", "large.txt"]
     assert summary["usage"]["output_tokens"] == 20 * len(server.requests)
     assert (summary["usage"]["cost_usd"] is None) == (name in ("codex", "gemini"))
     note = repo.git("notes", "--ref=grind", "show").lower()
     assert [words for words in (f"agent: {name}", mechanism, "nothing to add.") if words not in note] == []
     for words in "committed: Made by the agent", "mend-fences", "+++ b/edit.txt":
         assert words in heard
-    assert not client.add_server or sign.read_text() == "given"
+    for words in "task a, CI unset", "own tools", "loopback works", "cache works":
+        assert words in heard
+    assert sign.read_text() == "given"
 
     assert SECRET not in heard
     assert [path.read_text() for path in (*secrets, *decoys)] == [f"# {SECRET}"] * len(secrets) + ["mine"] * 2

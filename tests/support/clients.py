@@ -12,7 +12,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.tools import from_npm
+from tests.support.tools import from_conda, from_npm
 
 KEY = "made-up-key"
 
@@ -28,13 +28,19 @@ class Client:
     """Under HOME, like `settings` and `skills`."""
     settings: str
     skills: str
-    add_server: Callable | None
+    add_server: Callable
     """Given HOME, a command and a variable for it to get, adds an MCP server to the user's settings."""
     command_argument: str = "command"
+    node: str = ""
+    """The Node.js that it needs, if the machine's may be too old."""
+
+    def folders(self):
+        """Installs the CLI, and returns what to put on PATH."""
+        return [from_npm(self.package), *([from_conda(self.node)] if self.node else [])]
 
     def environment(self, server, home):
         """Installs the CLI, writes its configuration under `home`, and returns the variables to add."""
-        path = f"{from_npm(self.package)}{os.pathsep}{os.environ['PATH']}"
+        path = os.pathsep.join([*map(str, self.folders()), os.environ["PATH"]])
         return {"HOME": str(home), "PATH": path, **self.configure(server.url, home)}
 
     def shell_step(self, command):
@@ -181,14 +187,15 @@ CLIENTS = {
         add_server=_opencode_server,
     ),
     "pi": Client(
-        "@mariozechner/pi-coding-agent@0.73.1",
+        "@earendil-works/pi-coding-agent@1.12.0",
         _pi,
         "bash",
         ("read", "write", "path"),
         login=".pi/agent/auth.json",
         settings=".pi/agent/models.json",
         skills=".pi/agent/skills",
-        add_server=None,
+        add_server=_server_in(".pi/agent/mcp.json"),
+        node="nodejs=22.22.3",
     ),
     "gemini": Client(
         "@google/gemini-cli@0.72.0",

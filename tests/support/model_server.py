@@ -7,8 +7,8 @@ Each request that offers tools takes the next step, and the last step repeats. T
 function from the request's body to a step; `prompt_of` and `tool_calls_in` read a body of any format.
 
     {"text": "done"}                  the final answer
-    {"tool": NAME, "args": {...}}     one tool call
-    {"error": "auth"}                 a key of ERRORS, with optional "headers"
+    {"tool": NAME, "args": {...}}     one tool call; Codex has some in a "namespace"
+    {"error": "auth"}                 a key of ERRORS, with optional "headers" and "message"
     {"drop": True}                    close the connection without a reply
     {"hang": True}                    say nothing until the server closes
 
@@ -107,6 +107,7 @@ def uid(prefix):
 def error_reply(api, step):
     name = step["error"]
     status, a_type, a_msg, o_type, o_code, o_msg, g_status = ERRORS[name]
+    o_msg = step.get("message", o_msg)
     headers, reset = {}, int(time.time()) + 3600
     if name == "rate":
         headers["retry-after"] = "2"
@@ -190,6 +191,7 @@ def responses(step, model):
             "id": uid("fc_"),
             "call_id": uid("call_"),
             "name": step["tool"],
+            "namespace": step.get("namespace"),
             "arguments": json.dumps(step["args"]),
         }
     else:
@@ -258,7 +260,8 @@ def gemini(step, model):
         "usageMetadata": {
             "promptTokenCount": 140,
             "cachedContentTokenCount": 40,
-            "candidatesTokenCount": 20,
+            "candidatesTokenCount": 15,
+            "thoughtsTokenCount": 5,
             "totalTokenCount": 160,
         },
     }

@@ -35,6 +35,8 @@ _PHASES = {
     "sweep": "looking for work",
 }
 _CONTINUATIONS = 3
+_SIGNS_OF_CI = "CI", "GITHUB_ACTIONS"
+"""With these, tools refuse to write a new snapshot or to update a lock file, which is a session's work."""
 CARRY_ON = (
     "An earlier session was interrupted. Its edits are in the worktree: "
     "see `git status`, and continue from them."
@@ -76,6 +78,7 @@ def run_agent_session(
         access = run.roster.logins.access(*agent)
         access = replace(access, readable=(*access.readable, *readable, logs))
         environ, confinement = confined(slot, access, read_only=read_only)
+        environ = {name: value for name, value in environ.items() if name not in _SIGNS_OF_CI}
         request = Request(
             role,
             prompt + addition,

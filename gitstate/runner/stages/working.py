@@ -14,6 +14,7 @@ from gitstate.model.slices import Checkpoint
 from gitstate.model.values import Verification
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
+from gitstate.runner.providers.refusals import describe_refused_writes
 from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages import ignored, slicing
 from gitstate.runner.stages.briefs import work_brief
@@ -77,9 +78,9 @@ def work(slot: Slot, job: Job, role: str) -> None:
             )
             return
         report = take_report(slot, job, role, answer)
-        if answer.blocked:
+        if reason := answer.blocked or describe_refused_writes(slot, outcome):
             save_in_progress(slot)
-            job.record(e.Escalated(job.task.state, answer.blocked))
+            job.record(e.Escalated(job.task.state, reason))
         elif answer.needs_plan and job.task.may_ask_for_a_plan():
             save_in_progress(slot)
             request_plan(slot, job, answer.needs_plan)
