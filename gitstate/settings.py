@@ -9,13 +9,14 @@ from functools import cached_property, wraps
 from typing import Any, Generic, Self, TypeVar, overload
 
 from gitstate.errors import GrindError, UsageError
-from gitstate.git.process import GitError
+from gitstate.git.process import GitError, split_paths
 from gitstate.git.repository import Repository, parse_config
 from gitstate.model.values import DEFAULT_ATTEMPTS, DEFAULT_FIXES, DEFAULT_REVIEW_ROUNDS
 
 T = TypeVar("T")
 
 MAX_JOBS = 64
+_SCHEME = "[A-Za-z0-9]+://"
 _YEAR = 365 * 86400
 SETTINGS_FOLDER = ".grind/"
 TRACKED_FILE = f"{SETTINGS_FOLDER}config"
@@ -132,19 +133,55 @@ def agents(value: str) -> tuple[tuple[str, str], ...]:
     return tuple(found)
 
 
-SEPARATORS: dict[object, str] = {paths: ":", files: ":", names: ","}
+def urls(value: str) -> tuple[str, ...]:
+    """URLs hold commas and colons, so only white space before the next one's scheme separates them."""
+    found = tuple(dict.fromkeys(filter(None, re.split(rf",?\s+(?={_SCHEME})", value.strip()))))
+    if not all(re.fullmatch(rf"{_SCHEME}.*", url) for url in found):
+        raise ValueError("Apprise URLs, separated by spaces, such as ntfys://ntfy.example.com/topic")
+    return found
+
+
+def concealed_urls(value: str) -> str:
+    """Only their schemes, since any other part of such a URL may be its secret."""
+    schemes = re.findall(rf"(?<!\S){_SCHEME}", value)
+    return " ".join(f"{scheme}[redacted]" for scheme in schemes or [""]) if value.strip() else value
+
+
+def url(value: str) -> str:
+    """The address of a site, ending in a slash. A login or a token in it is dropped."""
+    address = without_token(value)
+    if value and not re.fullmatch(r"https?://[^\s/]+\S*", address):
+        raise ValueError("an address such as https://grind.example.com or http://192.168.1.5:8765")
+    return address and address.rstrip("/") + "/"
+
+
+def without_token(value: str) -> str:
+    return re.sub(r"(?s)(?<=//)[^/?#]*@|[?#].*", "", value)
+
+
+SEPARATORS: dict[object, str] = {urls: " ", paths: ":", files: ":", names: ","}
 """A setting of one of these types is a list. Its flag, and its git key, can be repeated."""
 
 
 class Setting(Generic[T]):
     """One setting: how its text is parsed, its default and its help. On `Settings`, it reads as its value."""
 
-    def __init__(self, parse: Callable[[str], T], default: str, help: str, *, local: bool = False) -> None:
+    def __init__(
+        self,
+        parse: Callable[[str], T],
+        default: str,
+        help: str,
+        *,
+        local: bool = False,
+        conceal: Callable[[str], str] = text,
+    ) -> None:
         self.parse = parse
         self.default = default
         self.help = help
         self.local = local
         """Too powerful for a file that anyone with push access can change."""
+        self.conceal = conceal
+        """Takes the secrets out of a value as it was written."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -164,7 +201,7 @@ class Setting(Generic[T]):
         try:
             value = settings.__dict__[self.name] = self.parse(written)
         except ValueError as expected:
-            raise UsageError(f"{source} is {written!r}; expected {expected}") from None
+            raise UsageError(f"{source} is {self.conceal(written)!r}; expected {expected}") from None
         return value
 
 
@@ -336,6 +373,16 @@ class Settings:
     run_header = Setting(switch, "true", "On a terminal, show each slot live under the lines of a run.")
     notify = Setting(switch, "true", "Show a desktop notice when a run ends or needs you.")
     notify_command = Setting(text, "", "Shell command to run when a run ends or needs you.", local=True)
+    notify_url = Setting(
+        urls,
+        "",
+        "An Apprise URL to send a notice to when a run ends or needs you.",
+        local=True,
+        conceal=concealed_urls,
+    )
+    board_url = Setting(
+        url, "", "The address of the board, for the links in notices.", local=True, conceal=without_token
+    )
     status_file = Setting(text, "", "Keep the run's status in this JSON file.", local=True)
     log = Setting(text, "", "Write the run's log to this file.", local=True)
 
@@ -360,6 +407,25 @@ class Settings:
         if not setting.local and key in self._tracked:
             return self._tracked[key], f"{setting.key} in {TRACKED_FILE}"
         return setting.default, "default"
+
+    def shown(self, setting: Setting[Any]) -> tuple[str, str]:
+        """As `lookup`, with any secret taken out."""
+        written, source = self.lookup(setting)
+        return setting.conceal(written), source
+
+    def files_with_secrets(self) -> list[str]:
+        """The files of git configuration in which one of our settings holds a secret."""
+        repository, found = self._repository, list[str]()
+        for setting in SETTINGS.values():
+            key = setting.key.lower()
+            if key in repository.config and any(
+                setting.conceal(x) != x for x in repository.config_values(key)
+            ):
+                origins = split_paths(repository.git.run("config", "-z", "--show-origin", "--get-all", key))[
+                    ::2
+                ]
+                found += (str(repository.git.folder / x[5:]) for x in origins if x.startswith("file:"))
+        return found
 
     def model_named(self, name: str) -> str:
         """The model that `grind.alias.NAME` stands for. Any other name goes to the CLI as it is."""

@@ -17,6 +17,8 @@ from gitstate.sandbox import credentials, mechanisms
 from gitstate.sandbox.policy import UNCONFINED, Access, Confinement, Mechanism, Policy, is_within, real_paths
 from gitstate.toolchains.user_folders import UserFolders
 
+_OURS_ALONE = ("TG_NOTIFY_URL", "DVB_NOTIFY_URL", "TG_BOARD_URL", "DVB_BOARD_URL")
+"""Withheld even with the sandbox off, since no agent or check has a use for them."""
 _NOT_CREDENTIALS = ("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET")
 
 
@@ -114,7 +116,7 @@ class RunSandbox:
         `temp` is a folder of the slot's, for a mechanism that has no /tmp to offer.
         """
         if not self.is_on:
-            return dict(environ)
+            return {name: value for name, value in environ.items() if name not in _OURS_ALONE}
         withheld = self.withheld(is_setup=access.is_setup, kept=access.variables)
         has_whole_temp = self.mechanism.has_mounts or self._places.is_temp_free
         temporary = str(self._places.temp[0] if has_whole_temp else temp)
@@ -142,7 +144,7 @@ class RunSandbox:
             for path in places.credential_files(checkout)
         )
         shown = {*writable, *readable}
-        secrets = dict.fromkeys((*places.stores, *view.hidden, *in_checkouts))
+        secrets = dict.fromkeys((*places.stores, *view.hidden, *in_checkouts, *self._secret_configs))
         hidden = tuple(path for path in secrets if path not in shown)
         read_only = real_paths(path for access in accesses for path in access.read_only)
         policy = Policy(writable, hidden, readable, places.protected, read_only, view.stand_ins)
@@ -174,6 +176,12 @@ class RunSandbox:
     @cached_property
     def _docker_variables(self) -> dict[str, str]:
         return self._places.docker.variables if self.grants_docker else {}
+
+    @cached_property
+    def _secret_configs(self) -> tuple[Path, ...]:
+        """A slot's git has copies without our settings. In the user's own checkout, git needs the files."""
+        is_in_place = self._settings.execution_mode == "current"
+        return () if is_in_place else real_paths(self._settings.files_with_secrets())
 
     def _registry_view(self, is_setup: bool) -> View:
         return self._tokens.for_setup if is_setup else self._tokens.for_others

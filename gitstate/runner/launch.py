@@ -14,8 +14,9 @@ from gitstate.model.task import Task
 from gitstate.runner.agent_checks import unfit_agents
 from gitstate.runner.context import Run
 from gitstate.runner.coordinator import grind
-from gitstate.runner.oversight.desktop import Notifier, awake
+from gitstate.runner.oversight.desktop import awake
 from gitstate.runner.oversight.next_command import RESUME
+from gitstate.runner.oversight.notifier import Notifier
 from gitstate.runner.oversight.preview import banner
 from gitstate.runner.oversight.status_file import RunLog, StatusFile, one_line
 from gitstate.runner.oversight.summary import summarise
@@ -42,9 +43,10 @@ def launch(
     run.updates.listeners.append(status.listen)
     try:
         run.enter("checking_in")
-        _preflight(run)
+        notifier = None if run.config.is_merge else Notifier(run)
+        _preflight(run, notifier)
         run.steering.forget_earlier_stops()
-        summary = _work(run, named, announce)
+        summary = _work(run, named, announce, notifier)
     except BaseException:
         status.close(None, has_failed=True)
         raise
@@ -52,16 +54,19 @@ def launch(
     return summary
 
 
-def _preflight(run: Run) -> None:
+def _preflight(run: Run, notifier: Notifier | None) -> None:
     try:
         require_passing(run)
     except GrindError as error:
-        if not run.config.is_merge:
-            Notifier(run).ended("failed", str(error))
+        if notifier:
+            notifier.ended("failed", str(error))
         raise
 
 
-def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], None]) -> Document:
+def _work(
+    run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], None], notifier: Notifier | None
+) -> Document:
+    """A merge by hand has no notifier."""
     with ExitStack() as stack:
         log = stack.enter_context(closing(RunLog(run)))
         if not run.config.is_merge:
@@ -72,30 +77,29 @@ def _work(run: Run, named: Sequence[Task], announce: Callable[[dict[str, str]], 
         register(run.workspace)
         run.updates.listeners.append(log.listen)
         stack.callback(run.updates.listeners.remove, log.listen)
-        if run.config.is_merge:
+        if not notifier:
             grind(run, named)
             return summarise(run, named)
-        notifier = Notifier(run)
         run.updates.listeners.append(notifier.listen)
 
         set_notice(run.workspace, FAILURE, "")
 
-        def report(reason: str, text: str, *, failed: bool) -> None:
-            if failed:
+        def report(reason: str, text: str, summary: Document | None = None) -> None:
+            if not summary or summary["exit_code"] == 1:
                 cause = one_line(run, text)[:500]
                 advice = f" Once that is mended: {RESUME}" if run.control.has_failed else ""
                 set_notice(run.workspace, FAILURE, f"the last run failed: {cause.rstrip('.')}.{advice}")
             log.write(f"{reason}: {text}")
-            notifier.ended(reason, text)
+            notifier.ended(reason, text, summary)
 
         try:
             summary = _work_unattended(run, named)
         except Exception as error:
             with suppress(GrindError, OSError):  # The first error is the one to show.
-                report("failed", str(error), failed=True)
+                report("failed", str(error))
             raise
         counts = f"{len(summary['landed'])} landed, {summary['remaining']} left"
-        report(summary["reason"], f"{counts}. {summary['message']}", failed=summary["exit_code"] == 1)
+        report(summary["reason"], f"{counts}. {summary['message']}", summary)
         _pack(run)
         return summary
 

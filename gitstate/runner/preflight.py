@@ -18,6 +18,7 @@ from gitstate.runner.config import Committed
 from gitstate.runner.context import Run
 from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.oversight.limits import low_disk
+from gitstate.runner.oversight.notify_urls import services_at
 from gitstate.runner.oversight.preview import spending_limits
 from gitstate.runner.providers.agents import Agent
 from gitstate.runner.providers.outages import is_offline
@@ -54,6 +55,7 @@ def checks(run: Run, *, thorough: bool) -> Iterator[Check]:
     tests |= {"budget": spending_limits} if thorough else {}
     tests |= {"slots": _slots} if thorough or run.settings.max_instances else {}
     tests |= {"network": _network} if thorough and run.settings.net_check_url else {}
+    tests |= {"notices": _notices} if thorough and run.settings.notify_url else {}
     tests |= {"setup": _setup, "model": check_model, "queue": _queue} if thorough else {}
     for name, test in tests.items():
         try:
@@ -175,6 +177,10 @@ def _remote(run: Run) -> str:
     run.target.tip()
     way_to_land(run.settings).check(run)
     return f"{run.remote.name} answers"
+
+
+def _notices(run: Run) -> str:
+    return f"Apprise accepts {len(services_at(run.settings.notify_url))} notify URL(s); nothing was sent"
 
 
 def _network(run: Run) -> str:

@@ -30,7 +30,7 @@ _SHARED_SETTINGS = ("target", "land")
 # Saved even when unset, so that later configuration cannot turn a resumed run.
 _DIRECTION = ("backend", "agent_command", "model", "skill", "prompt")
 # They say who is told, not what is done, so a resumed run may change them.
-_REPORTING = ("status_file", "log", "notify", "notify_command", "run_header")
+_REPORTING = ("status_file", "log", "notify", "notify_command", "notify_url", "board_url", "run_header")
 
 
 class SavedRun(msgspec.Struct, frozen=True):

@@ -20,6 +20,8 @@ class Update(NamedTuple):
     text: str
     slot: int | None = None
     task: str = ""
+    is_repeat: bool = False
+    """A task needs a person for the same thing as before this run took it."""
 
 
 @dataclass
@@ -77,11 +79,13 @@ class Updates:
         self.listeners: list[Callable[[Update], None]] = []
         self._activity: Activity = "starting"
 
-    def tell(self, kind: Kind, text: str, slot: int | None = None, task: str = "") -> None:
+    def tell(
+        self, kind: Kind, text: str, slot: int | None = None, task: str = "", *, is_repeat: bool = False
+    ) -> None:
         if kind not in ("state", "phase"):  # The others may quote an agent, and a terminal may be a CI log.
             text = self._redact(text)
         for listener in list(self.listeners):
-            listener(Update(kind, text, slot, task))
+            listener(Update(kind, text, slot, task, is_repeat))
 
     def enter(self, activity: Activity, note: str = "") -> None:
         """The note is given only if the run was doing something else."""

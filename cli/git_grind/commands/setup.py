@@ -23,13 +23,15 @@ def config() -> None:
             warn(warning)
         rows = {
             setting.key: {
-                "value": getattr(settings, name),
-                **dict(zip(("written", "source"), settings.lookup(setting), strict=True)),
+                "value": setting.parse(written),
+                "written": written,
+                "source": source,
                 "flag": setting.flag,
                 "variable": setting.variable,
                 "help": setting.help,
             }
-            for name, setting in SETTINGS.items()
+            for setting in SETTINGS.values()
+            for written, source in [settings.shown(setting)]
         }
         return {
             "settings": rows,

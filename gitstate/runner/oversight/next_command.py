@@ -48,6 +48,8 @@ def _flags(run: Run) -> list[str]:
             ambient = ambient or run.repository.current_branch
         if source != setting.flag or written.lower() == ambient.lower():
             continue
+        if setting.conceal(written) != written:  # The summary may end in a log.
+            continue
         if setting.parse is switch:
             words.append(setting.flag if switch(written) else setting.off_flag)
         elif written or name != "target":

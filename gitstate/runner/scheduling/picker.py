@@ -43,6 +43,7 @@ class Picker:
         self._noted: set[str] = set()
         self._refused: dict[str, str] = {}
         """Why the log refused a claim during this look. Asking again could go on for ever."""
+        self._needs_before: dict[str, object] = {}
         self.jobs: dict[str, Job] = {}
         """Those that this run holds, by key. One stays until the coordinator has heard of its release."""
         self.just_claimed: list[str] = []
@@ -86,14 +87,16 @@ class Picker:
                     job.record(*([e.Deferred(reason)] if is_noted else []), e.Released(), also=lease)
         finally:
             self._release(key)
-        task = job.task
+        task, need_before = job.task, self._needs_before.pop(key, None)
         if task.is_open:
             self._candidates.note_put_down(task)
             if task.state in ("human_review", "merge", "commit"):
                 run.stalls.progress()
             if reason and decision != Wait("ready_to_land"):
                 text = f"blocked: {reason}" if task.block else task.deferred or reason
-                run.tell("needs_you" if schedule.needs_a_person(task) else "waiting", text, None, task.id)
+                need = _need_of(task)
+                is_repeat = need == need_before
+                run.tell("needs_you" if need else "waiting", text, None, task.id, is_repeat=is_repeat)
         return Released(key)
 
     def _is_paused(self) -> bool:
@@ -185,6 +188,7 @@ class Picker:
         def claim(task: Task) -> list[e.Event]:
             if isinstance(decide(self._candidates.facts(task), self._policy), Wait | Done):
                 raise Refused(f"{task.id} can no longer be taken")
+            self._needs_before[key] = _need_of(task)
             claimed = e.Claimed(
                 Claim(run.holder, True, token),
                 run.config.target,
@@ -205,3 +209,10 @@ class Picker:
         self._run.workspace.leases.release(refs.TASK_LOCKS + key)
         if self._run.claims:
             self._run.claims.let_go(key)
+
+
+def _need_of(task: Task) -> tuple[object, ...] | None:
+    """What tells one need of a person from another. It comes from the log, so every run and clone agrees."""
+    if not schedule.needs_a_person(task):
+        return None
+    return task.state, task.block, task.deferred, task.next_slice, task.change and task.change.content
