@@ -14,11 +14,11 @@ from gitstate.actions.transcripts import transcripts
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.conversations import resume_command
 from gitstate.files import delete
-from gitstate.git.worktree import Status, Worktree
+from gitstate.git.worktree import Worktree
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
+from gitstate.runner.worktrees.confined import ConfinedWorktree
 from gitstate.runner.worktrees.dependencies import find_included, set_up
-from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
 
 _WORKING_ROLES = ("implement", "fix", "resolve")
@@ -84,13 +84,11 @@ def conversation(workspace: Workspace, task: Task) -> str:
     return next(filter(None, commands), "")
 
 
-class _PersonsWorktree(Slot):
+class _PersonsWorktree(ConfinedWorktree):
     """A person's worktree, as a place to run setup.
 
     Only setup runs in it, and may not write to its git directory, which is part of the user's.
     """
-
-    is_disposable = False
 
     def __init__(self, run: Run, folder: Path, path: Path, environ: dict[str, str]) -> None:
         super().__init__(run, 0, folder, path)
@@ -118,9 +116,3 @@ class _PersonsWorktree(Slot):
 
     def git_access(self, *, is_setup: bool) -> Access:
         return Access(readable=(self.path.parent,), read_only=(self.path / ".git",))
-
-    def take_back(self, *, is_cut_short: bool) -> Status:
-        raise NotImplementedError("no session runs in a person's worktree")
-
-    def take_commit(self, parent: str) -> str:
-        raise NotImplementedError("no commit is made in a person's worktree")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gitstate.errors import Interrupted
 from gitstate.model.task import Task
+from gitstate.runner.worktrees.confined import ConfinedWorktree
 from gitstate.runner.worktrees.failure_logs import read_failure
-from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access, Confinement
 from gitstate.sandbox.process import run_process
 
@@ -18,7 +18,12 @@ _log_numbers = itertools.count()
 
 
 def execute(
-    slot: Slot, argv: list[str], task: Task, purpose: str, stdin: bytes = b"", log: Path | None = None
+    slot: ConfinedWorktree,
+    argv: list[str],
+    task: Task,
+    purpose: str,
+    stdin: bytes = b"",
+    log: Path | None = None,
 ) -> tuple[float, str]:
     """Runs the project's own code, confined and with a time limit.
 
@@ -49,7 +54,9 @@ def execute(
     return exit.seconds, f"{output.rstrip()}\n{how}".strip()
 
 
-def confined(slot: Slot, access: Access, *, read_only: bool = False) -> tuple[dict[str, str], Confinement]:
+def confined(
+    slot: ConfinedWorktree, access: Access, *, read_only: bool = False
+) -> tuple[dict[str, str], Confinement]:
     """The variables and the sandbox for a process here that needs `access` besides."""
     git, sandbox = slot.git_access(is_setup=access.is_setup), slot.run.config.sandbox
     own = Access(writable=(slot.temp,) if read_only else (slot.temp, slot.path), readable=(slot.folder,))
@@ -57,7 +64,7 @@ def confined(slot: Slot, access: Access, *, read_only: bool = False) -> tuple[di
     return environ | {"GRIND_BASE": slot.base}, sandbox.confinement(own, git, access)
 
 
-def variables(slot: Slot, task: Task) -> dict[str, str]:
+def variables(slot: ConfinedWorktree, task: Task) -> dict[str, str]:
     title = task.definition.title.replace("\0", "")[:4000]
     texts = {"GRIND_TASK": task.id, "GRIND_TITLE": title, "GRIND_SLICE": task.next_slice}
     # As UTF-8, since the locale's encoding may lack their letters.
@@ -66,6 +73,6 @@ def variables(slot: Slot, task: Task) -> dict[str, str]:
     }
 
 
-def log_path(slot: Slot, task: Task, purpose: str) -> Path:
+def log_path(slot: ConfinedWorktree, task: Task, purpose: str) -> Path:
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{next(_log_numbers):06}-{purpose}.log"
     return slot.logs(task) / name

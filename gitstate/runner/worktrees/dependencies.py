@@ -13,7 +13,7 @@ from gitstate.git.process import split_paths
 from gitstate.model.caches import is_cache
 from gitstate.model.task import Task
 from gitstate.runner.worktrees.commands import execute
-from gitstate.runner.worktrees.slot import Slot
+from gitstate.runner.worktrees.confined import ConfinedWorktree
 from gitstate.sandbox.process import shell
 
 INCLUDE_FILE = ".worktreeinclude"
@@ -27,7 +27,7 @@ class SetupFailed(GrindError):
         self.command, self.output = command, output
 
 
-def set_up(slot: Slot, task: Task) -> bool:
+def set_up(slot: ConfinedWorktree, task: Task) -> bool:
     """Brings the included files and the dependencies up to date. True if that took a command.
 
     Setup runs again only when a file that it depends on has changed.
@@ -46,7 +46,7 @@ def set_up(slot: Slot, task: Task) -> bool:
     return bool(command)
 
 
-def find_included(slot: Slot) -> None:
+def find_included(slot: ConfinedWorktree) -> None:
     checkout = _checkout(slot)
     names: list[str] = []
     if checkout and (checkout / INCLUDE_FILE).is_file():
@@ -58,14 +58,14 @@ def find_included(slot: Slot) -> None:
     slot.remember(included=names)
 
 
-def _fingerprint(slot: Slot) -> str:
+def _fingerprint(slot: ConfinedWorktree) -> str:
     """What was installed outside the sandbox may link to caches that cannot be used inside."""
     run = slot.run
     files = toolchains.setup_fingerprint(slot.project)
     return f"{run.settings.setup} {files} {run.config.sandbox.is_on}"
 
 
-def _install(slot: Slot, command: str, task: Task) -> list[str]:
+def _install(slot: ConfinedWorktree, command: str, task: Task) -> list[str]:
     """Returns the paths that setup has made, this time or before."""
     slot.run.tell("phase", "installing dependencies", slot.number, task.id)
     slot.remember(set_up_for="", hooks=InstalledHooks())
@@ -85,7 +85,7 @@ def _install(slot: Slot, command: str, task: Task) -> list[str]:
     return made
 
 
-def _copy_included(slot: Slot) -> None:
+def _copy_included(slot: ConfinedWorktree) -> None:
     for name in slot.memory.included if _checkout(slot) else ():
         source, copy = Path(str(_checkout(slot)), name), slot.path / name
         if not source.is_file() or is_reached_by_link(slot.path, name):
@@ -96,5 +96,5 @@ def _copy_included(slot: Slot) -> None:
             shutil.copy2(source, copy)
 
 
-def _checkout(slot: Slot) -> Path | None:
+def _checkout(slot: ConfinedWorktree) -> Path | None:
     return slot.run.workspace.queue.checkout or slot.run.repository.checkout

@@ -2,28 +2,22 @@
 
 import os
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterable
-from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from gitstate import toolchains
 from gitstate.files import delete
 from gitstate.git.installed_hooks import COMMIT_HOOKS
 from gitstate.git.process import Running
-from gitstate.git.worktree import Status, Worktree
+from gitstate.git.worktree import Status
 from gitstate.model.caches import is_cache
-from gitstate.model.task import Task
 from gitstate.runner.context import Run
-from gitstate.runner.worktrees.memory import read_memory, write_memory
+from gitstate.runner.worktrees.confined import ConfinedWorktree
 from gitstate.runner.worktrees.snapshots import files_and_work
-from gitstate.sandbox.policy import Access
 
 
-class Slot(ABC):
-    """A worktree at `path`, with a `folder` for what belongs beside it.
+class Slot(ConfinedWorktree):
+    """A worktree that sessions work in, and that commits are made in.
 
     The runner and its processes take turns: `lend` before a process, and `take_back` after a session.
     """
@@ -32,44 +26,10 @@ class Slot(ABC):
     """Whether every file in the worktree is ours to move or remove."""
 
     def __init__(self, run: Run, number: int, folder: Path, path: Path) -> None:
-        self.run = run
-        self.number = number
-        self.folder = folder
-        self.owner = str(folder)
-        self.path = path
-        self.temp = folder / "tmp"
-        self.temp.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self.own_variables = {
-            "GRIND_SLOT": str(number),
-            "TG_INSTANCE_ID": str(number),
-            "TG_TARGET": run.config.target,
-            "TG_FOLLOW_UPS": run.settings.follow_ups,
-        }
-        self.environ = run.repository.environ | self.own_variables
-        self.base = ""
-        """Where the worktree's commit leaves the target, or its footing, as of the last loan."""
-        self.footing = ""
-        """The blocker's commit that the task being worked here stands on, if it does."""
-        self.project = toolchains.Folder(path)
-        self.memory = read_memory(folder / "memory.json")
+        super().__init__(run, number, folder, path)
         self.saving = threading.RLock()
         """One look at a session's work at a time, or a slow snapshot could be saved over a newer."""
-        self.clean_at = ""
-        """The commit that the worktree is known to be exactly, if any."""
         self._next_status: Running | None = None
-
-    @cached_property
-    @abstractmethod
-    def worktree(self) -> Worktree:
-        """Through the git directory that the runner uses."""
-
-    @property
-    @abstractmethod
-    def lent_git_dir(self) -> Path:
-        """The git directory that processes see."""
-
-    @abstractmethod
-    def head(self) -> str: ...
 
     @abstractmethod
     def take_back(self, *, is_cut_short: bool) -> Status:
@@ -79,28 +39,11 @@ class Slot(ABC):
     def take_commit(self, parent: str) -> str:
         """Turns a commit that a process made on `parent` into staged changes. Returns its message."""
 
-    @abstractmethod
-    def git_access(self, *, is_setup: bool) -> Access: ...
-
-    def lend(self, *, is_setup: bool = False) -> None:
-        """Makes the worktree ready for a process."""
-        self.clean_at, head = "", self.head()
-        self.base = self.run.repository.merge_base(self.footing or self.run.target.tip(), head) or head
-
     def lend_to_session(self, *, read_only: bool) -> None:
         with self.saving:
             self.lend()
             if not read_only:
                 self.remember(is_lent=True)
-
-    def remember(self, **changes: object) -> None:
-        self.memory = replace(self.memory, **changes)
-        write_memory(self.folder / "memory.json", self.memory)
-
-    @property
-    def private(self) -> set[str]:
-        """Files that are in the worktree and belong in no commit."""
-        return {*self.memory.made_by_setup, *self.memory.included}
 
     def mend(self) -> bool:
         """Whether there is a worktree to look at, once whatever can be put back is."""
@@ -148,9 +91,6 @@ class Slot(ABC):
     def go_to(self, commit: str) -> None:
         if self.clean_at != commit:
             self.reset(commit)
-
-    def logs(self, task: Task) -> Path:
-        return self.run.workspace.folder / "logs" / task.key
 
     def close(self) -> None:
         """The worktree stays for the next run."""
