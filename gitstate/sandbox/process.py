@@ -12,10 +12,11 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Literal, Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from gitstate.sandbox.bounded_log import BoundedLog
 from gitstate.sandbox.policy import UNCONFINED, Confinement
 from gitstate.sandbox.strays import end_family, new_marker, reap
 
@@ -117,8 +118,9 @@ def run_process(
     marker = new_marker()
     output.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        log = stack.enter_context(open(output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)))
-        os.fchmod(log.fileno(), 0o600)
+        file = stack.enter_context(open(output, "w+b", opener=lambda path, mode: os.open(path, mode, 0o600)))
+        os.fchmod(file.fileno(), 0o600)
+        log = BoundedLog(file)
         if stop.is_set():
             return Exit(-signal.SIGTERM, "stopped", 0.0)
         source = stdin if isinstance(stdin, int) else stack.enter_context(_input_file(stdin))
@@ -182,7 +184,7 @@ class _Pump:
     def __init__(
         self,
         child: subprocess.Popen[bytes],
-        log: BinaryIO,
+        log: BoundedLog,
         listener: Listener | None,
         stop: Stop,
         exited: Stop,
@@ -231,7 +233,6 @@ class _Pump:
     def _copy(self, pipe: int) -> bool:
         if chunk := os.read(pipe, _CHUNK):
             self._log.write(chunk)
-            self._log.flush()
             if self._listener:
                 self._listener.hear(chunk, is_stdout=self._is_stdout[pipe])
         return bool(chunk)

@@ -1,6 +1,6 @@
 """What a task's sessions said and did: so far, or as it happens."""
 
-from collections import deque
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -12,15 +12,17 @@ from gitstate.actions.lookup import find
 from gitstate.actions.settle import refresh
 from gitstate.actions.transcripts import Transcript, logs_folder, names_in, transcripts
 from gitstate.actions.workspace import Workspace
-from gitstate.agents.narration import Narrator, Step
+from gitstate.agents.narration import Narrator
 from gitstate.errors import GrindError
 from gitstate.model import schedule
 from gitstate.model.events import SessionEnded
 from gitstate.model.task import Task
+from gitstate.sandbox.bounded_log import LARGEST_LOG
 from gitstate.views.activity import running
 
 STEPS_KEPT = 2000
-_CHUNK = 1 << 20
+_FIRST_LINES, _LAST_LINES = 200, 50_000
+_START_OF_A_HUGE_ONE = 2**20
 _POLL_SECONDS = 0.25
 
 
@@ -33,28 +35,41 @@ class _Tail:
         self._offset = 0
 
     def read(self, *, to_the_end: bool) -> Document:
-        steps: deque[Step] = deque(maxlen=STEPS_KEPT)
-        count = 0
-        for batch in self._batches(to_the_end):
-            steps += batch
-            count += len(batch)
+        start, skipped, end = _without_middle(self._unread())
+        steps = self._narrator.feed(start) + self._narrator.feed(end)
+        if to_the_end:
+            steps += self._narrator.close()
         return {
             "task": self._task_id,
             "purpose": self._transcript.purpose,
             "started": timestamp(self._transcript.started),
             "path": str(self._transcript.path),
-            "left_out": count - len(steps),
-            "steps": [step._asdict() for step in steps],
+            "left_out": skipped + max(len(steps) - STEPS_KEPT, 0),
+            "steps": [step._asdict() for step in steps[-STEPS_KEPT:]],
         }
 
-    def _batches(self, to_the_end: bool) -> Iterator[list[Step]]:
+    def _unread(self) -> bytes:
         with suppress(FileNotFoundError), self._transcript.path.open("rb") as file:
-            file.seek(self._offset)
-            while chunk := file.read(_CHUNK):
-                self._offset += len(chunk)
-                yield self._narrator.feed(chunk)
-        if to_the_end:
-            yield self._narrator.close()
+            size = os.fstat(file.fileno()).st_size
+            # It shrinks when it loses its middle. Only an earlier release wrote one beyond the bound.
+            offset = file.seek(min(self._offset, size))
+            start = b""
+            if size - offset > LARGEST_LOG:
+                start = file.read(_START_OF_A_HUGE_ONE) + b"\n"
+                file.seek(size - LARGEST_LOG // 2)
+            data = start + file.read(LARGEST_LOG)
+            self._offset = file.tell()
+            return data
+        return b""
+
+
+def _without_middle(data: bytes) -> tuple[bytes, int, bytes]:
+    """The first lines, which tell the format; the number of lines that are passed over; and the last."""
+    skipped = data.count(b"\n") - _FIRST_LINES - _LAST_LINES
+    if skipped <= 0:
+        return data, 0, b""
+    first, last = data.split(b"\n", _FIRST_LINES)[:-1], data.rsplit(b"\n", _LAST_LINES + 1)[1:]
+    return b"\n".join((*first, b"")), skipped, b"\n".join(last)
 
 
 def session_log(workspace: Workspace, name: str | None) -> Document:
