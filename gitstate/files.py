@@ -4,13 +4,26 @@ import os
 import re
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 
 def state_folder() -> Path:
-    from platformdirs import user_state_path
+    """Where keys, worktrees and transcripts are kept.
 
-    return user_state_path("git-grind")
+    On macOS too it is where Linux has it, since many builds fail under "Application Support" for its space.
+    """
+    from platformdirs import unix, user_state_path
+
+    folder, earlier = unix.Unix("git-grind").user_state_path, user_state_path("git-grind")
+    if folder.exists() or not earlier.is_dir():
+        return folder
+    if not (earlier.is_symlink() or any(earlier.glob("repos/*/slots/*/busy"))):  # Never under a run's feet.
+        with suppress(OSError):  # Another process was first, or the two are on different disks.
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            earlier.rename(folder)
+            earlier.symlink_to(folder)  # Git, virtualenvs and the log still name it.
+    return folder if folder.exists() else earlier
 
 
 def read_if_present(path: Path, most: int = sys.maxsize) -> bytes | None:

@@ -1,5 +1,6 @@
 """The SQLite file behind the index. It is only a cache: when in doubt, it is thrown away."""
 
+import os
 import sqlite3
 import threading
 import zlib
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gitstate import __version__
+from gitstate.store.network_disks import is_on_network_disk
 
 _TABLES = {
     "meta": "(name TEXT PRIMARY KEY, value) WITHOUT ROWID",
@@ -59,21 +61,26 @@ class Database:
         self._lock = threading.RLock()
         try:
             folder.mkdir(exist_ok=True)
+            # A write-ahead log needs shared memory, and locks between hosts cannot be relied on.
+            own = self.path.with_suffix(f".{zlib.crc32(os.fsencode(os.uname().nodename)):08x}.sqlite")
+            journal = "WAL"
+            if own.exists() or is_on_network_disk(folder):
+                self.path, journal = own, "DELETE"
             try:
-                self._connection = _connect(self.path)
+                self._connection = _connect(self.path, journal)
             except sqlite3.DatabaseError as error:
                 if isinstance(error, sqlite3.OperationalError):
                     raise
                 self.discard()
-                self._connection = _connect(self.path)
+                self._connection = _connect(self.path, journal)
         except (OSError, sqlite3.OperationalError):  # A repository that we cannot write to can still be read.
-            self._connection = _connect(":memory:")
+            self._connection = _connect(":memory:", "MEMORY")
 
     def close(self) -> None:
         self._connection.close()
 
     def discard(self) -> None:
-        for suffix in ("", "-wal", "-shm"):
+        for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def query(self, sql: str, *values: object) -> list[Any]:
@@ -107,13 +114,13 @@ class Database:
             yield
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
+def _connect(path: Path | str, journal: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=600, isolation_level=None, check_same_thread=False)
     try:
         connection.execute("PRAGMA synchronous = NORMAL")
         if not connection.execute("PRAGMA user_version").fetchone()[0]:
             with suppress(sqlite3.OperationalError):  # Another process is making the same change.
-                connection.execute("PRAGMA journal_mode = WAL")
+                connection.execute(f"PRAGMA journal_mode = {journal}")
             tables = "".join(f"CREATE TABLE IF NOT EXISTS {name} {shape};" for name, shape in _TABLES.items())
             indexes = "".join(f"CREATE INDEX IF NOT EXISTS {index};" for index in _INDEXES)
             connection.executescript(f"BEGIN IMMEDIATE; {tables} {indexes} PRAGMA user_version = 1; COMMIT;")

@@ -65,7 +65,7 @@ class Store:
         """The user's. Importing what finds it would add a tenth to a read, so the index remembers it."""
         circumstances = sys.platform, os.getuid(), os.environ.get("HOME"), os.environ.get("XDG_STATE_HOME")
         name = f"state folder {circumstances!a}"
-        if known := self.database.get(name):
+        if (known := self.database.get(name)) and b"/Application Support/" not in known:  # That one moves.
             return Path(os.fsdecode(known))
         with suppress(sqlite3.OperationalError):  # As on a full disk.
             self.database.set(name, bytes(state_folder()))
