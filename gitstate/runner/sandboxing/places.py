@@ -3,9 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from gitstate.actions.workspace import Workspace
@@ -16,6 +14,7 @@ from gitstate.model.caches import is_cache
 from gitstate.model.redaction import is_credential_file
 from gitstate.sandbox import credentials
 from gitstate.sandbox.docker import Docker
+from gitstate.sandbox.ignored_folders import likely_files
 from gitstate.sandbox.policy import SHARED_TEMP, is_within, real_paths
 
 TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP")
@@ -23,7 +22,8 @@ _PATH = re.compile(r"/[^\s'\"`:;|&<>()=]+")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 _DATABASE_SOCKETS = (".s.PGSQL.*", "mysql.sock")
 _MOST_READ = 16384
-_MOST_IN_A_FOLDER = 100
+_MOST_IN_FOLDERS = 100
+"""Each hidden file costs every process a mount."""
 _LOGIN_IN_CONFIG = re.compile(rb"(?i)://[^\s/@]*(:[^\s/@]+|[^\s/@:]{20})@|extraheader")
 
 
@@ -129,15 +129,18 @@ class Places:
 
     @cached_property
     def _untracked_credential_files(self) -> dict[Path, tuple[Path, ...]]:
-        """A folder that git ignores whole may be huge, so only its top is looked at."""
+        """A folder that git ignores whole may be huge, so the search there is bounded."""
         found = {}
         for checkout in self.checkouts:
             git = self._workspace.repository.git_in(checkout)
             listing = ("ls-files", "-z", "--others", "--exclude-standard")
             runs = [git.start(*listing), git.start(*listing, "--ignored", "--directory")]
-            names = (name for running in runs for name in split_paths(running.output()))
-            files = (file for name in names if not is_cache(name) for file in _opened(checkout, name))
-            found[checkout] = _credential_files(checkout, files)
+            names = [x for running in runs for x in split_paths(running.output()) if not is_cache(x)]
+            in_folders = likely_files(checkout, (name for name in names if name.endswith("/")))
+            found[checkout] = (
+                *_credential_files(checkout, names),
+                *_credential_files(checkout, in_folders)[:_MOST_IN_FOLDERS],
+            )
         return found
 
     def _hidden_programs(self) -> Iterator[Path]:
@@ -165,14 +168,6 @@ def _credential_files(checkout: Path, names: Iterable[str]) -> tuple[Path, ...]:
     starts = ((name, read_plain_file(checkout / name, _MOST_READ) or b"") for name in names)
     paths = (checkout / name for name, start in starts if is_credential_file(name, start))
     return real_paths(filter(os.path.isfile, paths))
-
-
-def _opened(checkout: Path, name: str) -> list[str]:
-    """For a folder's name, its first entries."""
-    if name.endswith("/"):
-        with suppress(OSError), os.scandir(checkout / name) as entries:
-            return [name + entry.name for entry in islice(entries, _MOST_IN_A_FOLDER)]
-    return [name]
 
 
 def _is_script(path: Path) -> bool:
