@@ -58,6 +58,17 @@ class Denied(Rejected):
     """The remote does not let us push to it at all."""
 
 
+class NotAtomic(GrindError):
+    """The remote cannot take several refs all or none, so no queue can be shared through it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} does not support atomic pushes, which a shared queue needs. Without sharing, one "
+            "machine can still work the queue and push its code there: git grind run --land push\n"
+            "To stop sharing, if this clone does: git config --unset grind.remote"
+        )
+
+
 class Push(NamedTuple):
     """One ref to set or remove on the remote."""
 
@@ -160,6 +171,31 @@ class Remote:
         except GitError as error:
             raise self._push_failure(error) from None
 
+    def require_atomic(self) -> None:
+        """Raises `NotAtomic` unless the remote has atomic pushes. Any other fault is left to a real push."""
+        probe = (*NO_HOOKS, *_PUSH, "--dry-run", "--atomic", self.name, f":{self.prefix}probe")
+        try:
+            self._git.run(*probe, timeout=self._timeout)
+        except GitError as error:
+            if isinstance(failure := self._push_failure(error), NotAtomic):
+                raise failure from None
+
+    def upload_large_files(self, push: Push, give_up: Callable[[], bool] = lambda: False) -> None:
+        """Uploads the Git LFS objects that a push needs, as the hook of Git LFS would, if there are any."""
+        repository = self._store.repository
+        objects = repository.common_dir / repository.config.get("lfs.storage", "lfs") / "objects"
+        if "filter.lfs.clean" not in repository.config or not any(objects.glob("??")):
+            return
+        line = f"{push.new} {push.new} {push.name} {'0' * len(push.new)}\n"
+        running = self._git.start(*NO_HOOKS, "lfs", "pre-push", self.name, self.name, piped=True)
+        try:
+            with _ended_when(give_up, running):
+                running.output(line.encode(), self._code_timeout)
+        except GitError as error:
+            if give_up():
+                raise TimedOut(f"the push to {self.name} was called off") from None
+            raise Rejected(f"its Git LFS files could not be uploaded: {self._said(error)}") from None
+
     def push(
         self,
         pushes: Sequence[Push],
@@ -226,7 +262,7 @@ class Remote:
         if _DENIED.search(output):
             return Denied(said)
         if "does not support --atomic" in output:
-            return Rejected(said)
+            return NotAtomic(self.name)
         # Git also says that the remote hung up when it calls off an atomic push itself.
         is_cut_off = "rejected]" not in output and _CUT_OFF.search(output)
         if is_cut_off or "failed to push some refs" not in output:

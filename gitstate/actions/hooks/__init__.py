@@ -2,7 +2,12 @@
 
 from contextlib import suppress
 
-from gitstate.actions.hooks.installation import hooks_folder, missing_hooks, pushes_too_early
+from gitstate.actions.hooks.installation import (
+    has_older_scripts,
+    hooks_folder,
+    missing_hooks,
+    pushes_too_early,
+)
 from gitstate.actions.workspace import Workspace
 
 __all__ = ["install", "missing_hooks", "uninstall", "update"]
@@ -17,9 +22,10 @@ def install(workspace: Workspace, *, force: bool = False) -> list[str]:
 
 
 def update(workspace: Workspace) -> None:
-    """Mends a pre-push hook of ours that runs before the user's own. It installs nothing new."""
+    """Brings a pre-push hook of ours up to date. It installs nothing new."""
     with suppress(OSError):  # Such a hook pushes nothing, and `status` says how to put it back.
-        if pushes_too_early(hooks_folder(workspace.repository)):
+        folder = hooks_folder(workspace.repository)
+        if pushes_too_early(folder) or has_older_scripts(folder):
             from gitstate.actions.hooks import installing
 
             with workspace.store.locked():

@@ -96,6 +96,17 @@ def pushes_too_early(folder: Path) -> bool:
     )
 
 
+def shipped_script(name: str) -> bytes:
+    in_wheel = Path(__file__).with_name("scripts")
+    source = in_wheel if in_wheel.is_dir() else Path(__file__).parents[3] / "hooks"
+    return (source / f"{name}.sh").read_bytes()
+
+
+def has_older_scripts(folder: Path) -> bool:
+    """Whether another release installed the script that runs around a push."""
+    return read_if_present(folder / SCRIPTS / f"{AROUND_PUSH}.sh") not in (None, shipped_script(AROUND_PUSH))
+
+
 def missing_hooks(workspace: Workspace) -> list[str]:
     """The names of the hooks that we installed and that git no longer runs."""
     repository = workspace.repository

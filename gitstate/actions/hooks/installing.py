@@ -21,6 +21,7 @@ from gitstate.actions.hooks.installation import (
     portable,
     read_installation,
     record_path,
+    shipped_script,
 )
 from gitstate.files import read_if_present, write_atomically
 from gitstate.git.process import GitError, split_paths
@@ -148,11 +149,9 @@ def _uninstall_from(repository: Repository, folder: Path, record: Installation) 
 
 def _copy_scripts(to: Path) -> None:
     """They are copies, so that they outlast this installation of the tool."""
-    in_wheel = Path(__file__).with_name("scripts")
-    source = in_wheel if in_wheel.is_dir() else Path(__file__).parents[3] / "hooks"
     chaining.hide_from_git(to)
     for name in ("common", AROUND_PUSH, *HOOKS):
-        write_atomically(to / f"{name}.sh", (source / f"{name}.sh").read_bytes(), mode=0o644)
+        write_atomically(to / f"{name}.sh", shipped_script(name), mode=0o644)
     if program := shutil.which("git-grind"):
         (to / "program").unlink(missing_ok=True)
         (to / "program").symlink_to(os.path.abspath(program))

@@ -26,6 +26,7 @@ _TRIES_WITH_NOTES = 8
 def find_remote(workspace: Workspace, name: str, prefix: str, *, attended: bool) -> Remote:
     """Unless it is given a prefix, a new clone joins the others under theirs."""
     remote = workspace.open_remote(name, prefix=prefix, attended=attended)
+    remote.require_atomic()
     if prefix or remote.prefix != refs.OWN:
         return remote
     return workspace.open_remote(name, prefix=remote.prefix_in_use(), attended=attended)

@@ -15,7 +15,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing.train import Train
 from gitstate.runner.landing.way import WayToLand
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.store.remote import Push, Raced, Rejected, Remote, Unreachable
+from gitstate.store.remote import Denied, Push, Raced, Rejected, Remote, Unreachable
 
 _MOST_REFUSALS = 8
 _LONGEST_BACKOFF = 5.0
@@ -61,12 +61,14 @@ class _PushTrain(Train):
         return "done" if claims.turns.take(self.run.holder, has_lost_race=has_lost_race) else "out_of_turn"
 
     def vet(self) -> str:
-        """The hook runs on a dry run, since it may take minutes, and the real push must not."""
+        """The hook and the upload of large files come first: they may take minutes, and the push must not."""
         result = super().vet()
-        if result != "done" or not has_users_hook(hooks_folder(self.run.repository), "pre-push"):
+        if result != "done":
             return result
         try:
-            self.remote.try_push(self._branch_push)
+            if has_users_hook(hooks_folder(self.run.repository), "pre-push"):
+                self.remote.try_push(self._branch_push)
+            self.remote.upload_large_files(self._branch_push)
         except (Rejected, Unreachable) as cause:
             return self._after_failure(cause)
         return "done"
@@ -102,14 +104,16 @@ class _PushTrain(Train):
     def _after_failure(self, cause: GrindError) -> str:
         """Asks the remote what really happened. Raises `Unreachable` if it cannot say."""
         run = self.run
+        may_pass = isinstance(cause, Raced | Unreachable)
         self._failed_pushes += 1
-        if self._failed_pushes > 1:
+        if may_pass and self._failed_pushes > 1:
             time.sleep(random.uniform(0, min(0.05 * 2 ** min(self._failed_pushes, 16), _LONGEST_BACKOFF)))
         self.remote.fetch(run.target.branch, state=bool(run.claims))
         if run.repository.is_ancestor(self.top, run.target.tip()):  # Only the answer was lost.
             return "done"
         self._refusals = self._refusals + 1 if run.target.tip() == self.tip else 0
-        if self._refusals < (_MOST_REFUSALS if isinstance(cause, Raced | Unreachable) else 1):
+        if self._refusals < (_MOST_REFUSALS if may_pass else 1):
             return "raced"
         self.obstacle = f"{self.remote.name} refused the push to {run.target.branch}: {cause}"
-        return "refused"
+        # A host may refuse what one task does, such as editing a workflow file. Halving finds that task.
+        return "refused" if may_pass or isinstance(cause, Denied) else "in_the_way"

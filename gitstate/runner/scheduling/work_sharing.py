@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from gitstate.actions.hooks.chaining import has_users_hook
+from gitstate.actions.hooks.installation import hooks_folder
 from gitstate.actions.workspace import Workspace
 from gitstate.git.batch import RefUpdate
 from gitstate.model.messages import PLAN_TRAILER, TASK_TRAILER
 from gitstate.model.task import Task
 from gitstate.store import refs
-from gitstate.store.remote import Raced, Rejected, Remote, TimedOut
+from gitstate.store.remote import Push, Raced, Rejected, Remote, TimedOut
 from gitstate.store.work import SavedWork, copy_to_share, original_of, saved_work, usable_work
 
 _LAST_CALL = 20.0
@@ -107,11 +109,7 @@ class WorkSharing:
             store, task.key, work, [*parents, theirs] if usable_work(store, theirs) else parents
         )
         try:
-            remote.push(
-                [remote.setting(ref, copy, theirs)],
-                is_code=True,
-                give_up=lambda: self._can_skip(task.key),
-            )
+            self._push(remote.setting(ref, copy, theirs), lambda: self._can_skip(task.key))
         except Raced:
             raise
         except TimedOut as cause:
@@ -119,13 +117,23 @@ class WorkSharing:
                 self._tell_once("slow", f"pushing saved work took too long, so it stays here: {cause}")
         except Rejected as cause:
             self._tell_once(
-                "refused",
-                f"{remote.name} or your pre-push hook refuses saved work, so it stays here: {cause}",
+                f"refused {task.key}",
+                f"{remote.name} or your pre-push hook refuses saved work of {task.id}, so it stays here, "
+                f"and another machine would have to do it again: {cause}",
             )
         else:
             with store.locked():
                 if store.repository.resolve(refs.PRIVATE_WORK + task.key):  # It may have landed meanwhile.
                     store.move([RefUpdate(ref, store.repository.resolve(ref), copy)])
+
+    def _push(self, push: Push, give_up: Callable[[], bool]) -> None:
+        """A host may want large files before the commit, but none leaves before the user's hook agrees."""
+        has_hook = has_users_hook(hooks_folder(self._store.repository), "pre-push")
+        if not has_hook:
+            self._remote.upload_large_files(push, give_up)
+        self._remote.push([push], is_code=True, give_up=give_up)
+        if has_hook:
+            self._remote.upload_large_files(push, give_up)
 
     def _may_leave(self, task: Task, commit: str) -> bool:
         """Work begun under another landing mode may stand on the user's unpushed commits."""
