@@ -15,12 +15,22 @@ from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.files import read_if_present, remove_drafts, write_atomically
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE, Git, GitError, split_paths
+from gitstate.git.worktree import Worktree
 from gitstate.model.task import Task
 from gitstate.sources.tasksmd import merge
 
 _FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags", ".")
 _MERGE = ("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-n")
 _PAUSES_FOR_INDEX = 0.05, 0.15, 0.3, 0.5
+_SWITCHED = "switched before"
+# A merge moves whichever branch is checked out. It sets ORIG_HEAD before it touches any file, and it holds
+# the lock on HEAD while this hook is asked about the branch.
+_GUARD = f"""#!/bin/sh
+[ "$1" = prepared ] && read -r old new ref || exit 0
+[ "$(git symbolic-ref --quiet HEAD)" != "$GRIND_BRANCH" ] || exit 0
+echo "{_SWITCHED} $ref" >&2
+exit 1
+""".encode()
 
 
 class InTheWay(GrindError):
@@ -46,9 +56,10 @@ class _Move(NamedTuple):
 def fast_forward(workspace: Workspace, branch: str, old: str, new: str, landed: Sequence[Task] = ()) -> None:
     repository = workspace.repository
     try:
-        if checkout := repository.checkout_of(branch):
-            _merge_patiently(workspace, checkout, _plan(workspace, checkout, branch, old, new, landed))
-        else:  # Unlike update-ref, a fetch refuses a branch that is being rebased or bisected.
+        checkout = repository.checkout_of(branch)
+        move = checkout and _plan(workspace, checkout, branch, old, new, landed)
+        if not (checkout and move and _merge_patiently(workspace, checkout, move)):
+            # Unlike update-ref, a fetch refuses a branch that is being rebased or bisected.
             repository.git.run(*NO_HOOKS, *NO_MAINTENANCE, *_FETCH, f"{new}:refs/heads/{branch}")
     except GitError as error:
         raise InTheWay(_cause(error)) from None
@@ -96,26 +107,47 @@ def _plan(
     return _Move(branch, old, new, [task.key for task in landed], paths, staged)
 
 
-def _merge_patiently(workspace: Workspace, checkout: Path, move: _Move) -> None:
-    """Editors and prompts run `git status` all the time, which locks the index for a moment."""
-    for pause in _PAUSES_FOR_INDEX:
+def _merge_patiently(workspace: Workspace, checkout: Path, move: _Move) -> bool:
+    """False if the user has switched to another branch, which is left as it was.
+
+    Editors and prompts run `git status` all the time, which locks the index for a moment.
+    """
+    repository, pauses = workspace.repository, list(_PAUSES_FOR_INDEX)
+    while True:
         try:
             _merge_into(workspace, checkout, move)
-            return
+            return True
         except GitError as error:
-            if "index.lock" not in error.output or workspace.repository.tip(move.branch) != move.old:
+            if _SWITCHED in error.output or repository.checkout_of(move.branch) != checkout:
+                _take_back(repository.git_in(checkout), move, error)
+                return False
+            if not pauses or "index.lock" not in error.output or repository.tip(move.branch) != move.old:
                 raise
-        time.sleep(pause)
-        if workspace.repository.checkout_of(move.branch) != checkout:
-            raise InTheWay("you switched branches just as it was landing")
-    _merge_into(workspace, checkout, move)
+        time.sleep(pauses.pop(0))
+
+
+def _take_back(git: Git, move: _Move, error: GitError) -> None:
+    """Undoes what a merge did to the checkout before the guard stopped it."""
+    with suppress(GitError):  # If their index is locked, we never changed it.
+        _set_index(git, move, move.staged)
+    if _SWITCHED in error.output and f"{_SWITCHED} ORIG_HEAD" not in error.output:
+        git.run("read-tree", "-m", "-u", move.new, "HEAD")
+
+
+def _guarded_merge(workspace: Workspace, git: Git, move: _Move) -> None:
+    """Moves no branch but the target. None of the user's hooks runs."""
+    hook = workspace.store.folder / "landing-hooks/reference-transaction"
+    if read_if_present(hook) != _GUARD or not os.access(hook, os.X_OK):
+        write_atomically(hook, _GUARD, mode=0o755)
+    options = ("-c", f"core.hooksPath={hook.parent}", *NO_MAINTENANCE)
+    Worktree(git.with_environ(GRIND_BRANCH=f"refs/heads/{move.branch}")).merge(*options, *_MERGE, move.new)
 
 
 def _merge_into(workspace: Workspace, checkout: Path, move: _Move) -> None:
     repository = workspace.repository
     git = repository.git_in(checkout).with_environ(GIT_REFLOG_ACTION="git grind")
     if not move.paths:
-        git.run(*NO_HOOKS, *NO_MAINTENANCE, *_MERGE, move.new)
+        _guarded_merge(workspace, git, move)
         return
     with workspace.store.locked():
         write_atomically(workspace.store.folder / "moving", json.dumps(move).encode())
@@ -127,7 +159,7 @@ def _merge_into(workspace: Workspace, checkout: Path, move: _Move) -> None:
                 move,
                 {path: blob and f"{move.staged[path][:6] or 100644} {blob}" for path, blob in blobs.items()},
             )
-            git.run(*NO_HOOKS, *NO_MAINTENANCE, *_MERGE, move.new)
+            _guarded_merge(workspace, git, move)
         finally:
             finish_interrupted_move(workspace)
 

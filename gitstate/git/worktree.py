@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from gitstate.files import delete, is_reached_by_link
 from gitstate.git.process import NO_HOOKS, Git, GitError, Running, split_paths
+from gitstate.git.stored_forms import is_as_stored
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -33,6 +34,8 @@ class Status(NamedTuple):
     untracked: list[str]
     ignored: list[str]
     """A folder that is ignored whole is listed once, with a final slash."""
+    unconverted: list[str]
+    """Files that nobody has touched, and that git calls modified only because of today's attributes."""
 
     def ignoring(self, paths: Iterable[str]) -> "Status":
         """This status, with those of the paths that are untracked counted as ignored."""
@@ -69,7 +72,7 @@ class Worktree:
         with suppress(GitError):
             records = started.output() if started else b""
         records = records or self._from_index(*_STATUS)
-        status, headers = Status("", "", [], [], [], [], []), {}
+        status, headers = Status("", "", [], [], [], [], [], []), {}
         for record in split_paths(records):
             kind, rest = record[0], record[2:]
             if kind == "#":
@@ -77,12 +80,17 @@ class Worktree:
             elif kind in "?!":
                 (status.untracked if kind == "?" else status.ignored).append(rest)
             else:
-                path = rest.split(" ", 7 if kind == "1" else 9)[-1]
+                *facts, path = rest.split(" ", 7 if kind == "1" else 9)
+                if facts[0] == ".M" and facts[3] == facts[4] and is_as_stored(self.path / path, facts[6]):
+                    status.unconverted.append(path)
+                    continue
                 status.changed.append(path)
                 if kind == "u":
                     status.conflicted.append(path)
                 elif "A" in rest[:2]:
                     status.added.append(path)
+        if any(os.path.basename(path) == ".gitattributes" for path in (*status.changed, *status.untracked)):
+            status.changed.extend(status.unconverted)  # Converting them belongs to this change.
         branch = headers["branch.head"]
         return status._replace(head=headers["branch.oid"], branch="" if branch == "(detached)" else branch)
 
@@ -116,16 +124,35 @@ class Worktree:
 
     def apply(self, commit: str) -> list[str]:
         """Merges in a commit's change from its first parent, uncommitted. Returns the paths in conflict."""
+        pick = ("-c", "rerere.enabled=false", "cherry-pick", "--no-commit", "--mainline=1", commit)
         try:
-            self.git.run(
-                *NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", "--mainline=1", commit
-            )
+            self.merge(*NO_HOOKS, *pick)
         except GitError:
             if conflicted := self.status().conflicted:
                 return conflicted
             raise
         self.update_submodules()
         return []
+
+    def merge(self, *arguments: str) -> None:
+        """Runs a git command that refuses to overwrite edits. Files that are only unconverted are none."""
+        try:
+            self.git.run(*arguments)
+            return
+        except GitError as error:
+            named = {line[1:] for line in error.output.split("\n") if line.startswith("\t")}
+            is_edited = "Your local changes" in error.output
+            unconverted = self.status().unconverted if is_edited else []
+            if not (in_the_way := named.intersection(unconverted)):
+                raise
+        for name in in_the_way:  # Git overwrites a missing file without asking.
+            (self.path / name).unlink()
+        try:
+            self.merge(*arguments)  # Git cuts a long list short, so there may be more.
+        except GitError:
+            if missing := [name for name in in_the_way if not os.path.lexists(self.path / name)]:
+                self.git.attempt("checkout-index", "--quiet", "--", *missing)
+            raise
 
     def clear_index_flags(self) -> None:
         """Clears the marks that hide an edited file from git. A sparse checkout's are on absent files."""

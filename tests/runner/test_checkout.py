@@ -1,5 +1,11 @@
 """The user's checkout, index and stash are theirs."""
 
+import os
+import shutil
+
+import pytest
+
+from tests.support.remotes import write_script
 from tests.support.repo import WRITE_A_FILE, queue
 
 
@@ -105,3 +111,23 @@ def test_a_users_index_lock_is_left_alone(repo):
 
     assert (repo.path / ".git/index.lock").exists()
     assert (repo.state("a"), "index.lock" in summary["waiting"][0]["reason"]) == ("merge", True)
+
+
+@pytest.mark.parametrize("moment", ["before the merge", "once it has written the files"])
+def test_a_switch_at_the_last_instant_moves_only_the_target(repo, tmp_path, monkeypatch, moment):
+    start = repo.commit({"TASKS.md": queue("a")})
+    repo.git("branch", "other")
+    repo.write({"TASKS.md": queue("a") + "\nMine.\n"})
+    git, switch = shutil.which("git"), "symbolic-ref HEAD refs/heads/other"
+    if moment == "before the merge":
+        script = f'case "$*" in *--ff-only*) {git} {switch};; esac\nexec {git} "$@"'
+        write_script(tmp_path / "bin/git", script)
+        monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    else:
+        repo.write({".git/info/attributes": "a.txt filter=switch\n"})
+        repo.git("config", "filter.switch.smudge", f"{git} -c core.hooksPath=/dev/null {switch}; cat")
+
+    repo.call("git-grind", "run", "--no-review", *repo.agent())  # `git grind` would put its own git first.
+
+    assert (repo.landed("main"), repo.git("rev-parse", "HEAD", "other").split()) == (["a"], [start, start])
+    assert (repo.git("status", "--porcelain=v2").split()[1::9], repo.git("diff", "--cached")) == ([".M"], "")
