@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 
 from gitstate.git.repository import Repository
 from gitstate.git.sizes import ObjectSizes
+from gitstate.screen.encryption import ENCRYPTED
 from gitstate.screen.shapes import shapes_in
 
 _PIECE = 8 * 2**20
@@ -23,13 +24,16 @@ class Contents(NamedTuple):
     """Each with what it is."""
     markers: tuple[bytes, ...]
     """The lines that open and close conflicts."""
+    is_in_the_clear: bool
+    """Whether it has any content that git-crypt has not encrypted."""
 
 
 def scan(pieces: Iterable[bytes], known: Mapping[bytes, str]) -> Contents:
     secrets: dict[bytes, str] = {}
     markers: list[bytes] = []
-    end = b"\n"
+    end, start = b"\n", b""
     for piece in pieces:
+        start = start or piece[: len(ENCRYPTED)]
         if piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             piece += b"\n" + piece.decode("utf-16", errors="ignore").encode()
         data = end + piece
@@ -38,7 +42,7 @@ def scan(pieces: Iterable[bytes], known: Mapping[bytes, str]) -> Contents:
         if b"\0" not in piece[:8000]:  # Git's own test for text. It writes markers in nothing else.
             markers += _MARKER.findall(data, len(end) - 1)
         end = data[-_OVERLAP:]
-    return Contents(secrets, tuple(markers))
+    return Contents(secrets, tuple(markers), start not in (b"", ENCRYPTED))
 
 
 def pieces_of(repository: Repository, sizes: ObjectSizes, blob: str) -> Iterator[bytes]:

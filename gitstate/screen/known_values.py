@@ -1,4 +1,4 @@
-"""The user's own credentials: those in the environment, and in the files that `.worktreeinclude` copies."""
+"""The user's own credentials: in the environment, in `.worktreeinclude`'s files, or in git-crypt."""
 
 import json
 import os
@@ -13,9 +13,11 @@ from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
 from gitstate.model.caches import is_cache
 from gitstate.model.redaction import secret_in, settings_in
+from gitstate.screen.encryption import decrypted_files
 
 _INCLUDE_FILE = ".worktreeinclude"
 _MOST_READ = 2**20
+_SHORTEST_FILE, _LONGEST_FILE = 16, 2**16
 
 
 class KnownValues:
@@ -36,19 +38,28 @@ class KnownValues:
                 with suppress(OSError):  # Then no worktree got a copy of it either.
                     text = os.fsdecode(read_if_present(path, _MOST_READ) or b"")
                     values.update(_described(settings_in(text), f" in {name}"))
+                    if name in self._decrypted and _SHORTEST_FILE <= len(text.strip()) < _LONGEST_FILE:
+                        values.setdefault(
+                            os.fsencode(text.strip()), f"the text that git-crypt hides in {name}"
+                        )
             self._values, self._stamps = values, stamps
         return self._values
 
     @cached_property
+    def _decrypted(self) -> set[str]:
+        return set(decrypted_files(self._repository, self._checkout) if self._checkout else ())
+
+    @cached_property
     def _included(self) -> dict[str, Path]:
-        checkout = self._checkout
-        if not (checkout and (checkout / _INCLUDE_FILE).is_file()):
+        checkout, names = self._checkout, sorted(self._decrypted)
+        if checkout is None:
             return {}
-        listing = self._repository.git_in(checkout).run(
-            "ls-files", "-z", "--others", "--ignored", f"--exclude-from={_INCLUDE_FILE}"
-        )
-        paths = {name: checkout / name for name in split_paths(listing) if not is_cache(name)}
-        return {name: path for name, path in paths.items() if path.is_file()}
+        if (checkout / _INCLUDE_FILE).is_file():
+            listing = self._repository.git_in(checkout).run(
+                "ls-files", "-z", "--others", "--ignored", f"--exclude-from={_INCLUDE_FILE}"
+            )
+            names += (name for name in split_paths(listing) if not is_cache(name))
+        return {name: checkout / name for name in names if (checkout / name).is_file()}
 
 
 def _described(settings: Iterable[tuple[str, str]], place: str) -> Iterator[tuple[bytes, str]]:

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from gitstate.files import read_if_present
 from gitstate.git.process import Git, GitError, split_paths
 from gitstate.git.repository import Repository, config_entries
+from gitstate.git.reserved_names import RESERVED, is_reserved
 from gitstate.model.values import ScreenFinding
 from gitstate.screen.findings import finding
 from gitstate.store.store import Store
@@ -31,6 +32,8 @@ def layout_findings(
 
     repository = store.repository
     yield from _clashes(listing, [change.path for change in changes if change.new.id and not change.old.id])
+    new_names = (x.path for x in changes if not x.old.id and is_reserved(posixpath.basename(x.path)))
+    yield from (finding(path, RESERVED, "reserved") for path in new_names)
     yield from _nested(
         repository, tree, [x.path for x in changes if x.new.is_gitlink and not x.old.is_gitlink]
     )

@@ -11,6 +11,7 @@ from gitstate.git.process import GitError
 from gitstate.git.sizes import ObjectSizes
 from gitstate.model.values import ScreenFinding
 from gitstate.screen.contents import Contents, pieces_of, scan
+from gitstate.screen.encryption import encryption_findings
 from gitstate.screen.findings import finding
 from gitstate.screen.known_values import KnownValues
 from gitstate.screen.layout import layout_findings
@@ -74,9 +75,12 @@ class Screen:
         ]
         sources = [(change.path, self._contents(change.new.blob)) for change in added]
         sources += [(place, scan([text.encode(errors="replace")], self._known)) for place, text in texts]
+        files = (x for x in added if not x.new.is_link and self._contents(x.new.blob).is_in_the_clear)
+        in_the_clear = [(x.path, x.new.blob) for x in files]
         found = (
             *self._credentials(base, sources, replaced),
             *self._large_files(added),
+            *encryption_findings(self._repository, (base, new), in_the_clear),
             *self._conflicts([x for x in changes if x.new.blob and x.new.blob not in replaced]),
             *layout_findings(self._store, self._checkout, base, new, changes),
         )

@@ -36,6 +36,12 @@ _TOKENS = (
 _PLACEHOLDER = re.compile(rb"(?i)example|placeholder|redacted|changeme|your[_-]|x{6}|0{8}")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN[ A-Z]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,64}")
+_CRYPT_KEYS = (
+    re.compile(rb"\0GITCRYPTKEY\0\0\0\x02.{100,132}", re.DOTALL),
+    re.compile(
+        rb"AEdJVENSWVBUS0VZAAAA[A-Za-z0-9+/\s]{100,180}"
+    ),  # The same in base64, as CI settings hold it.
+)
 _BEARER = re.compile(rb"earer (?!eyJ)([\w.~+/-]{32,999})")
 _URL_PASSWORD = re.compile(rb"://[\w.%+-]{0,200}:([\w.~+=!*-]{12,200})@([\w-]{1,63}(?:\.[\w-]{1,63}){1,9})")
 _NO_REAL_HOST = re.compile(rb"(?:^|\.)example\.|\.(?:example|test|invalid|local|localhost)$|^127\.|^0\.")
@@ -55,6 +61,8 @@ def _candidates(data: bytes) -> Iterator[tuple[str, bytes]]:
         body = data[header.end() : header.end() + 400].partition(b"-----")[0]
         if lines := _KEY_LINE.findall(body):  # Keys of one kind begin alike.
             yield "a private key", lines[:3][-1]
+    for pattern in _CRYPT_KEYS:
+        yield from (("a git-crypt key", key.replace(b"\n", b"")) for key in pattern.findall(data))
     for secret in _BEARER.findall(data):
         if looks_random(secret.decode()):
             yield "a bearer token", secret
