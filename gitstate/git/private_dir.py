@@ -40,6 +40,7 @@ class Traces(NamedTuple):
     index_file: Path | None
     """The session's index, if it changed that."""
     stash: Shelved | None
+    older_stashes: list[Shelved]
     branches: list[Shelved]
     """Those that it made or moved, newest first, and then what it committed on no branch and left."""
     committed_on: str
@@ -121,10 +122,12 @@ class PrivateGitDir:
         moves = [_Move(*x) for x in re.findall(r"(?m)^(\w+) (\w+) [^\t]*\t(.*)", self._read("logs/HEAD"))]
         left = (x.old for x in moves[::-1] if x.message.startswith(f"checkout: moving from {x.old} "))
         resets = (x.old for x in moves[::-1] if x.message.startswith("reset") and x.old != x.new)
+        stashes = re.findall(r"(?m)^\w+ (\w+) ", self._read("logs/refs/stash"))
         return Traces(
             head,
             index if has_staged else None,
             self._shelved("refs/stash"),
+            [Shelved(id, 0) for id in stashes[-2::-1] if self._repository.is_id(id)],
             [
                 *sorted(branches.values(), key=lambda branch: -branch.time),
                 *(Shelved(commit, 0) for commit in left if self.holds(commit)),

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gitstate.git.process import Git, split_paths
@@ -53,15 +54,34 @@ def with_files_of(git: Git, source: str, paths: Container[str], base: str) -> st
     return _tree_with(git, base, {x: new for x, (old, new) in changes if x in paths and not _is_there(old)})
 
 
+def with_missing_edits(git: Git, start: str, edited: str, tree: str) -> str:
+    """`tree` with those edits from `start` to `edited` that it neither has nor has replaced by its own."""
+    own, entries = _differences(git, start, tree), {}
+    for path, (old, new) in _differences(git, start, edited).items():
+        if path not in own:
+            entries[path] = new
+        elif (now := own[path][1]) != new and all(x[0].startswith("100") for x in (old, now, new)):
+            with _versions(git, now, old, new) as files:
+                if git.attempt("merge-file", *map(str, files)) is not None:
+                    entries[path] = now[0], git.text("hash-object", "-w", "--no-filters", str(files[0]))
+    return _tree_with(git, tree, entries) if entries else tree
+
+
+@contextmanager
+def _versions(git: Git, *entries: _Entry) -> Iterator[list[Path]]:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, str(number)) for number in range(len(entries))]
+        for file, entry in zip(files, entries, strict=True):
+            file.write_bytes(git.run("cat-file", "blob", entry[1]) if _is_there(entry) else b"")
+        yield files
+
+
 def _merged(git: Git, start: _Entry, base: _Entry, edited: _Entry) -> _Entry:
     if edited == start or not _is_there(edited):
         return base
     if not _is_there(base) or _SUBMODULE in (start[0], base[0], edited[0]):
         return edited
-    with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, name) for name in ("session", "start", "target")]
-        for file, entry in zip(files, (edited, start, base), strict=True):
-            file.write_bytes(git.run("cat-file", "blob", entry[1]) if _is_there(entry) else b"")
+    with _versions(git, edited, start, base) as files:
         session, old, new = (set(file.read_bytes().splitlines()) for file in files)
         labels = ("-L", "session", "-L", "start", "-L", "target")
         is_clean = git.attempt("merge-file", *labels, *map(str, files)) is not None

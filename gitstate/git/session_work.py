@@ -14,6 +14,8 @@ from gitstate.git.process import GitError, split_paths
 from gitstate.git.repository import Repository
 from gitstate.git.worktree import Worktree
 
+_MOST_SHELVED = 20
+
 
 class Staging(NamedTuple):
     """What only the session's index shows: ignored files that it began or ceased to track."""
@@ -32,6 +34,8 @@ class SessionWork:
         self._base = base
         self._traces = private.traces()
         self._borrowing = worktree.git.with_environ(**borrowing_from(private.path))
+        self.put_back = 0
+        """How many missing files `tree` has not taken for deletions."""
 
     @property
     def is_plain(self) -> bool:
@@ -69,15 +73,28 @@ class SessionWork:
         if absent := self._not_checked_out():
             files = replay.with_files_of(self._git, self._import(f"{traces.head}^{{tree}}"), absent, files)
         start = self._start_of_files(files)
+        if not (start or is_cut_short):
+            start = self._base if self._deletions_look_meant(files) else ""
         tree = replay.on_base(self._git, start, files, self._base if start else last_saved())
-        # `git stash` leaves new files behind. A session that went on to edit and to finish has given it up.
+        # `git stash` leaves new files behind. A session that went on to edit may have given it up.
         if traces.stash and (is_cut_short or not self._has_edited_since(traces.stash, tree)):
             stashed = self._shelved_tree(traces.stash)
             tree = replay.overlay(self._git, self._base, tree, stashed) if stashed else tree
-        if tree != untouched:
-            return tree
-        on_branches = map(self._shelved_tree, traces.branches)
-        return next((found for found in on_branches if found not in ("", untouched)), tree)
+        if tree == untouched:
+            on_branches = map(self._shelved_tree, traces.branches)
+            tree = next((found for found in on_branches if found not in ("", untouched)), tree)
+        return self.with_shelved(tree) if is_cut_short else tree
+
+    def with_shelved(self, tree: str) -> str:
+        """The tree with the edits that the session has only in its stashes or on its other branches."""
+        traces = self._traces
+        stashes = [traces.stash, *traces.older_stashes] if traces.stash else []
+        for shelved in (*stashes, *traces.branches)[:_MOST_SHELVED]:
+            question = ("merge-base", "--is-ancestor", shelved.commit, traces.head)
+            is_history = shelved.commit == traces.head or self._borrowing.attempt(*question) is not None
+            if not is_history and (edited := self._shelved_tree(shelved)):
+                tree = replay.with_missing_edits(self._git, self._base, edited, tree)
+        return tree
 
     def adopt_commit(self) -> str:
         """Makes our own index what hooks made of the commit at its HEAD. Returns the message."""
@@ -107,6 +124,23 @@ class SessionWork:
             if listed and listed[0] in (files, listed[1]):
                 return self._start_of(traces.reset_from)
         return self._start_of(traces.head)
+
+    def _deletions_look_meant(self, files: str) -> bool:
+        """For a session that left no history to go by. If half of the files are gone, it wiped them."""
+        listing = (
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--diff-filter=D",
+            self._base,
+            files,
+        )
+        missing = self._git.run(*listing).count(b"\0")
+        everything = self._git.run("ls-tree", "-r", "-z", "--name-only", self._base).count(b"\0")
+        self.put_back = missing if 2 * missing >= everything else 0
+        return not self.put_back
 
     def _has_edited_since(self, stash: Shelved, tree: str) -> bool:
         paths = (self._git.folder / name for name in self._repository.changed_paths(self._base, tree))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gitstate.errors import Interrupted
+from gitstate.git.process import GitError
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.decide import Commit, Land, Plan, Review, Step, Verify, Work, decide
@@ -20,6 +21,7 @@ from gitstate.runner.stages.reviewing import review
 from gitstate.runner.stages.verifying import verify
 from gitstate.runner.stages.working import commit_saved_work, request_plan, work
 from gitstate.runner.standing import screened_facts
+from gitstate.runner.worktrees.git_failures import charge_git_failure
 from gitstate.runner.worktrees.recovery import tidy
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.trees import differences
@@ -41,6 +43,8 @@ def do_step(slot: Slot, job: Job, step: Step) -> Finished:
         is_interrupted = True
     except Refused as cause:
         _after_refusal(job, before, cause)
+    except GitError as error:
+        charge_git_failure(slot, job, error)
     tidy(slot)
     slot.footing = ""
     return Finished(slot.number, (standing_of(job, slot.number, is_interrupted=is_interrupted),))

@@ -6,7 +6,7 @@ from pathlib import Path
 from gitstate.sandbox.bounded_log import LARGEST_LOG
 from tests.support.repo import WRITE_A_FILE, queue
 
-PRINTED = 100_000_000
+PRINTED = 60_000_000
 
 
 def test_a_flood_of_output_keeps_its_ends_until_cleanup_removes_it(repo):

@@ -34,12 +34,11 @@ def test_a_proposal_becomes_the_message_under_the_users_identity(repo):
 
 @pytest.mark.parametrize("mode", ["isolated", "current"])
 def test_the_users_signing_applies_to_the_commit_as_their_hooks_made_it(repo, mode):
-    repo.commit({"TASKS.md": queue("a"), "local": "old\n"})
+    repo.commit({"TASKS.md": queue("a")})
     hook(
         repo,
         "pre-commit",
         """
-        git reset -q HEAD -- local debug
         echo made > generated; git add generated
         git update-index --cacheinfo "100755,$(echo DONE | git hash-object -w --stdin),a.txt"
         """,
@@ -52,7 +51,6 @@ def test_the_users_signing_applies_to_the_commit_as_their_hooks_made_it(repo, mo
 
     repo.run(
         f"--execution-mode={mode}",
-        work=f"{WRITE_A_FILE}; echo new | tee local debug",
         review=f"echo '{json.dumps({'verdict': 'approve', 'commit': PROPOSAL})}'",  # So it is amended.
     )
 

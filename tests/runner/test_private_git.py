@@ -93,8 +93,6 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
         "joined": f"git merge -q --no-edit {private}; {WRITE_A_FILE}",
         "stashed": f"{WRITE_A_FILE}; git stash -qu",
         "unpopped": f"echo more >> README.md; {WRITE_A_FILE}; git stash -q",
-        "discarded": f"echo wrong >> README.md; git stash -q; {WRITE_A_FILE}; "
-        "touch -t 209901010000 discarded.txt",
         "excluded": f"{WRITE_A_FILE}; touch notes; "
         f"echo notes >> $(git rev-parse --git-path info/exclude); {COMMIT}",
         "left": f"git switch -qc side; {WRITE_A_FILE}; {COMMIT}; git switch -q main",
@@ -112,7 +110,7 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
 
     repo.run(work=by_task(scripts))
 
-    own_file = ("unrelated", "borrowed", "joined", "stashed", "discarded", "excluded", "left")
+    own_file = ("unrelated", "borrowed", "joined", "stashed", "excluded", "left")
     own_file += ("detached", "squashed", "sparse", "compared", "within")
     assert {id: changes(repo, id) for id in scripts} == {id: ["A", f"{id}.txt"] for id in own_file} | {
         "unpopped": ["M", "README.md", "A", "unpopped.txt"],
@@ -131,6 +129,7 @@ def test_the_change_is_what_the_session_did_wherever_it_left_head(repo):
 def test_a_wrecked_slot_is_rebuilt_and_the_run_goes_on(repo, flag):
     scripts = {
         "init": f"rm -rf .git; git init -q; {WRITE_A_FILE}",
+        "deleting": "rm -rf .git doomed; git init -q",
         "gitdir": f'rm -rf "$(git rev-parse --git-dir)"/*; {WRITE_A_FILE}',
         "everything": f'rm -rf "$PWD"; mkdir -p "$PWD"; cd "$PWD"; {WRITE_A_FILE}',
         "index": f'{WRITE_A_FILE}; echo junk > "$(git rev-parse --git-path index)"; '
@@ -138,11 +137,12 @@ def test_a_wrecked_slot_is_rebuilt_and_the_run_goes_on(repo, flag):
         "pruned": f'rm .git; git -C "$CHECKOUT" worktree prune; {WRITE_A_FILE}',
         "sound": f"git status -s && {WRITE_A_FILE}",
     }
-    repo.commit({"TASKS.md": queue(*scripts)})
+    repo.commit({"TASKS.md": queue(*scripts), "doomed": "x\n"})
 
     repo.run(flag, "--verify-command=git status; rm -rf .git README.md", work=by_task(scripts))
 
-    assert {id: changes(repo, id) for id in scripts} == {id: ["A", f"{id}.txt"] for id in scripts}
+    expected = {id: ["A", f"{id}.txt"] for id in scripts} | {"deleting": ["D", "doomed"]}
+    assert {id: changes(repo, id) for id in scripts} == expected
     assert len(repo.sessions()) == len(scripts)
 
 

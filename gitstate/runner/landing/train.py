@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from gitstate.actions.transact import conclude, conclude_lapsed, issue_permit
 from gitstate.errors import Interrupted
+from gitstate.git.process import GitError
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
 from gitstate.model.decide import Land, decide
@@ -24,6 +25,7 @@ from gitstate.runner.stages import screening
 from gitstate.runner.stages.reviewing import review_together
 from gitstate.runner.stages.verifying import check, judge
 from gitstate.runner.standing import screened_facts
+from gitstate.runner.worktrees.git_failures import charge_git_failure
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.permits import Permit
 from gitstate.store.remote import Unreachable
@@ -141,7 +143,10 @@ class Train(ABC):
                 self.run.target.notice_landing(job.task.key)
             if not isinstance(decide(screened_facts(job, self._slot.number), job.policy), Land):
                 continue
-            change = transplant.rebase(self._slot, job, top, is_there=is_there)
+            try:
+                change = transplant.rebase(self._slot, job, top, is_there=is_there)
+            except GitError:  # A slot tries it again alone, and charges the task if git fails there too.
+                change = None
             if change and screening.findings(job, change.base, change.commit):
                 change = (
                     None  # It may only clash with one ahead. A slot judges it again once those have landed.
@@ -158,7 +163,12 @@ class Train(ABC):
         (last, top), is_alone = self.stack[-1], len(self.stack) == 1
         self._result = None
         if self.run.config.verify_command:
-            self._result = result = check(self._slot, last, top.commit, retry=is_alone)
+            try:
+                self._result = result = check(self._slot, last, top.commit, retry=is_alone)
+            except GitError as error:
+                if is_alone:
+                    charge_git_failure(self._slot, last, error)
+                return False
             if is_alone and not result.passed:
                 last.revise(top)
                 judge(self._slot, last, result)

@@ -14,6 +14,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import follow_ups, ignored
 from gitstate.runner.stages.committing import HookFailed, commit
+from gitstate.runner.stages.left_out import keep_left_out, refusal_for_left_out
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sources.queue_files import is_queue_file
@@ -37,6 +38,7 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
     """Turns what the session did into uncommitted changes, and sets aside what would not land."""
     with slot.saving:
         status = slot.take_back(is_cut_short=is_cut_short)
+    status = keep_left_out(slot, job, status)
     worktree = slot.worktree
     now = ignored.inventory(slot, status)
     new = [name for name, facts in now.items() if before.get(name) != facts]
@@ -69,7 +71,7 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Capture
 
     Raises `HookFailed` for a message that no repair gets accepted.
     """
-    repository, base, refusal = job.run.repository, slot.memory.base, None
+    repository, base, refusal = job.run.repository, slot.memory.base, refusal_for_left_out(slot)
     try:
         if set_up(slot, job.task):  # It may have updated a lock file, which belongs in the commit.
             status = slot.worktree.status()

@@ -24,6 +24,7 @@ from gitstate.runner.landing.transplant import (
 )
 from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages.briefs import ask_for_message, brief
+from gitstate.runner.stages.left_out import unstaged_by_hook
 from gitstate.runner.worktrees.commands import execute
 from gitstate.runner.worktrees.slot import Slot
 
@@ -114,7 +115,10 @@ def _run_hooks(slot: Slot, job: Job, paths: list[str], message: str, flags: tupl
         delete(trace)
         _, output = execute(slot, git, job.task, "commit", stdin=message.encode(errors="replace"))
         if not output:
-            return slot.take_commit(parent)
+            message = slot.take_commit(parent)
+            if reason := unstaged_by_hook(slot, job, parent, paths):
+                raise HookFailed("pre-commit", reason)
+            return message
         slot.worktree.stage(paths)  # Formatters fix files and then fail.
     if hook := _failed_hook(read_plain_file(trace, _LONGEST_TRACE) or b""):
         raise HookFailed(hook, output)

@@ -4,7 +4,6 @@ Ours is a linked worktree's, which only the runner uses. Every other process see
 """
 
 import os
-import shutil
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -76,7 +75,7 @@ class IsolatedSlot(Slot):
     def reset(self, commit: str) -> Status:
         if self.memory.is_lent:
             self.remember(is_lent=False)
-        if self._is_open or self._open():
+        if (self._is_open and self.path.is_dir()) or self._open():
             with suppress(GitError, OSError):  # A process has wrecked it.
                 return super().reset(commit)
         self._make_anew(commit)
@@ -113,7 +112,13 @@ class IsolatedSlot(Slot):
             is_plain = False
         elif not is_plain:
             files = self._files(work, status)
-            self.worktree.move_files(files, work.tree(files, self._last_saved, is_cut_short=is_cut_short))
+            tree = work.tree(files, self._last_saved, is_cut_short=is_cut_short)
+            self.worktree.move_files(files, tree)
+            if not is_cut_short and (whole := work.with_shelved(tree)) != tree:
+                self.shelved = tree, whole
+            if work.put_back:
+                note = f"a session wiped its repository; {work.put_back:,} missing file(s) were put back"
+                self.run.tell("note", note, self.number)
         self.remember(is_lent=False)
         if self.worktree.has_submodules():
             self.lend()
@@ -171,6 +176,10 @@ class IsolatedSlot(Slot):
         # An earlier release kept submodules' git directories among the user's.
         if self.worktree.has_submodules() and not self._private.path.exists():
             return False
+        if self.memory.crypt_keys != self._crypt_keys():  # Its files are in the clear, or are not.
+            return False
+        if (copy := self.worktree.git_dir / "git-crypt").is_dir() and not copy.is_symlink():
+            return False  # An earlier release copied the keys.
         self.worktree.quit_operations()
         find_included(self)
         return True
@@ -179,7 +188,7 @@ class IsolatedSlot(Slot):
         self.close()
         for path in (self.path, self._private.path, self.folder / "files"):
             delete(path)
-        self.memory = Memory()
+        self.memory = Memory(crypt_keys=self._crypt_keys())
         self.remember()
         self._add_worktree(commit)
         self.worktree.check_out(commit)
@@ -193,14 +202,20 @@ class IsolatedSlot(Slot):
         with self.run.store.locked():  # Git can trip over another worktree that is half made.
             git.run(*NO_HOOKS, "worktree", "add", *flags, str(self.path), commit)
         self.__dict__.pop("worktree", None)
-        if (common / "git-crypt").is_dir():  # It looks for its keys in each worktree's own git directory.
-            shutil.copytree(common / "git-crypt", self.worktree.git_dir / "git-crypt")
+        # Git-crypt looks for its keys in each worktree's git directory. A copy would outlive its `lock`.
+        if (common / "git-crypt").is_dir():
+            (self.worktree.git_dir / "git-crypt").symlink_to("../../git-crypt")
+
+    def _crypt_keys(self) -> list[str]:
+        return sorted(key.name for key in self.run.repository.common_dir.glob("git-crypt/keys/*"))
 
     def _find_git_dir(self) -> Path | None:
         """The worktree's own `.git` file cannot say, since it points at the private directory."""
-        wanted = os.path.realpath(self.folder) + "/work/.git"
+        wanted = os.path.realpath(self.folder)
         for record in (self.run.repository.common_dir / "worktrees").glob("*/gitdir"):
             named = os.fsdecode(read_if_present(record) or b"").removesuffix("\n")
-            if os.path.normpath(record.parent / named) == wanted:
+            # The state folder may have moved, and left a link. What a session can replace is not followed.
+            path = Path(os.path.normpath(record.parent / named))
+            if path.parts[-2:] == ("work", ".git") and os.path.realpath(path.parent.parent) == wanted:
                 return record.parent
         return None

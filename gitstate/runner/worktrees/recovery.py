@@ -1,9 +1,11 @@
 """Saving work that only a worktree holds, also after the run that made it was killed."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from gitstate.actions.checkout import finish_interrupted_move
 from gitstate.actions.transact import log_new
@@ -112,18 +114,25 @@ def _rescue(slot: Slot) -> None:
         return
     task = slot.run.store.index.task(slot.memory.task)
     if task and task.is_open and task.branch:
-        _leave_unsaved(slot, f"{task.id} has gone on by hand since")
+        _give_up_saving(slot, f"{task.id} has gone on by hand since")
         return
     try:
         tidy(slot)
     except GitError as error:
-        _leave_unsaved(slot, str(error))
+        _give_up_saving(slot, str(error))
 
 
-def _leave_unsaved(slot: Slot, cause: str) -> None:
-    kept = slot.path.rename(slot.folder / f"unsaved-{time.time():.0f}")
+def _give_up_saving(slot: Slot, cause: str) -> None:
+    slot.run.tell(
+        "note", f"the edits in {leave_unsaved(slot)} could not be saved, and are left there: {cause}"
+    )
+
+
+def leave_unsaved(slot: Slot) -> Path:
+    """Moves the worktree out of the way, for a person, and returns where to."""
+    kept = slot.path.rename(slot.folder / f"unsaved-{time.time():.0f}-{os.urandom(2).hex()}")
     slot.remember(task="")
-    slot.run.tell("note", f"the edits in {kept} could not be saved, and are left there: {cause}")
+    return kept
 
 
 def tidy(slot: Slot) -> None:

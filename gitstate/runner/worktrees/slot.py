@@ -29,6 +29,10 @@ class Slot(ConfinedWorktree):
         super().__init__(run, number, folder, path)
         self.saving = threading.RLock()
         """One look at a session's work at a time, or a slow snapshot could be saved over a newer."""
+        self.shelved: tuple[str, str] | None = None
+        """If the last session left edits in a stash or on a branch: its tree without them, and with them."""
+        self.left_out: list[str] = []
+        """Why some of the last session's work would not be in its commit."""
         self._next_status: Running | None = None
 
     @abstractmethod
@@ -51,7 +55,7 @@ class Slot(ConfinedWorktree):
 
     def reset(self, commit: str) -> Status:
         """Makes the worktree that commit exactly, apart from ignored files and dependencies."""
-        self.clean_at = ""
+        self.clean_at, self.shelved, self.left_out = "", None, []
         started, self._next_status = self._next_status, None
         status = self.worktree.status(started)
         if status.head != commit or status.changed or status.branch:
