@@ -90,8 +90,10 @@ class Gemini(Cli):
 
     def account(self, probe: Probe, project: Path, model: str) -> Account:
         # The method in its settings comes before any variable.
-        method = _method(probe.env, project / ".gemini/settings.json")
-        if method == "oauth-personal" or (not method and probe.env.get("GOOGLE_GENAI_USE_GCA") == "true"):
+        unset = "oauth-personal" if probe.env.get("GOOGLE_GENAI_USE_GCA") == "true" else ""
+        # It reads a project's settings only in a folder that the user trusts, which a slot may not be.
+        methods = _method(probe.env, project / ".gemini/settings.json"), _method(probe.env)
+        if all((method or unset) == "oauth-personal" for method in methods):
             return Account("Gemini's Google login", is_subscription=True)
         if key := first_set(probe.env, "GEMINI_API_KEY", "GOOGLE_API_KEY"):
             return Account(f"{key}, billed by the token")

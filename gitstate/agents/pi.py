@@ -73,8 +73,11 @@ class Pi(Cli):
 
     def account(self, probe: Probe, project: Path, model: str) -> Account:
         folder = _folder(probe.env)
-        provider = _provider(model, project / ".pi", folder)
-        return account_by_provider(probe.env, "pi", provider, read_settings(folder / "auth.json"))
+        # Not every session gets the project's settings, so it is a subscription only if it is one both ways.
+        providers = _provider(model, project / ".pi", folder), _provider(model, folder)
+        logins = read_settings(folder / "auth.json")
+        accounts = (account_by_provider(probe.env, "pi", provider, logins) for provider in providers)
+        return min(accounts, key=lambda account: account.is_subscription)
 
     def why_logged_out(self, probe: Probe, project: Path, model: str) -> str:
         """Asks the CLI for its models.

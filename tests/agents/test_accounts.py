@@ -25,6 +25,7 @@ TOKENS = {"id_token": "e30.e30.x", "access_token": "e30.e30.x", "refresh_token":
 CODEX_CONFIG = "check_for_update_on_startup = false\nanalytics.enabled = false\n"
 CODEX_LOGIN = {".codex/auth.json": {"auth_mode": "chatgpt", "tokens": TOKENS}}
 OAUTH = {"type": "oauth", "access": KEY, "refresh": KEY, "expires": 4102444800000}
+GOOGLE_LOGIN = {"security": {"auth": {"selectedType": "oauth-personal"}}}
 IN_SETTINGS = {"env": {"ANTHROPIC_API_KEY": KEY}}
 
 # In order, each on top of the files before it: files, variables, whether it is a subscription, its words.
@@ -50,13 +51,9 @@ CASES = {
     ],
     "gemini": [
         ({}, {"GEMINI_API_KEY": KEY}, False, "GEMINI_API_KEY"),
-        (
-            {".gemini/settings.json": {"security": {"auth": {"selectedType": "oauth-personal"}}}},
-            {"GEMINI_API_KEY": KEY},
-            True,
-            "Google login",
-        ),
+        ({".gemini/settings.json": GOOGLE_LOGIN}, {"GEMINI_API_KEY": KEY}, True, "Google login"),
         ({".gemini/settings.json": "{ not JSON"}, {}, False, "taken to be billed"),
+        ({"project/.gemini/settings.json": GOOGLE_LOGIN}, {"GEMINI_API_KEY": KEY}, False, "GEMINI_API_KEY"),
     ],
     "opencode": [
         (
@@ -72,6 +69,7 @@ CASES = {
         ({".pi/agent/auth.json": {"openai-codex": OAUTH, "anthropic": OAUTH}}, {}, False, "billed"),
         ({".pi/agent/settings.json": {"defaultProvider": "openai-codex"}}, {}, True, "openai-codex"),
         ({".pi/agent/settings.json": {"defaultProvider": "anthropic"}}, {}, False, "billed"),
+        ({"project/.pi/settings.json": {"defaultProvider": "openai-codex"}}, {}, False, "billed"),
     ],
 }
 
