@@ -1,7 +1,9 @@
 """What the commands that start a runner share: options, signals, the banner and the summary."""
 
+import ctypes
 import gc
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,6 +42,7 @@ AGENT_SETTINGS = (
 _KINDS = {"count": "N", "slots": "N", "pause": "duration", "limit": "duration", "time_of_day": "HH:MM"}
 _SHOWN = 40
 _ECHO_SECONDS = 0.25
+_M_ARENA_MAX = -8
 
 
 def setting_options(names: Iterable[str], hidden: Iterable[str] = ()) -> list[click.Parameter]:
@@ -146,10 +149,17 @@ def stop_on_signals(run: Run) -> None:
     # Reading a long queue makes thousands of objects at once, and each full collection would visit them all.
     gc.set_threshold(50_000, 20, 20)
     gc.enable()
+    _share_one_heap()
     signal.signal(signal.SIGINT, handle)
     signal.signal(signal.SIGTERM, handle)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
         signal.signal(signal.SIGHUP, handle)
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, and each would keep the room that a long queue file once took in it."""
+    if sys.platform == "linux" and (configure := getattr(ctypes.CDLL(None), "mallopt", None)):
+        configure(_M_ARENA_MAX, 1)
 
 
 def banner(facts: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ from gitstate.sources.formats import read_queue
 from gitstate.sources.past_ids import PastIds
 from gitstate.sources.source import Notice
 from gitstate.sources.tasksmd.entries import NO_TASKS, Entry
-from gitstate.sources.tasksmd.identity import Block, BlockReader, as_block, candidate, match, source_of
+from gitstate.sources.tasksmd.identity import Block, as_block, candidate, match, open_blocks, source_of
 
 _VERSIONS_SEARCHED = 100
 
@@ -27,7 +27,6 @@ class Copy:
         stash: str = "",
         hold: str = "",
         past: PastIds | None = None,
-        reader: BlockReader | None = None,
     ) -> None:
         self.name = name
         self.files = files
@@ -35,7 +34,6 @@ class Copy:
         self.stash = stash
         self._hold = hold
         self._past = past
-        self._reader = reader or BlockReader()
         self.positions: list[int] = []
         """Each block's place, counted from the end so that finishing the first entry moves no other."""
         self.doubtful: set[str] = set()
@@ -48,7 +46,7 @@ class Copy:
         blocks: list[Block] = []
         files = {path: read_queue(path, data) for path, data in self.files.items() if path.isprintable()}
         for path, file in files.items():
-            found = self._reader.read(path, file, self._hold)
+            found = open_blocks(path, file, self._hold)
             blocks += found
             self.positions += range(-len(found), 0)
         if waiting := [number for number, block in enumerate(blocks) if block[1].blocked_by]:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from gitstate.sources.copies import Copy
     from gitstate.sources.queue_reading import QueueReading
     from gitstate.sources.sightings import Seen, SightingsFile
-    from gitstate.sources.tasksmd.identity import BlockReader
 
 FILE_NAME = "TASKS.md"
 LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(top,glob)**/{FILE_NAME}")
@@ -227,7 +226,7 @@ class QueueFiles:
 
         past = PastIds(self._store, (self._head, self._remote_head), self.paths)
         name = CHECKOUT if self.checkout else BRANCH
-        own = Copy(name, self.files, self._head, self._stash, self._hold, past, self._reader)
+        own = Copy(name, self.files, self._head, self._stash, self._hold, past)
         if not self._remote_head:
             return [own]
         remote = at_commit(self._repository, REMOTE, self._remote_head, self.paths, past)
@@ -243,12 +242,6 @@ class QueueFiles:
         self._note_position()
         copies = self._copies()
         return QueueReading(self._store, (self.branch, self._target), copies, seen), copies
-
-    @cached_property
-    def _reader(self) -> "BlockReader":
-        from gitstate.sources.tasksmd.identity import BlockReader
-
-        return BlockReader()
 
     @cached_property
     def _sightings_path(self) -> Path:

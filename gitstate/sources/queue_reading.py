@@ -8,7 +8,7 @@ from gitstate.model.entry_edits import Sighting
 from gitstate.model.entry_text import request_of
 from gitstate.model.guidance import queue_add_command
 from gitstate.model.task import Task
-from gitstate.sources.copies import Copy
+from gitstate.sources.copies import Copy, at_commit
 from gitstate.sources.remote_gains import with_gains
 from gitstate.sources.sightings import Seen
 from gitstate.sources.source import Listing, Notice
@@ -30,6 +30,7 @@ class QueueReading:
         remote = copies[1].head if copies[1:] else ""
         self._followers = [StartedEntries(store.repository, copy, seen, remote) for copy in copies]
         self._seen = seen
+        self._committed: dict[str, Copy] = {}
 
     def listing(
         self, fork: Copy | None, *, adds_remote_entries: bool, followed_only: Collection[str]
@@ -39,8 +40,9 @@ class QueueReading:
         Of the files in `followed_only`, only entries that have started count.
         """
         index, own = self._store.index, self._copies[0]
-        marks = {mark(block[1].source) for copy in self._copies for block in copy.blocks}
-        finished = index.finished_with_marks(marks)
+        finished = index.finished_with_marks(
+            [mark(x[1].source) for copy in self._copies for x in copy.blocks]
+        )
         tasks = {task.key: task for task in index.open_entries()}
         tasks |= {key: task for key in self._seen.keys() - tasks.keys() if (task := index.task(key))}
         places = [x.match(tasks, lambda source: mark(source) in finished) for x in self._followers]
@@ -63,9 +65,7 @@ class QueueReading:
         for number, versions in blocks.items():
             if followed_only and versions and source_of(versions[0][1]).path in followed_only:
                 continue
-            texts = (*versions, *own.blocks[number : number + 1])
-            marked = (finished.get(mark(block[1].source)) for block in texts) if finished else ()
-            if finished and (done := next(filter(None, marked), None)):
+            if finished and (done := _first_finished(finished, *versions, *own.blocks[number : number + 1])):
                 lingering.append(done)
             elif versions:
                 new[number] = versions[0]
@@ -119,10 +119,10 @@ class QueueReading:
         own, path = self._copies[0], source_of(task.definition).path
         if sighting.is_present or own.name == BRANCH:
             return True
-        committed = self._store.repository.read_file(own.head, path)
-        return committed not in (None, own.files.get(path)) and bool(
-            Copy("", {path: committed or b""}, "").find(task)
-        )
+        if path not in self._committed:
+            self._committed[path] = at_commit(self._store.repository, "", own.head, [path])
+        committed = self._committed[path]
+        return committed.files.get(path) not in (None, own.files.get(path)) and bool(committed.find(task))
 
     def _name(self, blocks: dict[int, Block]) -> dict[int, tuple[str, str, Task | None]]:
         """Gives each new block the first occurrence of its name that no task and no other block has.
@@ -131,17 +131,17 @@ class QueueReading:
         """
         names: dict[int, tuple[str, str]] = {}
         earlier: dict[int, str] = {}
-        occurrences: Counter[tuple[str | None, str, str]] = Counter()
+        occurrences: dict[tuple[str | None, str, str], int] = {}
         waiting = {
             number: (id, "", "") if id else (None, source_of(definition).path, definition.title)
             for number, (id, definition) in blocks.items()
         }
         while waiting:
             for number, name in waiting.items():
-                occurrences[name] += 1
-                names[number] = candidate(*name, occurrences[name])
+                occurrence = occurrences[name] = occurrences.get(name, 0) + 1
+                names[number] = candidate(*name, occurrence)
             taken = self._store.index.known_keys([names[number][1] for number in waiting])
-            waiting = {number: name for number, name in waiting.items() if names[number][1] in taken}
+            waiting = {n: name for n, name in waiting.items() if names[n][1] in taken} if taken else {}
             earlier |= {number: names[number][1] for number in waiting}
         return {
             number: (id, key, self._store.index.task(earlier[number]) if number in earlier else None)
@@ -190,6 +190,10 @@ class QueueReading:
                     Notice(f"{id} is blocked by {blocker}, which no task has, so {outcome}.{hint}")
                 )
         return notices
+
+
+def _first_finished(finished: dict[str, Task], *texts: Block) -> Task | None:
+    return next(filter(None, (finished.get(mark(block[1].source)) for block in texts)), None)
 
 
 def remembered(earlier: dict[str, Sighting], now: dict[str, Sighting]) -> dict[str, Sighting]:

@@ -29,6 +29,7 @@ SPEC_KIT = """# Tasks: Shop
 
 ## Dependencies
 - T005 blocks T008
+- Task T003 (CI): Depends on T002
 
 ```
 - [ ] T099 An example
@@ -67,7 +68,7 @@ def test_spec_kit_goes_by_phases_parallel_marks_and_named_blockers(line_end):
     text = SPEC_KIT.replace("\n", line_end)
     assert order(KIT, text) == {
         "T002": "T001",
-        "T003": "T001",
+        "T003": "T001 T002",
         "T004": "T002 T003",
         "T005": "T004",
         "T006": "T004",
@@ -79,7 +80,7 @@ def test_spec_kit_goes_by_phases_parallel_marks_and_named_blockers(line_end):
     spec = read_spec(KIT, text.encode())
     assert [x.title for x in spec.queue.entries[2:4]] == ["Configure CI", "Test prices"]
     assert spec.queue.entries[1].files == ("tools/lint.toml",)
-    assert [(x.line, x.fatal) for x in spec.queue.problems] == [(28, False)]
+    assert [(x.line, x.fatal) for x in spec.queue.problems] == [(29, False)]
     assert spec.ticked(["001-shop-T003"]) == text.replace("[ ] **T003", "[x] **T003").encode()
 
 

@@ -16,8 +16,11 @@ _NAMED = re.compile(
     rf"(?i)(?<![^\W_])(?:{_WAITS}[*_:\s]+(?:tasks? )?"
     rf"|(?:after|requires|needs)[*_:\s]+(?:tasks? |(?=T-?\d)))({_LIST})"
 )
-_DEPENDS_ON = re.compile(rf"(?i)\b(?=T-?\d)({_LIST})\)? (?:depends? on|requires?) (?=T-?\d)({_LIST})")
-_BLOCKS = re.compile(rf"(?i)\b(?=T-?\d)({_LIST})\)? (?:blocks?|before) (?=T-?\d)({_LIST})")
+_ASIDE = r"[)*`]*(?: \([^()]{0,80}\))?[:*]*"
+_DEPENDS_ON = re.compile(rf"(?i)\b(?=T-?\d)({_LIST}){_ASIDE} (?:depends? on|requires?) (?=T-?\d)({_LIST})")
+_BLOCKS = re.compile(
+    rf"(?i)\b(?=T-?\d)({_LIST}){_ASIDE} (?:blocks?|(?:must \w+ (?:\w+ )?)?before) (?=T-?\d)({_LIST})"
+)
 _LONGEST_NOTE = 1000
 
 

@@ -1,6 +1,7 @@
 """The `**Label**: value` fields of an entry, and the lists that some of them hold."""
 
 import re
+import sys
 
 from gitstate.sources.tasksmd.syntax import LIST_ITEM, MARKER, SPACE, Opaque, indent_of, opaque_opened_by
 
@@ -21,7 +22,7 @@ _LINE_NUMBERS = re.compile(r":\d+(?:-\d+)?$")
 
 def label_of(field: re.Match[str]) -> str:
     label = " ".join((field["bold"] or field["plain"]).rstrip(":").lower().split())
-    return "blocked by" if label == "blocked-by" else label
+    return "blocked by" if label == "blocked-by" else sys.intern(label)
 
 
 def read_fields(body: list[str]) -> list[tuple[str, str]]:

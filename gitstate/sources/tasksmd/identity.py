@@ -19,6 +19,7 @@ Block = tuple[str | None, Definition]
 
 _RENAME_SIMILARITY = 0.6
 _redact = Redactor({})  # By shape alone, so that every clone derives the same id.
+_last_read: dict[str, tuple[QueueFile | None, str, list[Block], dict[str, Block]]] = {}
 
 
 def source_of(definition: Definition) -> Source:
@@ -32,36 +33,35 @@ def as_block(task: Task) -> Block:
 
 def read_blocks(path: str, file: QueueFile) -> list[tuple[Entry, Block]]:
     entries = [entry for entry in file.entries if entry.status == "open"]
-    return list(zip(entries, BlockReader().read(path, file), strict=True))
+    return list(zip(entries, open_blocks(path, file), strict=True))
 
 
-class BlockReader:
-    """Makes blocks of a file's open entries.
+def open_blocks(path: str, file: QueueFile, hold: str = "") -> Sequence[Block]:
+    """A file's open entries.
 
-    One that reads as it did last time stays the same object, which is quick to make and to compare.
+    One that reads as it did in the last version of the file is the same object, which is quick to compare.
     """
-
-    def __init__(self) -> None:
-        self._last: dict[tuple[str, str], tuple[QueueFile, list[Block], dict[str, tuple[object, Block]]]] = {}
-
-    def read(self, path: str, file: QueueFile, hold: str = "") -> list[Block]:
-        last_file, blocks, earlier = self._last.get((path, hold), (None, [], {}))
-        if file is last_file:
-            return blocks
-        entries = [entry for entry in file.entries if entry.status == "open"]
-        titles = ["", *[entry.title_digest for entry in entries], ""]
-        bodies = Counter([entry.body_digest for entry in entries])
-        blocks, made = [], {}
-        for x, before, after in zip(entries, titles, titles[2:], strict=False):
-            is_unique = bodies[x.body_digest] == 1
-            setting = (before, after, is_unique, x.id, x.headings, x.policies, x.hold, x.blocked_by)
-            known = earlier.get(x.block)
-            if known is None or known[0] != setting:
-                known = setting, (x.id, _definition(path, x, (before, after), is_unique, hold))
-            made[x.block] = known
-            blocks.append(known[1])
-        self._last[path, hold] = file, blocks, made
+    last_file, last_hold, blocks, earlier = _last_read.get(path, (None, hold, [], {}))
+    if file is last_file and hold == last_hold:
         return blocks
+    entries = [entry for entry in file.entries if entry.status == "open"]
+    titles = ["", *[entry.title_digest for entry in entries], ""]
+    bodies = Counter([entry.body_digest for entry in entries])
+    blocks, made = [], {}
+    for x, around in zip(entries, zip(titles, titles[2:], strict=False), strict=True):
+        is_unique, block = bodies[x.body_digest] == 1 and x.body_digest != "", earlier.get(x.block)
+        if not (
+            block
+            and (old := block[1].source)
+            and (old.neighbours, old.body_is_unique, old.headings, old.policies, old.hold)
+            == (around, is_unique, x.headings, x.policies, hold or x.hold)
+            and (block[0], block[1].blocked_by) == (x.id, x.blocked_by)
+        ):
+            block = x.id, _definition(path, x, around, is_unique, hold)
+        made[x.block] = block
+        blocks.append(block)
+    _last_read[path] = file, hold, blocks, made
+    return blocks
 
 
 def _definition(
@@ -72,7 +72,7 @@ def _definition(
         entry.digest,
         entry.title_digest,
         entry.body_digest,
-        is_unique and entry.body_digest != "",
+        is_unique,
         neighbours,
         entry.id is not None,
         entry.headings,

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from gitstate.errors import GrindError
+from gitstate.model.lines import lost_lines_only
 from gitstate.model.task import Task
 from gitstate.sources.formats import read_queue
 from gitstate.sources.specs.spec_file import differ_beyond_boxes, read_spec
@@ -21,7 +22,7 @@ def added_entries(
     """The tasks that `side` has and `base` has not, the given task aside."""
     if not side or side == base:
         return []
-    if base and len(side) < len(base) and set(base.splitlines()).issuperset(side.splitlines()):
+    if base and lost_lines_only(base, side):
         return []  # Lines were only taken out, as for the task's own entry, so neither need be parsed.
     before = read_queue(path, base)
     digests = {entry.digest for entry in before.entries}

@@ -16,7 +16,7 @@ CONFLICT = "the file has merge conflict markers; resolve the conflict"
 _CONFLICT_EDGE = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
 _CONFLICT_LINE = re.compile(r"(?m)^([<|=>])\1{6}(?: .*)?$")
 _FRONT_MATTER = re.compile(r"---\n(?:[\w-]+:.*\n(?:[ \t]++(?!.*\[ \])\S.*\n)*)+---$", re.MULTILINE)
-_KEPT = 4
+_KEPT = 5
 _recent: list[tuple[bytes, QueueFile]] = []
 
 
