@@ -120,13 +120,15 @@ def test_two_specs_are_found_worked_in_place_and_finished_without_the_flag(repo)
     assert "has no such file" in repo.grind("run", "--queue", "absent.md", *repo.agent(), code=2).stderr
 
     ticks_all = f"""
-        case $GRIND_TASK in 001*) sed 's/\\[ ]/[X]/' {KIT} > ticked; mv ticked {KIT};; esac
+        sed 's/\\[ ]/[X]/' {KIT} > ticked; mv ticked {KIT}
+        case $GRIND_TASK in 002*) echo '- [ ] T003 More' >> {other};; esac
         echo done > $GRIND_TASK.txt
     """
     flags = ("--queue", "001-shop", "--queue", "002-blog/tasks.md", "--human-review", "--stack=0")
     repo.run(*flags, work=ticks_all, cwd=repo.path / "specs")
     assert "specs/001-shop/plan.md" in repo.prompt("001-shop-T001", "implement")
-    assert repo.json("list")["total"] == 4
+    assert repo.json("list", "--state=implement")["total"] == 2
+    assert repo.json("list", "--state=idea")["tasks"][0]["task"]["title"] == "More"
 
     repo.write({KIT: f"{text}\r\nMy note.\r\n"})
     repo.grind("approve", "001-shop-T001")

@@ -17,8 +17,8 @@ from gitstate.runner.stages.committing import HookFailed, commit
 from gitstate.runner.stages.left_out import keep_left_out, refusal_for_left_out
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.sources.queue_files import is_queue_file
 from gitstate.sources.tasksmd.merge import added_entries
+from gitstate.store.board import is_spec
 
 
 class CapturedWork(NamedTuple):
@@ -78,6 +78,7 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Capture
     except SetupFailed as failure:
         refusal = failure.command, failure.output
     paths, left_out = stageable(slot.worktree, status, slot.private)
+    is_queue_file = job.run.workspace.queue.includes
     code = [path for path in paths if not is_queue_file(path)]
     sides = {path: read_if_present(slot.path / path) for path in paths if is_queue_file(path)}
     added = [
@@ -86,7 +87,8 @@ def capture(slot: Slot, job: Job, status: Status, answer: WorkAnswer) -> Capture
         for entry in added_entries(path, repository.read_file(base, path), side, job.task, renames=not code)
     ]
     no_change = answer.no_change
-    if not follow_ups.may_stay_in_queue(job):
+    # An entry that is added to a spec's list has no place in its order, so it goes to the log.
+    if (added and any(map(is_spec, sides))) or not follow_ups.may_stay_in_queue(job):
         follow_ups.log(job, added)
         if added and not (code or no_change):
             no_change = f"its session only proposed {len(added)} task(s)"
