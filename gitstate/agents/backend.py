@@ -203,7 +203,7 @@ class Backend(ABC):
     reports_causes: ClassVar[bool] = False
     """Without them, any failure reads as a crash."""
     reports_tokens: ClassVar[bool] = False
-    reports_cost: ClassVar[bool] = False
+    reports_cost: bool = False
     reports_when_interrupted: ClassVar[bool] = False
     """It says what a session cost if it gets SIGINT, and not if it is terminated."""
     enforces_budget: ClassVar[bool] = False

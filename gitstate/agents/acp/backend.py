@@ -25,10 +25,11 @@ class Acp(Backend):
     def __init__(self, command: str, path: str) -> None:
         self.command = command
         self._known = recognise(command, path)
+        self.reports_cost = self._known.reports_cost
         import_module(CLIENT_MODULE)
 
     def launch(self, request: Request) -> Launch:
-        env = {**request.env, **self._known.variables(request), "GRIND_EFFORT": request.effort}
+        env = {**self._known.environment(request), "GRIND_EFFORT": request.effort}
         return Launch(shell(self.command), env)
 
     def reader(self) -> Reader:

@@ -6,6 +6,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gitstate.agents import needs
 from gitstate.agents.accounts import user_folder
 from gitstate.agents.backend import Account, Cli, Request
@@ -25,11 +27,14 @@ _XDG = {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".local/s
 class Profile:
     """What is known of an agent. This one stands for any that is not recognised."""
 
+    reports_cost = False
+    """Whether it is known to. A cost that is sent counts in any case."""
+
     def access(self, env: Mapping[str, str], model: str) -> Access:
         return Access()
 
-    def variables(self, request: Request) -> Mapping[str, str]:
-        return {}
+    def environment(self, request: Request) -> Mapping[str, str]:
+        return request.env
 
     def teach(self, reader: EventReader) -> None:
         """Tells a reader how the agent admits to retries, for which ACP has no message."""
@@ -75,17 +80,21 @@ class _SameProgram(_SharesLogin):
 
 
 class _OpenCode(_SameProgram):
-    def variables(self, request: Request) -> Mapping[str, str]:
+    reports_cost = True
+
+    def environment(self, request: Request) -> Mapping[str, str]:
         # By default it asks no permission, so a reviewer is held back by the rules of its own backend.
-        rules = self._cli.launch(request).env if request.read_only else {}
-        return {**rules, "OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
+        env = self._cli.launch(request).env if request.read_only else request.env
+        return {**env, "OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
 
 
 class _Gemini(_SameProgram):
-    def variables(self, request: Request) -> Mapping[str, str]:
+    def environment(self, request: Request) -> Mapping[str, str]:
+        # Only its own backend's variables are wanted. A launch like this one writes no files.
+        env = self._cli.launch(replace(request, prompt="", read_only=True)).env
         # It reads no file outside the folders that it is told of, and takes none through the protocol.
         folders = os.pathsep.join(map(str, request.readable))
-        return {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_IDE_WORKSPACE_PATH": folders}
+        return {**env, "GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_IDE_WORKSPACE_PATH": folders}
 
 
 def recognise(command: str, path: str) -> Profile:
