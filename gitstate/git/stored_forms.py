@@ -7,12 +7,34 @@ it modified whenever it looks at it, though nobody has touched it.
 import hashlib
 import os
 import stat
+from collections.abc import Mapping
 from pathlib import Path
 
+from gitstate.files import read_plain_file
+from gitstate.git.process import Git, split_paths
+
 _FOR_LENGTH = {40: "sha1", 64: "sha256"}
+_START = 4096
+_MOST_ASKED = 1000
 
 
-def is_as_stored(file: Path, blob: str) -> bool:
+def unconverted(git: Git, modified: Mapping[str, str]) -> list[str]:
+    """Those of the files that are still as a checkout wrote them. Each comes with its blob in the index."""
+    same = [path for path, blob in modified.items() if _is_as_stored(git.folder / path, blob)]
+    # Under `eol=crlf`, a checkout evens out mixed line ends.
+    rest = sorted(modified.keys() - same)
+    with_crlf = [path for path in rest if b"\r\n" in (read_plain_file(git.folder / path, _START) or b"")]
+    if with_crlf:
+        listing = git.run("--literal-pathspecs", "ls-files", "--eol", "-z", "--", *with_crlf[:_MOST_ASKED])
+        for facts, _, path in (entry.partition("\t") for entry in split_paths(listing)):
+            if facts.startswith("i/mixed") and path in modified:
+                written = git.run("cat-file", "--filters", f"--path={path}", modified[path])
+                if read_plain_file(git.folder / path, len(written) + 1) == written:
+                    same.append(path)
+    return same
+
+
+def _is_as_stored(file: Path, blob: str) -> bool:
     """Whether a plain file has exactly the bytes of this blob."""
     try:
         with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.files import delete, is_reached_by_link
+from gitstate.git import stored_forms
 from gitstate.git.process import NO_HOOKS, Git, GitError, Running, split_paths
-from gitstate.git.stored_forms import is_as_stored
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -73,6 +73,7 @@ class Worktree:
             records = started.output() if started else b""
         records = records or self._from_index(*_STATUS)
         status, headers = Status("", "", [], [], [], [], [], []), {}
+        modified: dict[str, str] = {}
         for record in split_paths(records):
             kind, rest = record[0], record[2:]
             if kind == "#":
@@ -81,16 +82,19 @@ class Worktree:
                 (status.untracked if kind == "?" else status.ignored).append(rest)
             else:
                 *facts, path = rest.split(" ", 7 if kind == "1" else 9)
-                if facts[0] == ".M" and facts[3] == facts[4] and is_as_stored(self.path / path, facts[6]):
-                    status.unconverted.append(path)
-                    continue
+                if facts[0] == ".M" and facts[3] == facts[4]:
+                    modified[path] = facts[6]
                 status.changed.append(path)
                 if kind == "u":
                     status.conflicted.append(path)
                 elif "A" in rest[:2]:
                     status.added.append(path)
-        if any(os.path.basename(path) == ".gitattributes" for path in (*status.changed, *status.untracked)):
-            status.changed.extend(status.unconverted)  # Converting them belongs to this change.
+        same = set(stored_forms.unconverted(self.git, modified))
+        edited = [path for path in status.changed if path not in same]
+        # Converting them belongs to a change of the attributes.
+        if not any(os.path.basename(path) == ".gitattributes" for path in (*edited, *status.untracked)):
+            status = status._replace(changed=edited)
+        status.unconverted.extend(sorted(same))
         branch = headers["branch.head"]
         return status._replace(head=headers["branch.oid"], branch="" if branch == "(detached)" else branch)
 

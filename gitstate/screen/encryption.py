@@ -1,16 +1,19 @@
 """Files that git-crypt keeps encrypted, which must not be stored in the clear."""
 
+import base64
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from gitstate.files import read_plain_file
 from gitstate.git.process import Git, split_paths
 from gitstate.git.repository import Repository
 from gitstate.model.values import ScreenFinding
 from gitstate.screen.findings import finding
 
 ENCRYPTED = b"\0GITCRYPT\0"
+_LONGEST_KEY, _SHORTEST_LINE = 4096, 16
 _FAULT = (
     "is one of git-crypt's files, and would be stored in the clear. Leave its line in .gitattributes. "
     "If the repository is locked, the file cannot be changed until a person runs: git-crypt unlock"
@@ -39,6 +42,13 @@ def decrypted_files(repository: Repository, checkout: Path) -> list[str]:
         return []
     git = repository.git_in(checkout)
     return _covered(git, git.text("ls-files", "-z"))
+
+
+def keys_as_text(repository: Repository) -> Iterator[bytes]:
+    """The lines that `base64` prints for each unlocked key, so that they can be redacted."""
+    for key in repository.common_dir.glob("git-crypt/keys/*"):
+        lines = base64.encodebytes(read_plain_file(key, _LONGEST_KEY) or b"").split()
+        yield from (line for line in lines if len(line) >= _SHORTEST_LINE)
 
 
 def _covered(git: Git, listing: str, *flags: str) -> list[str]:

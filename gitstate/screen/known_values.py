@@ -13,7 +13,7 @@ from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
 from gitstate.model.caches import is_cache
 from gitstate.model.redaction import secret_in, settings_in
-from gitstate.screen.encryption import decrypted_files
+from gitstate.screen.encryption import decrypted_files, keys_as_text
 
 _INCLUDE_FILE = ".worktreeinclude"
 _MOST_READ = 2**20
@@ -34,6 +34,7 @@ class KnownValues:
         stamps = [stamp(path) for path in self._included.values()]
         if stamps != self._stamps:
             values = dict(_described(self._repository.environ.items(), ""))
+            values.update(dict.fromkeys(keys_as_text(self._repository), "a git-crypt key"))
             for name, path in self._included.items():
                 with suppress(OSError):  # Then no worktree got a copy of it either.
                     text = os.fsdecode(read_if_present(path, _MOST_READ) or b"")

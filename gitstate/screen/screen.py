@@ -80,9 +80,9 @@ class Screen:
         found = (
             *self._credentials(base, sources, replaced),
             *self._large_files(added),
-            *encryption_findings(self._repository, (base, new), in_the_clear),
+            *_or_failure(encryption_findings(self._repository, (base, new), in_the_clear), new),
             *self._conflicts([x for x in changes if x.new.blob and x.new.blob not in replaced]),
-            *layout_findings(self._store, self._checkout, base, new, changes),
+            *_or_failure(layout_findings(self._store, self._checkout, base, new, changes), new),
         )
         redact = self._store.redact
         return tuple({x.id: ScreenFinding(x.id, redact(x.message)) for x in found}.values())
@@ -141,3 +141,11 @@ class Screen:
             markers = Counter(self._contents(new.blob).markers)
             if markers and (added := markers - Counter(self._contents(old.blob).markers)):
                 yield finding(path, "has conflict markers. Resolve the conflict.", *sorted(added.elements()))
+
+
+def _or_failure(findings: Iterator[ScreenFinding], tree: str) -> Iterator[ScreenFinding]:
+    """A change that git cannot answer questions about is refused, and ends no run."""
+    try:
+        yield from findings
+    except GitError as error:
+        yield finding("the change", f"cannot be screened, since {error}", tree)

@@ -31,7 +31,8 @@ def large_files(hub):
 def test_line_ends_from_before_an_attribute_are_nobodys_edit(repo):
     scripts = {"a": f"touch *.old; {WRITE_A_FILE}", "b": r"touch *.old; printf 'more\r\n' >> édited.old"}
     repo.commit({"TASKS.md": queue(*scripts), "left.old": "one\r\n", "édited.old": "one\r\n"})
-    repo.commit({".gitattributes": "*.old text\n"})
+    repo.commit({"mixed.old": "one\r\ntwo\n"})
+    repo.commit({".gitattributes": "*.old text\nmixed.old eol=crlf\n"})
     repo.call("sh", "-c", "touch -t 209901010000 *.old")
 
     repo.run("-j2", "--verify-command=touch *.old", work=by_task(scripts))
@@ -71,6 +72,7 @@ def test_git_crypt_works_unlocked_and_neither_its_key_nor_plain_text_lands(repo,
         "moved": "git mv secret.txt open.txt",
         "uncovered": ": > .gitattributes; echo more >> secret.txt",
         "key": f"cp {key} one; base64 {key} > two",
+        "told": f"""printf '{{"blocked": "%s"}}' $(base64 -w0 {key})""",
         "edited": "echo edited >> secret.txt; echo added > secret.new; git add -A; git commit -qm x",
         "late": "echo plain > secret.late",
     }
@@ -91,6 +93,10 @@ def test_git_crypt_works_unlocked_and_neither_its_key_nor_plain_text_lands(repo,
     assert "open.txt holds the text that git-crypt hides in secret.txt" in found["moved"]
     assert "would be stored in the clear" in found["uncovered"]
     assert all(f"{name} holds a git-crypt key" in found["key"] for name in ("one", "two"))
+    told = repo.json("get", "told")
+    assert told["state"] == "blocked" and repo.call("base64", ".git/git-crypt/keys/default").stdout[
+        77:150
+    ] not in str(told)
 
     repo.git("crypt", "lock")
     repo.run("--max-fix-attempts=0", "late", work=f"! grep -q hidden secret.txt && {scripts['late']}", code=3)

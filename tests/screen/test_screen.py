@@ -122,3 +122,17 @@ def test_a_commit_in_between_counts_and_an_ordinary_change_starts_no_process(rep
         with monkeypatch.context() as patched:
             patched.delattr(subprocess, "Popen")
             assert workspace.screen.of_commits(second, third) == ()
+
+
+def test_names_that_git_reserves_in_a_tree_that_git_cannot_read(repo):
+    base = repo.commit({".gitattributes": "secret filter=git-crypt\n"})
+    blob = repo.git("rev-parse", "HEAD:README.md")
+    new = repo.git("hash-object", "-w", "--stdin", input="new\n")
+    names = {".GIT": new, ".g\u200cit": blob, ".github": blob, "git~1": blob}
+    listing = repo.git("ls-tree", "HEAD") + "".join(f"\n100644 blob {id}\t{x}" for x, id in names.items())
+    commit = repo.git("commit-tree", "-p", base, "-m", "x", repo.git("mktree", input=listing + "\n"))
+
+    messages = [finding.message for finding in found(repo, base, commit)]
+
+    assert {text.split()[0] for text in messages if "git reserves" in text} == set(names) - {".github"}
+    assert any(text.startswith("the change cannot be screened") for text in messages)
