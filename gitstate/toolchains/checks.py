@@ -1,6 +1,7 @@
 """The commands that verify the project in one folder."""
 
 import re
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 from gitstate.toolchains import cargo, go, make, node, python, task_runners
@@ -32,10 +33,15 @@ class Checks(NamedTuple):
     """The commands that verify one folder."""
 
     commands: list[str]
-    has_tests: bool
-    """False if they only build."""
+    tested_by: frozenset[Toolchain] = frozenset()
+    """The toolchains whose tests they run."""
     is_own_command: bool = False
     """Whether the project names its test command itself, for make or another task runner."""
+
+    @property
+    def has_tests(self) -> bool:
+        """False if they only build."""
+        return self.is_own_command or bool(self.tested_by)
 
 
 def checks_of(project: Project) -> Checks:
@@ -46,11 +52,11 @@ def checks_of(project: Project) -> Checks:
     own = [*by_make, *([command] for command in task_runners.commands_for(project, "test"))]
     usable = [x for x in own if not _NEEDS_A_PERSON.search(check_script(project, " && ".join(x)))]
     if usable and not (usable[0] is made and make.runs_one_program(project, targets[-1])):
-        return Checks(usable[0], has_tests=True, is_own_command=True)
-    suites = [command for toolchain in TOOLCHAINS for command in toolchain.verification(project)]
+        return Checks(usable[0], is_own_command=True)
+    suites = {toolchain: found for toolchain in TOOLCHAINS if (found := toolchain.verification(project))}
     if own and not suites:
-        return Checks([*usable, *own][0], has_tests=True, is_own_command=True)
+        return Checks([*usable, *own][0], is_own_command=True)
     # A target that may be a mere demo is kept, since it may also be a suite that nothing else runs.
-    commands = [*(made if usable else building), *suites, *node.build(project)]
+    commands = [*(made if usable else building), *chain(*suites.values()), *node.build(project)]
     builds = (stack.build(project) for stack in STACKS if stack.is_used_by(project))
-    return Checks(commands or list(filter(None, builds)), has_tests=bool(suites))
+    return Checks(commands or list(filter(None, builds)), frozenset(suites))

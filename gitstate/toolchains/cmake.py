@@ -3,7 +3,7 @@
 import re
 
 from gitstate.toolchains.manifests import read_text
-from gitstate.toolchains.project import Project, has_any, matching
+from gitstate.toolchains.project import Project, matching
 
 _TEST_FOLDERS = ("test", "tests", "unittest", "unittests")
 _ENABLES_TESTS = re.compile(r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\s*\))")
@@ -28,7 +28,8 @@ def test(project: Project) -> str:
 
 def build(project: Project) -> str:
     """Nothing where there are tests that CTest does not know, since a build would seem to cover them."""
-    return _compile(project) if _is_project(project) and not has_any(project, *_TEST_FOLDERS) else ""
+    has_tests = any(name.lower() in _TEST_FOLDERS for name in project.names())
+    return _compile(project) if _is_project(project) and not has_tests else ""
 
 
 def _compile(project: Project, *options: str) -> str:

@@ -15,7 +15,7 @@ class Linter(NamedTuple):
     """A linter or type checker, and the signs that a project uses it."""
 
     name: str
-    """The word that a script which runs it has."""
+    """A pattern for the word that a script which runs it has."""
     command: str
     files: str
     """Globs for its own settings."""
@@ -30,7 +30,7 @@ _LINTERS = (
     Linter("pyright", "pyright", "pyrightconfig.json", r"^\[tool\.pyright\]"),
     Linter("eslint", "npx --no eslint .", "eslint.config.* .eslintrc*"),
     Linter("biome", "npx --no biome check", "biome.json biome.jsonc"),
-    Linter("tsc", "npx --no -- tsc --noEmit", "tsconfig.json"),
+    Linter("tsc|tsgo", "npx --no -- tsc --noEmit", "tsconfig.json"),
     Linter("clippy", "cargo clippy -- -D warnings", "clippy.toml .clippy.toml", r"^\[.*lints\.clippy\]"),
     Linter("golangci-lint", "golangci-lint run", ".golangci.*"),
     Linter("rubocop", "bundle exec rubocop", ".rubocop.yml"),
@@ -63,7 +63,7 @@ def _left_out(project: Project, command: str) -> list[str]:
 
     def runs(words: str) -> bool:
         script = check_script(project, " && ".join((command, *added)))
-        return bool(re.search(rf"\b{re.escape(words)}\b", script))
+        return bool(re.search(rf"\b(?:{words})\b", script))
 
     for task in _TASKS:
         own = (x for x in _own_commands(project, task) if not _REWRITES.search(check_script(project, x)))

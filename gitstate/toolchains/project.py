@@ -2,9 +2,11 @@
 
 import fnmatch
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
 from posixpath import join
 from typing import Protocol
 
@@ -75,9 +77,15 @@ def matching(project: Project, patterns: Iterable[str]) -> list[str]:
     return sorted({path for glob in patterns for path in _expand(project, "", _parts(glob))})
 
 
+@lru_cache(maxsize=1024)
 def _parts(glob: str) -> tuple[str, ...]:
-    names = tuple(name for name in glob.split("/") if name not in ("", "."))
-    return ("/", *names) if glob.startswith("/") else names
+    return PurePosixPath(glob).parts
+
+
+@lru_cache(maxsize=1024)
+def _matcher(glob: str) -> Callable[[str], object]:
+    """Most are plain names, which need no pattern compiled."""
+    return glob.__eq__ if set(glob).isdisjoint("*?[") else re.compile(fnmatch.translate(glob)).match
 
 
 def _expand(project: Project, folder: str, parts: tuple[str, ...], depth: int = 3) -> Iterable[str]:
@@ -86,8 +94,7 @@ def _expand(project: Project, folder: str, parts: tuple[str, ...], depth: int = 
         return
     if parts[0] == "**":
         yield from _expand(project, folder, parts[1:])
-    names = project.names(folder)
-    for name in names if parts[0] == "**" else fnmatch.filter(names, parts[0]):
+    for name in filter(_matcher(parts[0]), project.names(folder)):
         is_hidden = name.startswith(".") and not parts[0].startswith(".")
         if is_hidden or (name != parts[0] and name in ("node_modules", "target")):
             continue

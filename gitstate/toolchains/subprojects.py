@@ -9,7 +9,7 @@ from posixpath import join
 
 from gitstate.model.caches import TOOLS
 from gitstate.toolchains import python_requirements, task_runners
-from gitstate.toolchains.checks import checks_of
+from gitstate.toolchains.checks import Checks, Toolchain, checks_of
 from gitstate.toolchains.make import MAKEFILES
 from gitstate.toolchains.project import Project, has_any, matching
 from gitstate.toolchains.stacks import STACKS
@@ -52,7 +52,10 @@ class Subproject:
 
 
 def subprojects(project: Project) -> list[Subproject]:
-    """The projects in subfolders that have checks. A manifest with tests speaks for all that is below it."""
+    """The projects in subfolders that have checks. There are none if the top has a manifest and tests."""
+    children = [child for child in _children(Subproject(project, "")) if child.names()]
+    if not children:
+        return []
     top, has_manifest = checks_of(project), _has_manifest(project)
     if has_manifest and (top.has_tests or has_any(project, "CMakeLists.txt")):
         return []
@@ -60,19 +63,20 @@ def subprojects(project: Project) -> list[Subproject]:
     script = check_script(project, " && ".join(top.commands)) if top.is_own_command else None
     is_other_build = has_any(project, *_OTHER_BUILDS.split())
     found: list[Subproject] = []
-    waiting = deque(_children(Subproject(project, "")))
+    waiting = deque((child, frozenset[Toolchain]()) for child in children)
     for _ in range(_MOST_SEARCHED):
         if not waiting:
             break
-        part = waiting.popleft()
-        if not part.names():
-            continue
-        checks = checks_of(part) if _is_project(part) else None
-        # A mere build counts only directly under a top with no manifest. Elsewhere it is often a member.
-        if checks and (checks.has_tests or (checks.commands and not has_manifest and "/" not in part.folder)):
+        part, tested_above = waiting.popleft()
+        checks = checks_of(part) if part.names() and _is_project(part) else Checks([])
+        is_member = bool(tested_above) and checks.tested_by <= tested_above
+        # A mere build counts only directly under a top with no manifest. Elsewhere it is often a member's.
+        is_lone_build = bool(checks.commands) and not has_manifest and "/" not in part.folder
+        if (checks.has_tests or is_lone_build) and not is_member:
             found.append(part)
-        if not (is_other_build or (checks and checks.has_tests)):
-            waiting += (child for child in _children(part) if script is None or child.folder in script)
+        if not (is_other_build or checks.is_own_command):
+            below = (child for child in _children(part) if script is None or child.folder in script)
+            waiting += ((child, tested_above | checks.tested_by) for child in below)
     return found
 
 

@@ -1,5 +1,6 @@
 """Signs that a project's tests need Docker or a variable. Many suites skip, and pass, without them."""
 
+import fnmatch
 import re
 from collections.abc import Iterator
 
@@ -79,6 +80,11 @@ def _called_by(project: Project, script: str) -> Iterator[str]:
     for name in re.findall(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)", script):
         scripts = table(read_json(project, "package.json"), "scripts")
         yield from (str(scripts.get(prefix + name, "")) for prefix in ("pre", "", "post"))
+    for words in re.findall(r"\b(?:run-[sp]|npm-run-all|pnpm run(?= \W?/))[ \t]+([^\n;&|]*)", script):
+        # Several scripts at once, by a glob or by pnpm's pattern, as in `/^test:.*/`.
+        globs = [word.strip("\"'/^$").replace(".*", "*") for word in words.split()]
+        names = table(read_json(project, "package.json"), "scripts")
+        yield from (f"npm run {name}" for glob in globs for name in fnmatch.filter(names, glob))
     for runner in task_runners.TASK_RUNNERS:
         for words in re.findall(rf"\b{runner.command}[ \t]+([^\n;&|]*)", script):
             tasks = runner.tasks(project)

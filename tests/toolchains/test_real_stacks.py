@@ -94,7 +94,7 @@ def test_maven(grind, use, java, home):
     )
     pom = """<project><modelVersion>4.0.0</modelVersion>
         <groupId>a</groupId><artifactId>a</artifactId><version>1</version>
-        <properties><maven.compiler.source>11</maven.compiler.source>
+        <properties><forkCount>0</forkCount><maven.compiler.source>11</maven.compiler.source>
         <maven.compiler.target>11</maven.compiler.target></properties>
         <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version>
         </dependency></dependencies>
