@@ -46,6 +46,8 @@ class Checks(NamedTuple):
 
 def checks_of(project: Project) -> Checks:
     targets = make.verifying_targets(project)
+    if targets == ["verify"] and make.recipe(project, "test") and not _reaches_tests(project, "make verify"):
+        targets.append("test")  # Many Go projects keep `verify` for their linters.
     made = [make.command(project, target) for target in targets]
     building = made[:1] if targets[:1] == ["build"] else []
     by_make = [made] if made != building else []
@@ -60,3 +62,7 @@ def checks_of(project: Project) -> Checks:
     commands = [*(made if usable else building), *chain(*suites.values()), *node.build(project)]
     builds = (stack.build(project) for stack in STACKS if stack.is_used_by(project))
     return Checks(commands or list(filter(None, builds)), frozenset(suites))
+
+
+def _reaches_tests(project: Project, command: str) -> bool:
+    return bool(re.search(r"(?<!la)test", check_script(project, command)))

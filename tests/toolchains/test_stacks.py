@@ -73,6 +73,7 @@ def short(command):
         ({"Makefile": "test:\n\tdocker run --rm -it a\n"}, "make test"),
         ({"Makefile": "A = demo\n$(A):\ntest: $(A)\n\t./$(A)\n", **CTEST}, f"make test && {BUILD_AND_TEST}"),
         ({"Makefile": "test:\n\tgo run ./examples/a\n", **GO}, "make test && go test ./..."),
+        ({"Makefile": "verify:\n\tgo run lint@latest\ntest:\n"}, "make verify && make test"),
         ({"Makefile": "test:\n\t./run-tests.sh\n", **CTEST}, "make test"),
         # Without tests at the top, projects count at any depth.
         (
