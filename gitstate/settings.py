@@ -274,6 +274,7 @@ class Settings:
         "Where finished work goes; none stops at merge.",
         local=True,
     )
+    issue_label = Setting(text, "", "Work the open issues that somebody with write access gave this label.")
     forge = Setting(
         one_of("auto", "github", "gitea"),
         "auto",

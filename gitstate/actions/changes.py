@@ -46,6 +46,7 @@ class ChangeWatcher:
         places = (place for branch in branches if branch for place in workspace.places_of(branch))
         names = ("packed-refs", "reftable/tables.list", *places)
         files = [store.keyring.allowed_signers, *(repository.common_dir / name for name in names)]
+        files.append(workspace.issues.path)
         if queue.checkout:
             files += [queue.checkout / path for path in queue.paths]
         return [str(file) for file in files]

@@ -128,7 +128,8 @@ def edit(workspace: Workspace, request: Edit) -> Document:
         if not request.labels:
             raise UsageError("nothing to change; see: git grind edit -h")
     elif (entry := workspace.store.board.entry(task.key)) and entry.source:
-        if request.labels or sum(value is not None for value in in_file) > 1 or not request.priority:
+        is_move = request.priority and sum(value is not None for value in in_file) == 1
+        if request.labels or entry.issue or not is_move:
             raise GrindError(f"{task.id} is an entry in {entry.source.path}; edit it there")
         from gitstate.actions.entries import set_priority
 

@@ -14,6 +14,7 @@ from gitstate.git.repository import IDENTITY, LIST_REFS, PROBES, Repository
 from gitstate.model.names import slug
 from gitstate.model.task import Task
 from gitstate.settings import Settings
+from gitstate.sources.issues import IssueSource
 from gitstate.sources.queue_files import LISTING, QueueFiles, RemoteCopy
 from gitstate.sources.sources import Sources
 from gitstate.store import refs
@@ -52,7 +53,8 @@ class Workspace:
             self.settings.queue,
             is_flag=is_flag,
         )
-        self.sources = Sources(self.store, [self.queue])
+        self.issues = IssueSource(self.store)
+        self.sources = Sources(self.store, {"file": self.queue, "issue": self.issues})
 
     def __enter__(self) -> Self:
         return self

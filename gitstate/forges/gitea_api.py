@@ -21,20 +21,24 @@ class GiteaApi(Api):
 
     def __init__(self, connection: Connection, url: str) -> None:
         super().__init__(connection, urlsplit(url).netloc)
-        self._root = f"{url}/api/v1/"
+        self._site = url
 
     def is_there(self) -> bool:
         """Whether the host answers as Gitea does. It is asked without the token."""
-        reply = self._request("GET", "version", None, {})
+        reply = self._request("GET", "api/v1/version", None, {})
         # One that hides everything from visitors says so, in words of its own.
         sign = b'"version"' if reply.status == 200 else b"signed in user"
         return "json" in reply.headers.get("content-type", "") and sign in reply.content
+
+    def visit(self, path: str) -> Reply:
+        """A page outside the API, as a visitor who is not signed in gets it."""
+        return self._request("GET", path, None, {})
 
     def _send(self, method: str, path: str, body: Body) -> Reply:
         token = self.connection.environ.get(TOKEN, "").strip()
         if not (token and token.isascii() and token.isprintable()):
             raise ForgeError(self._login_advice(), 401)
-        return self._request(method, path, body, {"Authorization": f"token {token}"})
+        return self._request(method, f"api/v1/{path}", body, {"Authorization": f"token {token}"})
 
     def _request(self, method: str, path: str, body: Body, headers: dict[str, str]) -> Reply:
         if self.connection.stop.is_set():
@@ -43,7 +47,11 @@ class GiteaApi(Api):
             # A redirect would turn any other method into a GET, which then seems to have worked.
             with httpx.Client(timeout=self.connection.timeout, verify=self._trust) as client:
                 response = client.request(
-                    method, self._root + path, json=body, headers=headers, follow_redirects=method == "GET"
+                    method,
+                    f"{self._site}/{path}",
+                    json=body,
+                    headers=headers,
+                    follow_redirects=method == "GET",
                 )
         except httpx.HTTPError as error:
             cause = flat(self.connection.redact(str(error))) or type(error).__name__

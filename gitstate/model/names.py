@@ -13,3 +13,8 @@ def slug(title: str) -> str:
 def branch_stem(id: str) -> str:
     """What of an id can stand in a branch's name. It may be nothing."""
     return re.sub(r"[^\w-]+", "-", id).strip("-")[:80]
+
+
+def issue_id(number: int) -> str:
+    """The id of an issue's task. Unlike `#12`, it needs no quotes in a shell."""
+    return f"issue-{number}"

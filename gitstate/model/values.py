@@ -24,6 +24,7 @@ State = Literal[
 Priority = Literal["P0", "P1", "P2", "P3"]
 Reviewer = Literal["agent", "human"]
 GateName = Literal["agent_spec_review", "human_spec_review", "verification", "agent_review", "human_review"]
+SourceKind = Literal["file", "issue"]
 Loop = GateName | Literal["attempts"]
 
 DEFAULT_ATTEMPTS = 3
@@ -39,9 +40,10 @@ class Value(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 
 
 class Source(Value, frozen=True):
-    """Where a task stands in a queue file, and what recognises its block after an edit."""
+    """Where a task is written, in a queue file or an issue, and what recognises it after an edit."""
 
     path: str
+    """For an issue, its URL."""
     digest: str
     title_digest: str
     body_digest: str = ""
@@ -57,6 +59,14 @@ class Source(Value, frozen=True):
     standing: bool = False
     backend: str = ""
     model: str = ""
+    issue: int = 0
+    """The number of the issue, if it is one."""
+    issue_label: str = ""
+    """The label that put the issue in the queue. Empty if a person named it."""
+
+    @property
+    def kind(self) -> SourceKind:
+        return "issue" if self.issue else "file"
 
 
 class Definition(Value, frozen=True):
@@ -69,6 +79,11 @@ class Definition(Value, frozen=True):
     labels: dict[str, str] = {}
     blocked_by: tuple[str, ...] = ()
     source: Source | None = None
+
+    @property
+    def issue(self) -> int:
+        """The number of the issue that it comes from, or 0."""
+        return self.source.issue if self.source else 0
 
 
 class Clash(Value, frozen=True):

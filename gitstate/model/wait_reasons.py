@@ -35,6 +35,7 @@ _WORDS: dict[Reason, str] = {
     "dependency_reverted": "it waits for {detail}, which was reverted; {anyway}",
     "no_verify_command": "it requires verification, and there is no verify command; set grind.verifyCommand",
 }
+_ISSUE_GONE = "#{number} was closed or has lost its label; undo that, abandon the task, or go on without it"
 
 
 def why_not(task: Task, decision: Decision) -> str:
@@ -47,6 +48,8 @@ def why_not(task: Task, decision: Decision) -> str:
     clashes = (
         f"One {x.field} reads {x.kept.strip()!r}, the other {x.other.strip()!r}." for x in task.clashes
     )
+    if decision.reason == "entry_gone" and source and source.issue:
+        return _ISSUE_GONE.format(number=source.issue)
     words = _WORDS[decision.reason].format(
         detail=decision.detail,
         commit=decision.detail[:12],

@@ -14,6 +14,7 @@ from gitstate.model.task import Task
 from gitstate.runner.agent_checks import unfit_agents
 from gitstate.runner.context import Run
 from gitstate.runner.coordinator import grind
+from gitstate.runner.issues import following_issues
 from gitstate.runner.oversight.desktop import awake
 from gitstate.runner.oversight.next_command import RESUME
 from gitstate.runner.oversight.notifier import Notifier
@@ -78,7 +79,8 @@ def _work(
         run.updates.listeners.append(log.listen)
         stack.callback(run.updates.listeners.remove, log.listen)
         if not notifier:
-            grind(run, named)
+            with following_issues(run):
+                grind(run, named)
             return summarise(run, named)
         run.updates.listeners.append(notifier.listen)
 
@@ -110,7 +112,7 @@ def _work_unattended(run: Run, named: Sequence[Task]) -> Document:
     snapshot = RunSnapshot(run, named)
     run.updates.listeners += [snapshot.listen, lambda update: _pack_now_and_then(run, update.kind)]
     try:
-        with awake():
+        with awake(), following_issues(run):
             grind(run, named, lambda: snapshot.close(keep=run.control.has_failed))
     finally:
         run.updates.listeners.remove(snapshot.listen)

@@ -1,10 +1,11 @@
 """All sources of tasks together, read over the log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from gitstate.model.task import Task
+from gitstate.model.values import SourceKind
 from gitstate.sources.source import Notice, TaskSource
 from gitstate.store.store import Store
 
@@ -15,18 +16,18 @@ class Sources:
     Their entries are worked out again only when a source has changed.
     """
 
-    def __init__(self, store: Store, sources: Sequence[TaskSource]) -> None:
+    def __init__(self, store: Store, sources: Mapping[SourceKind, TaskSource]) -> None:
         self._store = store
         self._sources = sources
 
     def read(self) -> None:
         database = self._store.database
         with self._store.locked():
-            version = " ".join(source.look() for source in self._sources)
+            version = " ".join(source.look() for source in self._sources.values())
             if database.get("queue") == version:
                 return
             with database.transaction():
-                listings = [source.listing() for source in self._sources]
+                listings = [source.listing() for source in self._sources.values()]
                 self._store.board.replace_entries(
                     [entry for listing in listings for entry in listing.entries],
                     [task for listing in listings for task in listing.finished],
@@ -39,8 +40,9 @@ class Sources:
         return msgspec.msgpack.decode(self._store.database.get("notices") or b"\x90", type=list[Notice])
 
     def earlier_texts(self, entry: Task) -> tuple[str, ...]:
-        return tuple(digest for source in self._sources for digest in source.earlier_texts(entry))
+        source = entry.definition.source
+        return tuple(self._sources[source.kind].earlier_texts(entry)) if source else ()
 
     def acknowledge(self, tasks: Sequence[Task]) -> None:
-        for source in self._sources:
-            source.acknowledge(tasks)
+        for kind, source in self._sources.items():
+            source.acknowledge([x for x in tasks if x.definition.source and x.definition.source.kind == kind])

@@ -48,6 +48,8 @@ class QueuedEntry(NamedTuple):
 
 def mark(source: Source | None, digest: str = "") -> str:
     """The same for identical blocks. Only one with an id stays the same task in another file."""
+    if source and source.issue:
+        return f"issue:{digest or source.digest}"
     return f"{digest or source.digest}:{'' if source.has_id else source.path}" if source else ""
 
 

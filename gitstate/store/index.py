@@ -51,7 +51,11 @@ class Index:
         return [decode_task(data) for data in self._db.column(f"{query} LIMIT ?", limit)]
 
     def open_entries(self) -> list[Task]:
-        return self._tasks("open AND mark != '' ORDER BY id")
+        """The open tasks that come from queue files."""
+        return self._tasks("open AND mark != '' AND mark NOT GLOB 'issue:*' ORDER BY id")
+
+    def open_issues(self) -> list[Task]:
+        return self._tasks("open AND mark != '' AND mark GLOB 'issue:*' ORDER BY id")
 
     def watched(self) -> list[str]:
         """The branches that work outside a run is on, and those that it would land on."""

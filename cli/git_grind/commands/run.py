@@ -14,11 +14,13 @@ import click
 
 from git_grind import rendering
 from git_grind.commands.operating import examine
+from git_grind.issue_prompt import admit_issues
 from git_grind.opening import T, in_workspace, on_board
 from git_grind.output import Command, show, warn
 from git_grind.progress import showing
 from git_grind.running import as_flags, banner, setting_options, work
 from git_grind.terminal import Document, line
+from gitstate.actions.issues.exchange import fetch_for_a_trial
 from gitstate.actions.lookup import find
 from gitstate.actions.other_files import from_the_top, require_named_files
 from gitstate.actions.settle import refresh
@@ -77,7 +79,7 @@ def run(
     dry_run: bool,
     **values: Any,
 ) -> int:
-    """Work the queue, or the named tasks."""
+    """Work the queue, or the named tasks and issues."""
     flags, names = as_flags(values), list(arguments)
     if pull_request:
         flags["land"] = "pull-request"
@@ -106,6 +108,9 @@ def run(
         config = read_config(workspace)
         refresh(workspace)
         require_named_files(workspace)
+        if is_trial:
+            fetch_for_a_trial(workspace)
+        admit_issues(workspace, names)
         named = [_named(workspace, name) for name in names]
         if earlier and named and {task.key for task in named} != set(earlier.tasks):
             raise GrindError(

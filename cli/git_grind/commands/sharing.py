@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 
 import click
 
@@ -14,9 +16,12 @@ from gitstate.actions.queries import notices
 from gitstate.actions.remote import sharing
 from gitstate.actions.remote import trust as trusting
 from gitstate.actions.repos import register
+from gitstate.actions.settle import refresh
 from gitstate.actions.upkeep.fsck import fsck as check_state
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.forges.errors import ForgeError
+from gitstate.sandbox.process import Stop
 from gitstate.store.remote import Remote
 
 
@@ -50,20 +55,51 @@ def init(remote: str | None, remote_prefix: str, no_hooks: bool) -> None:
 @click.command(cls=Command)
 @click.option("--from-hook", is_flag=True, hidden=True)
 def sync(from_hook: bool) -> None:
-    """Fetch the shared state, and push ours."""
+    """Fetch the shared state and the issues, and push ours."""
     if from_hook:
         try:
             in_workspace(lambda workspace: sharing.sync(workspace, workspace.open_remote()))
         except GrindError as error:
             warn(f"git grind's state was not pushed: {error}")
         return
-    message = in_workspace(lambda workspace: _sync(workspace, workspace.open_remote(attended=_is_attended())))
-    show({"message": message}, rendering.message)
+    show({"message": in_workspace(_sync_with_issues)}, rendering.message)
 
 
-def _sync(workspace: Workspace, remote: Remote) -> str:
+def _sync_with_issues(workspace: Workspace) -> str:
+    """Issues need no shared queue. With one, a forge that fails does not keep the state from being shared."""
+    # The pre-push hook and `init` need none of this.
+    from gitstate.actions.issues.exchange import exchange
+    from gitstate.actions.issues.fetching import uses_issues
+    from gitstate.actions.issues.forge import remote_with_issues
+
+    workspace.store.refresh()
+    label = workspace.settings.issue_label or workspace.issues.fetched().label
+    is_shared = bool(workspace.settings.remote)
+    name = remote_with_issues(workspace) if uses_issues(workspace, label) else ""
+    remote = workspace.open_remote(name, attended=_is_attended())
+    lines: list[str] = []
+
+    def exchange_issues() -> None:
+        with suppress(ForgeError) if is_shared else nullcontext():  # A notice then gives the cause.
+            lines.extend(f"{task}: {line(text)}" for task, text in exchange(workspace, label, Stop()))
+
+    if is_shared:
+        lines.append(_sync(workspace, remote, exchange_issues))
+        return "\n".join(lines)
+    remote.fetch(workspace.target, state=False)
+    refresh(workspace)
+    exchange_issues()
+    for notice in notices(workspace):
+        warn(notice)
+    return "\n".join((*lines, f"The issues of {remote.name} are fetched."))
+
+
+def _sync(workspace: Workspace, remote: Remote, then: Callable[[], None] = lambda: None) -> str:
     gc.enable()
-    pushed = sharing.sync(workspace, remote)
+    pushed, tips = sharing.sync(workspace, remote), workspace.store.index.tips()
+    then()
+    if workspace.store.index.tips() != tips:
+        pushed += sharing.sync(workspace, remote)
     for signer in workspace.store.index.signers() if _is_attended() else ():
         question = (
             f"New key {signer.fingerprint}\nIt says that it is {line(signer.name)}. "

@@ -7,12 +7,14 @@ from gitstate.model.apply import Refused
 from gitstate.model.run.landing import Outcome
 from gitstate.runner.config import Destination
 from gitstate.runner.context import Run
+from gitstate.runner.issues import confirm_issues
 from gitstate.runner.job import Job
 from gitstate.runner.landing.way import WayToLand
 from gitstate.runner.pull_requests.following import follow_requests
 from gitstate.runner.pull_requests.opening import check_gh, open_pull_request
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.store.remote import Unreachable
 
 
 class OpenPullRequest(WayToLand):
@@ -29,6 +31,10 @@ class OpenPullRequest(WayToLand):
         follow_requests(run, named)
 
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
+        try:
+            confirm_issues(slot.run, jobs)
+        except Unreachable as cause:
+            return "unreachable", str(cause)
         for job in jobs:
             with suppress(Refused, LeaseLost):  # Its standing says what happened.
                 open_pull_request(slot, job)

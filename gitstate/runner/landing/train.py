@@ -19,6 +19,7 @@ from gitstate.model.task import Task
 from gitstate.model.transaction import to_land
 from gitstate.model.values import Verification
 from gitstate.runner.context import Run
+from gitstate.runner.issues import confirm_issues
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import screening
@@ -108,7 +109,7 @@ class Train(ABC):
                 case requests.Check():
                     return self._check()
                 case requests.Vet():
-                    return self.vet()
+                    return self._vet_with_issues()
                 case requests.IssuePermit():
                     return self._issue_permit()
                 case requests.Announce():
@@ -125,6 +126,13 @@ class Train(ABC):
             self._outage = str(cause)
             return False if isinstance(request, requests.Fetch) else "unreachable"
         return None
+
+    def _vet_with_issues(self) -> str:
+        """The forge is asked after all that is slow. The permit is then refused for a closed issue."""
+        result = self.vet()
+        if result == "done" and not confirm_issues(self.run, [job for job, _ in self.stack]):
+            return "changed"
+        return result
 
     def _fetch(self) -> bool:
         if time.monotonic() - self._fetched_at > _FRESH:

@@ -23,6 +23,7 @@ def banner(run: Run) -> dict[str, str]:
         "target": config.target
         + config.destination.description
         + (f"; the queue is shared through {settings.remote}" if settings.remote else ""),
+        "issues": settings.issue_label and f"those labelled {settings.issue_label}",
         "agent": _agent(run, "implement"),
         "ladder": ", then ".join(":".join(filter(None, rung)) for rung in settings.ladder),
         "effort": settings.effort or "",

@@ -142,6 +142,8 @@ def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
         )
     if other := _other_work(run):
         return Ending("queue_empty", f"The queue is empty.{other}")
+    if label := run.settings.issue_label:
+        return Ending("queue_empty", f"The queue is empty, and no issue labelled {label} is left to do.")
     if not run.workspace.queue.files and not run.store.board.counts():
         return Ending(
             "queue_empty", f"There is no {FILE_NAME} here. Write one, with a line such as: - [ ] Add a README"

@@ -48,14 +48,17 @@ def body(job: Job) -> str:
         or task.plan
         or title(job)
     )
+    issue = task.definition.issue  # Its own text stays there: here, a "fixes #1" in it would take effect.
+    asked = "" if issue else task.definition.description or task.definition.title
     parts = {
-        "Problem": _paragraph(message, "Why") or task.definition.description or task.definition.title,
+        "Problem": _paragraph(message, "Why") or asked,
         "Fix": fix,
     }
     is_summed_up = flat(task.handover.summary) in flat(fix)
     verdicts = bullets(line for line in evidence if line.startswith(("Verification:", "Review:")))
     approvals = bullets(part.approval.reason for part in slices if part.approval.reason)
     sections = (
+        f"Closes #{issue}." if issue else "",
         *(section(name, _fitted(job, text)) for name, text in parts.items()),
         section("Summary", "" if is_summed_up else _verbatim(job, task.handover.summaries)),
         section("Concerns", _verbatim(job, (f"- {concern}" for concern in task.handover.concerns))),
