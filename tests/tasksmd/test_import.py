@@ -10,7 +10,7 @@ from gitstate.sources.imports.json_files import read_json
 from gitstate.sources.tasksmd.parse import parse
 
 STORIES = [
-    {"id": "US-003", "title": "Show prices", "priority": 3, "passes": False},
+    {"id": "US-003", "title": "Show prices", "priority": 3, "passes": "false"},
     {
         "id": "US-001",
         "title": "Add prices",

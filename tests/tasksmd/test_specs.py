@@ -18,13 +18,13 @@ SPEC_KIT = """# Tasks: Shop
 
 ## Phase 2: Story
 ### Tests
-- [ ] T004 [P] [US1] Test prices
+- [ ] T004 [P] [US1]: Test prices
 ### Code
 - [ ] T005 [P] [US1] Add prices
 - [ ] T006 [P] [US1] Add taxes
 - [ ] T007 [P] [US1] Add totals (depends on T005\u2013T006)
-- [ ] T008 [P] Add refunds
-- [ ] T009 Write the guide (after T010)
+- [ ] T008 [P] Add refunds, which work after T010
+- [ ] T009 Write the guide (depends on T001 (setup), T010)
 - [ ] T010 Retry after 2 seconds
 
 ## Dependencies
@@ -75,7 +75,7 @@ def test_spec_kit_goes_by_phases_parallel_marks_and_named_blockers(line_end):
         "T007": "T004 T005 T006",
         "T008": "T004 T005",
         "T010": "T005 T006 T007 T008",
-        "T009": "T010",
+        "T009": "T010 T001",
     }
     spec = read_spec(KIT, text.encode())
     assert [x.title for x in spec.queue.entries[2:4]] == ["Configure CI", "Test prices"]
@@ -99,7 +99,16 @@ def test_a_task_that_was_done_out_of_turn_lets_none_overtake():
     assert last.startswith("100-users-fit-") and blocker == "2.1-2"
 
 
-@pytest.mark.parametrize("data", [b"Only prose.\n", b"\xff\xfe-\0", b"```\n- [ ] T001 A\n", b"[ ] T001 A\n"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"Only prose.\n",
+        b"\xff\xfe-\0",
+        b"```\n- [ ] T001 A\n",
+        b"[ ] T001 A\n",
+        b"## T001: A\n- [ ] It works\n",
+    ],
+)
 def test_a_list_that_cannot_be_read_is_not_called_finished(data):
     file = read_spec(KIT, data).queue
     assert not file.entries and file.problems[0].fatal

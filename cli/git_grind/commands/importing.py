@@ -16,6 +16,7 @@ from gitstate.actions.importing import add_drafts, drafts_of_json, name_from_the
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.runner.splitting import split, was_split
+from gitstate.sources.formats import read_queue
 from gitstate.sources.imports.drafts import Drafts
 
 _SETTINGS = "backend agent_command model plan_backend plan_model effort max_session prompt sandbox"
@@ -36,7 +37,7 @@ def import_(path: str, tag: str, **values: Any) -> None:
         text = text_of(data, name)
         if not text.strip():
             raise GrindError(f"{name} is empty")
-        if file.name.lower() == "tasks.md":
+        if file.name.lower() == "tasks.md" and read_queue(name, data).entries:
             raise UsageError(f"{name} is worked where it is: git grind run --queue {quote(path)}")
         if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             drafts = drafts_of_json(file.absolute(), name, data, tag)

@@ -17,9 +17,10 @@ T = TypeVar("T")
 Id = int | float | str
 Text = str | list[str] | None
 
-_FINISHED = ("done", "completed", "complete", "cancelled", "canceled", "skipped")
-_HELD = ("deferred", "blocked", "review")
+_FINISHED = ("done", "completed", "complete", "cancelled", "canceled", "skipped", "true")
+_OPEN = ("", "pending", "todo", "open", "ready", "not-started", "in-progress", "false")
 _PRIORITIES: dict[str, Priority] = {"critical": "P0", "high": "P1", "medium": "P2", "low": "P3"}
+_STORIES = ("userStories", "user_stories", "stories")
 _DEFAULT_TAG = "master"
 
 
@@ -30,7 +31,7 @@ class _Story(Struct, rename="camel"):
     acceptance_criteria: Text = None
     snake_criteria: Text = msgspec.field(default=None, name="acceptance_criteria")
     priority: Id | None = None
-    passes: bool | None = None
+    passes: bool | str | None = None
     status: str | None = None
     notes: Text = None
     depends_on: list[Id] | None = None
@@ -68,10 +69,10 @@ class _Tag(Struct):
 
 def read_json(document: object, name: str, tag: str = "", current_tag: str = "") -> Drafts:
     """`tag` is the task-master tag that the user asks for, and `current_tag` the one that they work in."""
-    if isinstance(document, dict) and "userStories" in document:
+    if isinstance(document, dict) and (key := next((x for x in _STORIES if x in document), "")):
         if tag:
             raise GrindError(f"{name} is Ralph's, which has no tags; leave out --tag")
-        return _checked(_ralph(document, name), name)
+        return _checked(_ralph({**document, "userStories": document[key]}, name), name)
     tags = document if isinstance(document, dict) else {}
     if isinstance(tags.get("tasks"), list):
         tags = {**tags, _DEFAULT_TAG: tags.get(_DEFAULT_TAG, tags)}
@@ -103,14 +104,15 @@ def _ralph(document: dict[str, Any], name: str) -> Drafts:
     for story, written in stories:
         named = (*(story.depends_on or ()), *(story.dependencies or ()), *(story.blocked_by or ()))
         notes = _text(story.notes)
+        status = story.passes if isinstance(story.passes, str) else story.status
         draft = Draft(
             id_from(prefix, story.id),
             story.title,
             _joined(_text(story.description), notes and f"Notes: {notes}", *_extras(written, _Story)),
             _text(story.acceptance_criteria or story.snake_criteria),
             tuple([id_from(prefix, id) for id in named] if names_blockers else last_open),
-            hold=_hold(story.status),
-            is_done=bool(story.passes) or _is_finished(story.status),
+            hold=_hold(status),
+            is_done=story.passes is True or _is_finished(status),
         )
         drafts.append(draft)
         last_open = last_open if draft.is_done else [draft.id]
@@ -196,7 +198,9 @@ def _is_finished(status: str | None) -> bool:
 
 
 def _hold(status: str | None) -> str:
-    return f"its status was {status} when it was imported" if (status or "").lower() in _HELD else ""
+    """Deferred, blocked, in review, or a word that we do not know."""
+    is_open = id_from(status or "").lower().replace("_", "-") in _OPEN
+    return "" if is_open else f"its status was {status} when it was imported"
 
 
 def _text(value: Text) -> str:

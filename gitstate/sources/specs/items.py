@@ -27,8 +27,9 @@ _HEADLINE = re.compile(
     rf"(?P<before>{_LABELS})(?P<bold>[*_`]{{0,2}})(?:Task )?"
     rf"(?:\[?(?P<task>{TASK_NUMBER})\]?"
     rf"|(?P<outline>{OUTLINE_NUMBER})(?P<stop>[.):])?(?P<star>\*(?= ))?(?=[ *_`:]))"
-    rf"(?P<close>[*_`]{{0,2}})[.:]?[ ]*(?:[-\u2013\u2014] )?(?P<after>{_LABELS})(?P<title>.*)"
+    rf"(?P<close>[*_`]{{0,2}})[.:]?[ ]*(?:[-\u2013\u2014] )?(?P<after>{_LABELS})(?:: )?(?P<title>.*)"
 )
+_TASK_HEADING = re.compile(rf"[\W_]{{0,9}}(?:{TASK_NUMBER}|Task \d)")
 _REFERENCE = re.compile(r"(?i)[-*+\s]*[_*]*(?:requirements?|depends|boundary)\b[_*]*:")
 _UNREADABLE = "this looks like a task but is not read as one; start the line with `- [ ] `"
 
@@ -64,7 +65,7 @@ class Item:
         if all(child.is_optional for child in self.children):
             return False
         asks_for_more = any(line.strip() and not _REFERENCE.match(line) for line in self.lines[1:])
-        return self.mark != " " or not asks_for_more
+        return self.mark not in " x" or not asks_for_more
 
     @property
     def ancestors(self) -> "list[Item]":
@@ -83,6 +84,8 @@ class Checklist:
         self.items: list[Item] = []
         self.prose: list[str] = []
         self.problems: list[Problem] = []
+        self.task_headings: list[int] = []
+        """The lines of headings such as "T001: Add a model"."""
         self._headings: list[tuple[int, str]] = []
         self._section = 0
         self._current: Item | None = None
@@ -120,6 +123,8 @@ class Checklist:
             above = [x for x in self._headings if x[0] < level]
             self._headings = [*above, (level, text[heading.end() :].strip())]
             self._section, self._current = at, None
+            if _TASK_HEADING.match(self._headings[-1][1]):
+                self.task_headings.append(at)
         elif RULE.match(line):
             self._current = None
         else:

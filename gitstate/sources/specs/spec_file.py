@@ -21,6 +21,7 @@ _BOX = re.compile(rb"\[[^\]]*\]")
 _LISTED_BOX = re.compile(rb"(?m)^([ \t]*[-*+][ \t]*)\[[ xX]\]")
 _OPTIONAL = "this task is optional, so it is not run; to have it run, remove the * after its box"
 _UNNUMBERED = "this checkbox has no number, as the tasks have, so it is not run"
+_HEADINGS = "the tasks are headings, with no box to tick; write each as `- [ ] T001 Title`"
 _redact = Redactor({})
 
 
@@ -49,6 +50,8 @@ class SpecFile:
         if "openspec" not in path.split("/") and any(item.number for item in items):
             problems += [Problem(x.line, _UNNUMBERED, False) for x in items if not x.number and x.mark == " "]
             items = [item for item in items if item.number]
+        elif "openspec" not in path.split("/") and checklist.task_headings:
+            items, problems = [], [*problems, Problem(checklist.task_headings[0], _HEADINGS, True)]
         problems += [Problem(x.line, _OPTIONAL, False) for x in items if x.is_optional and x.mark != "x"]
         problems += [Problem(conflict, CONFLICT, True)] if conflict else []
         problems += [] if items or problems else [Problem(1, NO_TASKS, True)]
