@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gitstate.git.process import GitError
 from gitstate.git.sizes import ObjectSizes
+from gitstate.model.lines import lost_lines_only
 from gitstate.model.values import ScreenFinding
 from gitstate.screen.contents import Contents, pieces_of, scan
 from gitstate.screen.encryption import encryption_findings
@@ -67,7 +68,8 @@ class Screen:
         versions = [*changes, *(self._versions(commits) if len(commits) > 1 else ())]
         replaced = {change.old.blob for change in changes} - {""}
         added = list({(x.path, x.new.blob): x for x in versions[::-1] if x.new.blob not in replaced}.values())
-        added = [change for change in added[::-1] if change.new.blob]
+        trimmed = list(filter(self._only_lost_entries, changes))
+        added = [change for change in added[::-1] if change.new.blob and change not in trimmed]
         names = "\n".join(change.path for change in versions if not change.old.id)
         texts = [
             ("a file's name", names),
@@ -81,11 +83,23 @@ class Screen:
             *self._credentials(base, sources, replaced),
             *self._large_files(added),
             *_or_failure(encryption_findings(self._repository, (base, new), in_the_clear), new),
-            *self._conflicts([x for x in changes if x.new.blob and x.new.blob not in replaced]),
+            *self._conflicts(
+                [x for x in changes if x.new.blob and x.new.blob not in replaced and x not in trimmed]
+            ),
             *_or_failure(layout_findings(self._store, self._checkout, base, new, changes), new),
         )
         redact = self._store.redact
         return tuple({x.id: ScreenFinding(x.id, redact(x.message)) for x in found}.values())
+
+    def _only_lost_entries(self, change: Difference) -> bool:
+        """Each landing takes lines out of a queue file, however long. That adds nothing to look at."""
+        path, old, new = change
+        if not (path.endswith("TASKS.md") and old.blob and new.blob):
+            return False
+        if max(self._sizes.of(old.blob), self._sizes.of(new.blob)) > LARGEST_FILE:
+            return False
+        before, after = (self._repository.objects.read(side.blob) for side in (old, new))
+        return bool(before and after and lost_lines_only(before.data, after.data))
 
     def _read(self, blob: str) -> Contents:
         return scan(pieces_of(self._repository, self._sizes, blob) if blob else (), self._known)
