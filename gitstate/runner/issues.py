@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from gitstate.actions.issues.exchange import exchange
+from gitstate.actions.issues.exchange import News, exchange
 from gitstate.actions.issues.fetching import fetch_again, uses_issues
 from gitstate.actions.issues.forge import open_tracker
 from gitstate.errors import GrindError, Interrupted
@@ -23,7 +23,7 @@ from gitstate.store.remote import Unreachable
 def following_issues(run: Run) -> Iterator[None]:
     """Exchanges news with the forge for as long as the run works. A run without issues never calls it."""
     follower = _Follower(run)
-    follower.exchange(run.control.stop, is_first=True)
+    follower.begin()
     thread = threading.Thread(target=follower.follow, name="issues")
     run.updates.listeners.append(follower.listen)
     thread.start()
@@ -45,7 +45,9 @@ def confirm_issues(run: Run, jobs: Sequence[Job]) -> bool:
     if not jobs:
         return True
     try:
-        fetch_again(run.workspace, open_tracker(run.workspace, run.control.stop), [x.task for x in jobs])
+        fetch_again(
+            run.workspace, open_tracker(run.workspace, run.control.stop, waits=True), [x.task for x in jobs]
+        )
     except Outage as cause:
         raise Unreachable(str(cause)) from None
     except ForgeError as cause:
@@ -64,8 +66,19 @@ class _Follower:
         )
         self._due = threading.Event()
         self._done = Stop()
-        self._told: set[tuple[str, str]] = set()
+        self._told: list[News] = []
         run.workspace.issues.label = self._label
+
+    def begin(self) -> None:
+        """A run that was asked for issues waits out a rate limit, and does not start without a login."""
+        run = self._run
+        failure = self.exchange(run.control.stop)
+        if not (failure and self._label) or run.config.is_merge:
+            return
+        if not isinstance(failure, Outage):
+            raise failure
+        if 0 < failure.status < 500:  # The forge is up, so this is its rate limit.
+            self.exchange(run.control.stop, waits=True)
 
     def listen(self, update: Update) -> None:
         """A landing or a question is passed on at once."""
@@ -79,28 +92,28 @@ class _Follower:
             if self._done.is_set():
                 return
             with suppress(GrindError, OSError, sqlite3.OperationalError):  # One bad look must not end it.
-                self.exchange(self._done)
+                self.exchange(self._done, waits=True)
 
     def end(self) -> None:
         self._done.set()
         self._due.set()
 
-    def exchange(self, stop: Stop, *, is_first: bool = False) -> None:
-        run, source = self._run, self._run.workspace.issues
+    def exchange(self, stop: Stop, *, waits: bool = False) -> ForgeError | None:
+        """Returns why the issues could not be fetched, if they could not."""
+        run, source, failure = self._run, self._run.workspace.issues, None
         if stop.is_set() or (run.config.is_merge and not uses_issues(run.workspace, "")):
-            return
+            return None
         before = source.look()
         try:
-            news = [(task, text) for task, text in exchange(run.workspace, self._label, stop)]
+            news = exchange(run.workspace, self._label, stop, waits=waits)
         except Interrupted:
-            return
+            return None
         except ForgeError as cause:
-            if is_first and self._label and not (run.config.is_merge or isinstance(cause, Outage)):
-                raise  # Waiting mends no missing login.
-            news = [("", f"the issues could not be fetched: {cause}")]
-        for task, text in news:
-            if (task, text) not in self._told:
-                run.tell("note", text, None, task)
-        self._told = set(news)
+            failure, news = cause, [News("", f"the issues could not be fetched: {cause}")]
+        for item in news:
+            if item not in self._told:
+                run.tell("note", item.text, None, item.task)
+        self._told = news
         if news or source.look() != before:
             run.control.inbox.put(Changed())
+        return failure

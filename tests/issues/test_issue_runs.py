@@ -114,6 +114,7 @@ def test_the_forge_is_asked_just_before_landing_and_its_outage_costs_nothing(on_
     github.trouble["issues"] = [down, down]
     assert repo.run(*FLAGS, code=1)["reason"] == "queue_unreadable"
 
+    github.trouble["issues"] = [(429, {"message": "Slow down"}, {"retry-after": "1"})] * 2
     run = start(*FLAGS, "--net-wait", "0.2", work=UNTIL_TOLD)
     wait_until(repo.sessions)
     github.trouble[str(number)] = [down]

@@ -21,13 +21,13 @@ class News(NamedTuple):
     text: str
 
 
-def exchange(workspace: Workspace, label: str, stop: Stop) -> list[News]:
+def exchange(workspace: Workspace, label: str, stop: Stop, *, waits: bool = False) -> list[News]:
     """Raises `ForgeError` if the issues cannot be fetched, and leaves the cause for `status` to show."""
     if not uses_issues(workspace, label):
         workspace.issues.forget_label()
         return []
     try:
-        tracker = open_tracker(workspace, stop)
+        tracker = open_tracker(workspace, stop, waits=waits)
         fetch_issues(workspace, tracker, label)
     except ForgeError as cause:
         workspace.issues.note_trouble(str(cause))

@@ -17,13 +17,13 @@ def remote_with_issues(workspace: Workspace) -> str:
     return workspace.settings.remote or workspace.repository.remote_of(workspace.target)
 
 
-def open_tracker(workspace: Workspace, stop: Stop) -> Tracker:
-    """For one look at the forge. A rate limit counts as an outage, since other work can go on meanwhile."""
+def open_tracker(workspace: Workspace, stop: Stop, *, waits: bool = False) -> Tracker:
+    """For one look at the forge. Unless it `waits`, a rate limit counts as an outage."""
     remote = remote_with_issues(workspace)
     if not remote:
         raise ForgeError("issues need a remote on a forge; add one with: git remote add origin URL")
     repository, redact = workspace.repository, workspace.store.redact
-    project = open_project(repository, remote, workspace.settings, stop, redact, waits=False)
+    project = open_project(repository, remote, workspace.settings, stop, redact, waits=waits)
     if isinstance(project, GitHubProject):
         return GitHubIssues(project)
     from gitstate.forges.gitea_issues import GiteaIssues
