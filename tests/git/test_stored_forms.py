@@ -46,8 +46,8 @@ def test_lfs_that_is_adopted_after_sharing_uploads_and_its_work_is_taken_over(lf
     with Hub(tmp_path, {"TASKS.md": queue("a"), "early.bin": "not a pointer\n"}) as hub:
         hub.url = hub.path.as_uri()
         first, second = hub.team(2, hooks=True)
-        for machine in (first, second):
-            machine.git("lfs", "install", "--skip-repo")
+        assert "Hook already exists" in str(first.call("git", "lfs", "install", code=2))
+        second.git("lfs", "install", "--skip-repo")
         first.git("lfs", "track", "*.bin")
         first.commit({".gitattributes": first.read(".gitattributes"), "mine.bin": "mine\n"})
         first.git("push", "-q")

@@ -59,3 +59,13 @@ def test_a_git_failure_costs_only_its_task_and_keeps_its_edits(repo, home):
     assert "clean filter 'in' failed" in repo.prompt("staging", "implement")
     kept = in_slots(home, "*/unsaved-*/a.in")
     assert len(kept) == 2 and any(str(path.parent) in reasons["staging"] for path in kept)
+
+
+def test_shelved_work_is_noticed_in_the_users_own_checkout_too(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    work = f"touch one; git stash -qu; git switch -qc side; touch two; {COMMIT}; "
+    work += f"git switch -qd main; {WRITE_A_FILE}"
+
+    repo.run("--execution-mode=current", work=f"if [ $GRIND_ROLE = fix ]; then {APPLY}; else {work}; fi")
+
+    assert changes(repo, "a") == ["A", "a.txt", "A", "one", "A", "two"]

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from gitstate.actions.checkout import tick_off
 from gitstate.files import stamp, write_atomically
+from gitstate.git import replay
 from gitstate.git.config_files import ConfigFiles
+from gitstate.git.history import commits_made_on
 from gitstate.git.process import NO_HOOKS
 from gitstate.git.worktree import Status, Worktree
 from gitstate.model.task import Task
@@ -17,6 +19,8 @@ from gitstate.runner.context import Run
 from gitstate.runner.worktrees.memory import Memory
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
+
+_SHELVES = "refs/stash", "refs/heads"
 
 
 class InPlaceSlot(Slot):
@@ -33,6 +37,7 @@ class InPlaceSlot(Slot):
         super().__init__(run, number, run.workspace.folder / "in-place", repository.checkout)
         self.config_files = ConfigFiles(repository)
         self._index_stamp: tuple[int, ...] = ()
+        self._tips_before: set[str] = set()
         self.left_with = ""
         """A tree to leave in the checkout, uncommitted."""
         self._holds_work = is_left_over and bool(self.memory.task)
@@ -66,16 +71,27 @@ class InPlaceSlot(Slot):
         super().lend()
         self._index_stamp = stamp(self.lent_git_dir / "index")
 
+    def lend_to_session(self, *, read_only: bool) -> None:
+        super().lend_to_session(read_only=read_only)
+        if not read_only:
+            self._tips_before = set(self.run.repository.refs(*_SHELVES).values())
+
     def take_back(self, *, is_cut_short: bool) -> Status:
         worktree, base = self.worktree, self.memory.base
         worktree.quit_operations()
         if stamp(self.lent_git_dir / "index") != self._index_stamp:
             worktree.clear_index_flags()
         status = self.unnest(worktree.status())
-        if status.head == base and not status.branch:
-            return status
-        self.undo_commits()
-        return worktree.status()
+        shelved = self._shelved_commits(status.head)
+        if status.head != base or status.branch:
+            self.undo_commits()
+            status = worktree.status()
+        if shelved:
+            tree = whole = self.snapshot()
+            for commit in shelved:
+                whole = replay.with_missing_edits(worktree.git, base, self._tree_of(commit), whole)
+            self.shelved = tree, whole
+        return status
 
     def take_commit(self, parent: str) -> str:
         message = self.run.repository.message(self.head())
@@ -118,6 +134,24 @@ class InPlaceSlot(Slot):
         run.workspace.queue.unpin()
         sources = ((task, task.definition.source) for task in run.tally.landed)
         tick_off(run.workspace, [task for task, source in sources if source and source.path in self.private])
+
+    def _shelved_commits(self, head: str) -> list[str]:
+        """The stash and the branches that were made in this checkout during the session, on its base."""
+        repository = self.run.repository
+        new = {name: id for name, id in repository.refs(*_SHELVES).items() if id not in self._tips_before}
+        made_here = {new.get("refs/stash"), *commits_made_on(self.worktree.git, "HEAD")} if new else set()
+        return [
+            id
+            for id in new.values()
+            if id in made_here
+            and repository.is_ancestor(self.memory.base, id)
+            and not repository.is_ancestor(id, head)
+        ]
+
+    def _tree_of(self, commit: str) -> str:
+        """A stash keeps untracked files in a third parent."""
+        untracked = self.run.repository.resolve(f"{commit}^3")
+        return replay.without_deletions(self.worktree.git, untracked, commit) if untracked else commit
 
     def _keep_commits(self, head: str) -> None:
         """Those that the user made on the detached HEAD, which nothing else would hold."""
