@@ -105,8 +105,8 @@ def picture_the_board(home: Path) -> None:
             for slot, task in zip(range(2), ready, strict=False):
                 workspace.leases.acquire(refs.TASK_LOCKS + task.key, "a runner", slot)
         with Board(repo.path) as board, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1100, "height": 900})
-            page.goto(board.url)
+            page = browser.new_page(viewport={"width": 1100, "height": 1200})
+            page.goto(board.link)
             page.wait_for_selector("#connection.live")
             last = page.locator("#group-completed .task").nth(2).bounding_box()
             page.screenshot(

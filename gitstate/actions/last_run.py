@@ -9,6 +9,8 @@ from gitstate.actions.workspace import Workspace
 from gitstate.files import read_if_present, write_atomically
 from gitstate.settings import SETTINGS, switch
 
+_UNSHOWN = ("_url", "_command", "setup")
+
 
 class LastRun(NamedTuple):
     """A run's settings by name, apart from those in configuration, which the next run reads for itself."""
@@ -26,6 +28,12 @@ class LastRun(NamedTuple):
             else:
                 words.append(f"{setting.flag}={value}")
         return words
+
+    def describe(self) -> str:
+        """Anyone who can see the board can read this, so it leaves out what may hold a secret."""
+        given = self.variables | self.flags
+        shown = {name: "..." if name.endswith(_UNSHOWN) else value for name, value in given.items()}
+        return " ".join(("git grind run", *LastRun(shown, {}).arguments()))
 
     def as_variables(self, names: Collection[str]) -> dict[str, str]:
         given = self.variables | self.flags

@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 
 from gitstate.actions.lookup import find
-from gitstate.actions.steering import runs_now
+from gitstate.actions.steering import Runs, runs_now
 from gitstate.actions.workspace import Workspace
 from gitstate.model.apply import Refused
 from gitstate.model.task import Task
@@ -23,9 +23,8 @@ def of_task(task: Task) -> str:
     )
 
 
-def of_runs(workspace: Workspace) -> str:
+def of_runs(runs: Runs) -> str:
     """Covers which runs are live, and whether they are paused."""
-    runs = runs_now(workspace)
     return _digest(sorted(runs.hosts), runs.is_paused)
 
 
@@ -36,7 +35,7 @@ def require_task(workspace: Workspace, name: str, seen: str) -> None:
 
 
 def require_runs(workspace: Workspace, seen: str) -> None:
-    if of_runs(workspace) != seen:
+    if of_runs(runs_now(workspace)) != seen:
         raise Refused("a run has started, ended or been paused since you looked, so nothing was done")
 
 

@@ -27,9 +27,8 @@ Need = Literal[
 # `merge` takes finished work from whoever has claimed it.
 _TO_LAND = "state = 'merge' AND NOT needs_person AND (hold = '' OR hold LIKE 'claimed by %')"
 _NEED = f"""CASE
-    WHEN state = 'completed' AND key IN closed THEN 'closed'
     WHEN state = 'idea' AND json_extract(labels, '$.grind') = 'proposal' THEN 'proposed'
-    WHEN NOT open OR state = 'idea' THEN state
+    WHEN state = 'idea' THEN state
     WHEN {_TO_LAND} THEN 'merge'
     WHEN hold != '' THEN 'waiting'
     ELSE 'work' END"""
@@ -58,8 +57,17 @@ _decode_searchable = msgspec.msgpack.Decoder(_Searchable).decode
 
 def keys_by_need(database: Database, left_out: Collection[str]) -> dict[Need, list[str]]:
     """Tasks by what they need next. Open ones are in the order of work, finished ones latest first."""
-    groups: dict[Need, list[str]] = {}
-    query = f"SELECT {_NEED}, key FROM board WHERE NOT (open AND key IN {LISTED}) {ORDER}"
+    # Most tasks are finished. Their keys come from the index of the order alone, as one value.
+    query = f"SELECT json_group_array(key) FROM (SELECT key FROM board WHERE open = 0 {ORDER})"
+    ended = msgspec.json.decode(database.value(query))
+    abandoned = set(database.column("SELECT key FROM board WHERE state = 'abandoned'"))
+    closed = set(database.column("SELECT key FROM closed")) - abandoned
+    groups: dict[Need, list[str]] = {
+        "completed": [key for key in ended if key not in abandoned and key not in closed],
+        "closed": [key for key in ended if key in closed],
+        "abandoned": [key for key in ended if key in abandoned],
+    }
+    query = f"SELECT {_NEED}, key FROM board WHERE open = 1 AND +key NOT IN {LISTED} {ORDER}"
     for need, key in database.query(query, as_json(left_out)):
         groups.setdefault(need, []).append(key)
     return groups

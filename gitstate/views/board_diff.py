@@ -1,41 +1,88 @@
-"""A task's change as a patch of bounded size, file by file."""
+"""A task's change: every file with its counts, and the lines of one file a part at a time."""
 
+import hashlib
+import os
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from gitstate.actions.workspace import Workspace
+from gitstate.errors import GrindError
+from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
 from gitstate.model.task import Task
+from gitstate.model.text import clip
 from gitstate.store.work import saved_work
 
-_MAX_BYTES = 120_000
-_MAX_LINES = 2500
+_PART = 1000
+_LONGEST_LINE = 4000
+_MOST_READ = 16 * 2**20
+_DIFF = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_REPEATS_THE_NAME = ("diff --git ", "index ", "--- ", "+++ ", "rename ")
 
 
-class FileDiff(NamedTuple):
-    """The part of a patch that is about one file, with its counts of lines added and removed."""
+class ChangedFile(NamedTuple):
+    """One file of a change. The counts are None for a binary file."""
 
-    path: str
-    lines: list[str]
-    added: int
-    removed: int
-
-
-class Diff(NamedTuple):
-    """A task's patch, file by file, and whether it was cut short."""
-
-    files: list[FileDiff]
-    is_cut: bool
+    id: str
+    """Names its path and its two versions, so it stays the same after a clean rebase."""
+    paths: tuple[str, ...]
+    """Its path, after the old one if it was renamed."""
+    added: int | None
+    removed: int | None
 
 
-def diff_of(workspace: Workspace, task: Task) -> Diff | None:
-    """The task's change as a patch, or None if this clone has none of the work."""
+class Line(NamedTuple):
+    """One line of a patch, with its number before and after the change."""
+
+    kind: Literal["added", "removed", "same", "note"]
+    text: str
+    old: int = 0
+    new: int = 0
+    """For a removed line, that of the line which follows it now."""
+
+
+class Part(NamedTuple):
+    """Some lines of one file's patch."""
+
+    lines: list[Line]
+    next_offset: int
+    """Zero at the end."""
+
+
+def changed_files(workspace: Workspace, task: Task) -> list[ChangedFile] | None:
+    """None if this clone has none of the work."""
+    ends = _ends(workspace, task)
+    return _files(workspace.repository, *ends) if ends else None
+
+
+def lines_of(workspace: Workspace, task: Task, file_id: str, offset: int) -> Part:
+    repository, ends = workspace.repository, _ends(workspace, task)
+    file = next((x for x in _files(repository, *ends) if x.id == file_id), None) if ends else None
+    if not (ends and file):
+        raise GrindError("that version of the file is no longer part of the change")
+    paths = (f":(top,literal){path}" for path in file.paths)
+    with repository.git.start(*_DIFF, "-p", *ends, "--", *paths).process as process:
+        assert process.stdout
+        patch = process.stdout.read(_MOST_READ)  # Closing the pipe ends git.
+    texts = patch.decode(errors="replace").removesuffix("\n").split("\n")
+    if len(patch) == _MOST_READ:
+        texts.append("The rest is too long to show here.")
+    lines = list(islice(_numbered(texts), offset, offset + _PART + 1))
+    shown = [line._replace(text=_visible(clip(line.text, _LONGEST_LINE))) for line in lines[:_PART]]
+    return Part(shown, offset + _PART if lines[_PART:] else 0)
+
+
+def _ends(workspace: Workspace, task: Task) -> tuple[str, str] | None:
     repository = workspace.repository
     for ends in _ranges(workspace, task):
         # Anybody may have written these names, so only ids of objects that are here reach git.
         if all(_OBJECT_ID.fullmatch(id) and repository.resolve(f"{id}^{{commit}}") for id in ends):
-            return _read(repository, *ends)
+            return ends
     return None
 
 
@@ -52,23 +99,52 @@ def _ranges(workspace: Workspace, task: Task) -> list[tuple[str, str]]:
     return ranges
 
 
-def _read(repository: Repository, old: str, new: str) -> Diff:
-    arguments = ("-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", old, new, "--")
-    with repository.git.start(*arguments).process as process:
-        assert process.stdout
-        patch = process.stdout.read(_MAX_BYTES)  # Closing the pipe ends git.
-    lines = patch.decode(errors="replace").removesuffix("\n").split("\n")
-    parts = re.split(r"(?m)^diff --git ", "\n".join(lines[:_MAX_LINES]))[1:]
-    return Diff([_file(part) for part in parts], len(patch) == _MAX_BYTES or len(lines) > _MAX_LINES)
+@lru_cache(maxsize=16)
+def _files(repository: Repository, old: str, new: str) -> list[ChangedFile]:
+    """Git lists each file's versions and paths, and then in the same order each file's counts."""
+    fields = iter(split_paths(repository.git.run(*_DIFF, "-z", "--raw", "--numstat", old, new, "--")))
+    named: list[tuple[str, tuple[str, ...]]] = []
+    files: list[ChangedFile] = []
+    for field in fields:
+        if field.startswith(":"):
+            paths = tuple(islice(fields, 2 if field.split()[-1].startswith("R") else 1))
+            named.append((hashlib.sha256(os.fsencode("\0".join((field, *paths)))).hexdigest()[:20], paths))
+            continue
+        added, removed, path = field.split("\t", 2)
+        if not path:  # A rename, whose two paths follow.
+            list(islice(fields, 2))
+        counts = (None, None) if added == "-" else (int(added), int(removed))
+        files.append(ChangedFile(*named[len(files)], *counts))
+    return files
 
 
-def _file(part: str) -> FileDiff:
-    names, *lines = part.removesuffix("\n").split("\n")
-    start = next((number for number, line in enumerate(lines) if line.startswith("@@")), len(lines))
-    header, hunks = lines[:start], lines[start:]
-    renamed = [line.split(" ", 2)[-1] for line in header if line.startswith("rename ")]
-    # Without a rename, git gives the same path twice.
-    path = " → ".join(renamed) or names[: len(names) // 2].strip('"').removeprefix("a/")
-    notes = [line for line in header if not line.startswith(("index ", "--- ", "+++ ", "rename "))]
-    added, removed = (sum(line.startswith(sign) for line in hunks) for sign in "+-")
-    return FileDiff(path, notes + hunks, added, removed)
+def _numbered(texts: list[str]) -> Iterator[Line]:
+    old, new, is_header = 0, 0, True
+    for text in texts:
+        if hunk := _HUNK.match(text):
+            old, new, is_header = int(hunk[1]), int(hunk[2]), False
+            yield Line("note", text)
+        elif is_header := is_header or text.startswith("diff --git "):
+            if not text.startswith(_REPEATS_THE_NAME):
+                yield Line("note", text)
+        elif text.startswith("+"):
+            yield Line("added", text, 0, new)
+            new += 1
+        elif text.startswith("-"):
+            yield Line("removed", text, old, max(new, 1))
+            old += 1
+        elif text.startswith(" "):
+            yield Line("same", text, old, new)
+            old, new = old + 1, new + 1
+        else:
+            yield Line("note", text)
+
+
+def _visible(text: str) -> str:
+    """Whoever approves a line must see all of it, so what would print as nothing is spelled out."""
+    text = text.removesuffix("\r")
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
+    )

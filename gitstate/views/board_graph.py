@@ -28,7 +28,7 @@ class Graph(NamedTuple):
 
 
 def dependency_graph(view: BoardView, around: str = "") -> Graph:
-    """The tasks nearest to one, or else to those that will be worked first."""
+    """The tasks nearest to one, or else to those that are stuck and those that will be worked first."""
     edges = search.dependencies(view.workspace.store.database)
     neighbours: dict[str, list[str]] = defaultdict(list)
     for blocker, dependant in edges:
@@ -36,7 +36,8 @@ def dependency_graph(view: BoardView, around: str = "") -> Graph:
         neighbours[blocker].append(dependant)
     clusters: list[Cluster] = []
     taken: set[str] = set()
-    for seed in (id for id in neighbours if around in ("", id)):
+    stuck = [end.id for end in view.figures.stuck.values() if end.id in neighbours]
+    for seed in (id for id in (*stuck, *neighbours) if around in ("", id)):
         if seed not in taken and len(taken) < _MOST_TASKS:
             ids = _nearest(seed, neighbours, taken, _MOST_IN_A_CLUSTER * (2 if around else 1))
             rows = {row.task.id: row for row in view.rows_with_ids(ids)}

@@ -2,7 +2,11 @@
 
 import math
 import time
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple, TypeVar
 
 from gitstate.actions.envelope import timestamp
 from gitstate.model.events import SessionEnded
@@ -10,7 +14,9 @@ from gitstate.store.refs import CHECK_OFFSET
 from gitstate.store.statistics import histories
 from gitstate.views.board_view import BoardView, Row
 
+K = TypeVar("K")
 MOST_STINTS = 1000
+_DAYS_SHOWN = 30
 
 
 class SlotSpan(NamedTuple):
@@ -36,8 +42,17 @@ class Timeline(NamedTuple):
     has_later: bool
 
 
+@dataclass
+class Tally:
+    """What was done in one day, or on one machine."""
+
+    landed: int = 0
+    sessions: int = 0
+    cost_usd: float | None = None
+
+
 class SessionHistory:
-    """All logged sessions and landings, read once for the charts and the timeline."""
+    """All logged sessions and landings, read once for the tables and the timeline."""
 
     def __init__(self, view: BoardView) -> None:
         self._view = view
@@ -45,11 +60,38 @@ class SessionHistory:
         found = (x for _, events in self._histories for x in events if isinstance(x, SessionEnded))
         self._sessions = sorted(filter(_is_plausible, found), key=lambda session: session.at)
 
-    def costs(self) -> list[tuple[int, float]]:
-        return [(session.at, cost) for session in self._sessions if (cost := session.usage.cost_usd)]
+    def by_day(self) -> dict[date | None, Tally]:
+        """The latest days with any work, newest first, and then under None all that came before."""
+        days = self._tallies(lambda at, host: date.fromtimestamp(at))
+        shown = sorted(days, reverse=True)[:_DAYS_SHOWN]
+        found: dict[date | None, Tally] = {day: days.pop(day) for day in shown}
+        if earlier := days.values():
+            costs = [x.cost_usd for x in earlier if x.cost_usd is not None]
+            landed, sessions = sum(x.landed for x in earlier), sum(x.sessions for x in earlier)
+            found[None] = Tally(landed, sessions, sum(costs) if costs else None)
+        return found
 
-    def landings(self) -> list[int]:
-        return [x.at for task, _ in self._histories if (x := task.landing) and timestamp(x.at)]
+    def by_machine(self) -> dict[str, Tally]:
+        """A landing counts for the machine of the task's last session."""
+        return dict(sorted(self._tallies(lambda at, host: host).items(), key=lambda item: -item[1].sessions))
+
+    def _tallies(self, key_of: Callable[[int, str], K]) -> dict[K, Tally]:
+        tallies: dict[K, Tally] = defaultdict(Tally)
+        for session in self._sessions:
+            tally = tallies[key_of(session.at, session.host)]
+            tally.sessions += 1
+            if session.usage.cost_usd is not None:
+                tally.cost_usd = (tally.cost_usd or 0) + session.usage.cost_usd
+        for task, events in self._histories:
+            if (
+                task.state == "completed"
+                and task.landing
+                and not task.closed_because
+                and timestamp(task.landing.at)
+            ):
+                host = next((x.host for x in reversed(events) if isinstance(x, SessionEnded)), "")
+                tallies[key_of(task.landing.at, host)].landed += 1
+        return tallies
 
     def timeline(self, seconds: int, until: int = 0) -> Timeline:
         """The sessions in a window of so many seconds.

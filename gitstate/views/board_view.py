@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 
 from gitstate.actions.envelope import Document
 from gitstate.actions.stacks import Footing, stands_on
+from gitstate.actions.steering import runs_now
 from gitstate.actions.workspace import Workspace
 from gitstate.model import guidance
 from gitstate.model.task import Task
@@ -12,7 +13,7 @@ from gitstate.store import search
 from gitstate.store.board import Card
 from gitstate.store.search import Filter, Need
 from gitstate.views.figures import read_figures
-from gitstate.views.overview import asked_of_a_person, waiting_item
+from gitstate.views.overview import READ_IT, asked_of_a_person, waiting_item
 from gitstate.views.proposals import is_proposal, proposal_item
 
 NEEDS: tuple[Need, ...] = get_args(Need)
@@ -35,6 +36,11 @@ class Row(NamedTuple):
     is_gone: bool
     stands_on: list[Footing]
 
+    @property
+    def reason(self) -> str:
+        """What it asks of a person who has its work in front of them."""
+        return str(self.asks["reason"]).partition(READ_IT)[0] if self.asks else ""
+
 
 class Group(NamedTuple):
     """One page of the tasks that need the same thing next."""
@@ -53,6 +59,7 @@ class BoardView:
         self._database = workspace.store.database
         self.figures = read_figures(workspace)
         self.running = self.figures.running
+        self.runs = runs_now(workspace)
         self._needs_you = set(self.figures.needs_you)
 
     def groups(self, wanted: Filter, only: str = "", offset: int = 0, opened: str = "") -> list[Group]:
@@ -105,6 +112,8 @@ class BoardView:
             asks = waiting_item(
                 task, f"its landing is gone from {task.target}", guidance.land_again_command(task)
             )
+        if commit := self.figures.reverted.get(task.key):
+            asks = waiting_item(task, f"undone by {commit[:7]}", guidance.command_line(task, "reopen"))
         name, hold = task.id if has_its_id else task.key, card.hold if task.is_open else ""
         reverted_by, footings = self.figures.reverted.get(task.key, ""), stands_on(self.workspace, task)
         return Row(task, hold, name, asks, work, reverted_by, is_gone, footings)

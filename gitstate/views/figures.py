@@ -1,7 +1,9 @@
 """The one read model of how the queue stands. `status` and the board both take their figures from it."""
 
 import hashlib
+import sqlite3
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -45,6 +47,13 @@ class Figures(NamedTuple):
     usage: Usage
 
 
+class _Memo(msgspec.Struct):
+    version: bytes = b""
+    """Of the log and the queue files."""
+    waits: bytes = b""
+    ends: list[DeadEnd] = []
+
+
 def read_figures(workspace: Workspace) -> Figures:
     board, database = workspace.store.board, workspace.store.database
     counts, closed, stuck = board.counts(), closed_count(database), _stuck(workspace)
@@ -78,18 +87,25 @@ def idle_counts(workspace: Workspace, under_way: list[Document]) -> tuple[int, i
 
 
 def _stuck(workspace: Workspace) -> dict[str, DeadEnd]:
-    """The search takes in every dependency, so it is made once for each state of the log and the queue."""
+    """The search takes in every dependency, so it is made again only when one of them has changed."""
     store = workspace.store
-    inputs = store.index.tips(), store.database.get("queue"), [x.trusted for x in store.index.signers()]
-    version = hashlib.sha1(msgspec.msgpack.encode(inputs), usedforsecurity=False).digest()
-    stored: bytes = store.database.get("stuck") or b""
-    if stored.startswith(version):
-        return msgspec.msgpack.decode(stored.removeprefix(version), type=dict[str, DeadEnd])
-    ends = _dead_ends(store.board.waits())
-    keys = search.keys_of(store.database, [end.id for end in ends])
-    found = {keys[end.id]: end for end in ends if end.id in keys}
-    store.database.set("stuck", version + msgspec.msgpack.encode(found))
-    return found
+    stored = store.database.get("stuck")
+    memo = msgspec.msgpack.decode(stored, type=_Memo) if stored else _Memo()
+    trusted = [signer.trusted for signer in store.index.signers()]
+    version = _digest(store.index.tips(), store.database.get("queue"), trusted)
+    if version != memo.version:
+        waits = store.board.waits()
+        memo = _Memo(
+            version, _digest(waits), memo.ends if _digest(waits) == memo.waits else _dead_ends(waits)
+        )
+        with suppress(sqlite3.OperationalError):  # As on a full disk.
+            store.database.set("stuck", msgspec.msgpack.encode(memo))
+    keys = search.keys_of(store.database, [end.id for end in memo.ends]) if memo.ends else {}
+    return {keys[end.id]: end for end in memo.ends if end.id in keys}
+
+
+def _digest(*values: object) -> bytes:
+    return hashlib.sha1(msgspec.msgpack.encode(values), usedforsecurity=False).digest()
 
 
 def _dead_ends(waits: list[tuple[str, str, State]]) -> list[DeadEnd]:

@@ -19,6 +19,7 @@ from gitstate.views.proposals import proposals
 from gitstate.views.run_notices import run_notices
 
 SHOWN = 8
+READ_IT = "; read it with: git grind get "
 
 
 def overview(workspace: Workspace) -> Document:
@@ -106,7 +107,7 @@ def need(workspace: Workspace, task: Task) -> Document:
             reason += f"; if the screen's findings are false: {guidance.command_line(task, 'approve')}"
     else:
         subject = "plan" if task.state == "specification_review" else "change"
-        reason = f"its {subject} waits for approval; read it with: git grind get {shlex.quote(task.id)}"
+        reason = f"its {subject} waits for approval{READ_IT}{shlex.quote(task.id)}"
         if task.has_weakened_check():
             reason = f"it passes only by weakening the check, so {reason}"
         command = [guidance.command_line(task, "approve", guidance.this_change(task))]

@@ -7,6 +7,7 @@ from gitstate.actions import seen
 from gitstate.actions.catalog import ACTIONS
 from gitstate.actions.lookup import find
 from gitstate.actions.settle import refresh
+from gitstate.actions.steering import runs_now
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 from gitstate.views.overview import overview
@@ -61,7 +62,7 @@ def test_an_action_is_refused_once_what_was_seen_has_changed(repo):
         with pytest.raises(GrindError, match="changed since you saw it"):
             act("answer", saw, id="a", text="This.")
 
-        saw = seen.of_runs(workspace)
+        saw = seen.of_runs(runs_now(workspace))
         assert act("steer", saw, paused=True)["paused"]
         with pytest.raises(GrindError, match="since you looked"):
             act("stop", saw)

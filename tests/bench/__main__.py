@@ -33,6 +33,12 @@ def board(table):
     )
     table.row("  first page, with all that it loads", f"{size:.0f} kB", size / 300, 1, "300 kB")
     table.row("  slowest change to reach the screen", change, change, 1, "a second")
+    for what, name, limit in (
+        ("  an action shows its result", "action", 1),
+        ("    the slowest of ten", "slowest_action", None),
+        ("    the server's CPU time for one", "action_cpu", None),
+    ):
+        table.row(what, found[f"{name}_seconds"], found[f"{name}_seconds"] / 0.3, limit, "300 ms")
     table.row("  idle, with a page open", f"{idle:.1f}%", idle / 2, 1, "2% of a core")
 
 

@@ -3,7 +3,7 @@ from itertools import combinations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_grind.web.charts import progress
+from git_grind.web.charts import TimeAxis
 from git_grind.web.graph_layout import BOX, draw
 
 IDS = list("abcdefgh")
@@ -28,9 +28,7 @@ def test_without_a_cycle_every_arrow_points_right(edges, ids):
     assert all(corners[blocker][0] < corners[dependant][0] for blocker, dependant in edges)
 
 
-@given(st.lists(MOMENTS, min_size=1))
-def test_the_bars_add_up_and_fit(landings):
-    chart = progress(landings, [])
-    assert chart.landed.total == chart.landed.bars[-1].so_far == len(landings)
-    assert all(bar.value <= chart.landed.top and bar.end <= chart.axis.end for bar in chart.landed.bars)
-    assert chart.axis.ticks()
+@given(MOMENTS, st.integers(10, 24 * 3600))
+def test_any_timeline_has_labels_that_fit(start, seconds):
+    ticks = TimeAxis(start, start + seconds).ticks()
+    assert ticks and all(0 < tick.place < 100 for tick in ticks)

@@ -1,12 +1,13 @@
 """The board's server on loopback, and a real headless Chromium to look at it with."""
 
 import json
+import re
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPMessage
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from playwright.sync_api import sync_playwright
 
@@ -32,23 +33,46 @@ def chromium():
 
 
 class Board:
-    """`git grind web` on a free port, for as long as a `with` block lasts."""
+    """`git grind web` on a free port, for as long as a `with` block lasts.
 
-    def __init__(self, path, *flags):
+    `url` is its plain address, and `link` the one that it prints, with the `token`.
+    """
+
+    def __init__(self, path, *flags, env=None):
         command = ["git-grind", "web", "--json", "--port", "0", *flags]
-        self.process = subprocess.Popen(command, cwd=path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(
+            command, cwd=path, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        )
 
     def __enter__(self):
         try:
-            self.url = json.loads(self.process.stdout.readline())["url"]
+            printed = json.loads(self.process.stdout.readline())
         except BaseException:
             self.__exit__()
             raise
+        self.url, self.link = printed["plain_url"], printed["url"]
+        self.token = self.link.partition("?token=")[2]
         return self
 
     def __exit__(self, *exception):
         with self.process:
             self.process.terminate()
+
+    def act(self, name, seen="", headers=None, **request):
+        """An action as the page's script sends it."""
+        headers = {"Authorization": f"Bearer {self.token}"} if headers is None else headers
+        return get(
+            f"{self.url}actions/{quote(name)}",
+            "POST",
+            json.dumps({"seen": seen, "request": request}),
+            **headers,
+        )
+
+    def seen(self, id):
+        """What the forms on a task's page name."""
+        return re.search(r'class="detail".*?data-seen="(\w+)"', get(f"{self.url}?task={id}").text, re.DOTALL)[
+            1
+        ]
 
 
 class Answer(NamedTuple):
@@ -57,10 +81,10 @@ class Answer(NamedTuple):
     text: str
 
 
-def get(url, method="GET", **headers):
+def get(url, method="GET", body=None, **headers):
     """One plain request, with no proxy, redirect or cookie."""
     parts = urlsplit(url)
     with closing(HTTPConnection(parts.netloc, timeout=60)) as connection:
-        connection.request(method, f"{parts.path}?{parts.query}", headers=headers)
+        connection.request(method, f"{parts.path}?{parts.query}", body, headers)
         response = connection.getresponse()
         return Answer(response.status, response.headers, response.read().decode())

@@ -8,8 +8,9 @@ from unittest import mock
 
 from msgspec.structs import replace
 
+from gitstate.actions.lookup import find
 from gitstate.actions.settle import refresh
-from gitstate.actions.transact import log_new
+from gitstate.actions.transact import log_new, record
 from gitstate.actions.workspace import Workspace
 from gitstate.model import events as e
 from gitstate.model.names import slug
@@ -68,6 +69,13 @@ def fill(path, tasks=10_000, *, seed=0, now=None, batch=BATCH):
                 log_new(workspace, events[start : start + batch])
         refresh(workspace)
         return story.ids
+
+
+def log(repo, id, *events):
+    """Logs events of one task, with no command and no runner."""
+    with Workspace(repo.path) as workspace:
+        refresh(workspace)
+        record(workspace, find(workspace, id).task, *events)
 
 
 class _Story:

@@ -1,1 +1,1 @@
-"""The read-only web board."""
+"""The web board."""

@@ -1,9 +1,13 @@
-"""Who may see the board, and what its pages may do."""
+"""Who may see the board, who may act on it, and what its pages may do.
 
+A browser sends a cookie to every port of a host, and so to any server that an agent starts. The cookie
+therefore only opens the pages. The token itself is sent in a header, by the board's own script.
+"""
+
+import hmac
 import ipaddress
 import os
 import re
-import secrets
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -11,23 +15,30 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 PRIVATE_ADDRESS = "127.0.0.1"
+NEEDS_TOKEN = "This needs the token. Open the address that git grind web printed, which has it.\n"
 _HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
     " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
 }
+_COOKIE_SECONDS = 400 * 24 * 3600  # The most that browsers allow.
 
 
 class Access:
-    """The host names that the board answers to, and the token that it asks for on a public address."""
+    """The host names that the board answers to, and the secrets that it asks for."""
 
-    def __init__(self, host: str, address: str, port: int) -> None:
+    def __init__(self, host: str, address: str, port: int, token: str, *, read_only: bool = False) -> None:
         """`host` is what the user asked for, and `address` what it came to."""
-        self.token = "" if address == PRIVATE_ADDRESS else secrets.token_urlsafe(24)
-        # A browser sends a cookie to every port of a host, so two boards need two names.
+        self.read_only = read_only
+        self.is_public = address != PRIVATE_ADDRESS
+        self._token = token
+        self.viewing_key = hmac.new(token.encode(), b"viewing", "sha256").hexdigest()[:32]
+        """Opens the pages of a public board. The token cannot be worked out from it."""
         self.cookie = f"grind-token-{port}"
         self._is_everywhere = ipaddress.ip_address(address).is_unspecified
         machine = os.uname().nodename.lower()
@@ -35,7 +46,9 @@ class Access:
         if self._is_everywhere:
             self._names |= {machine, f"{machine}.local"}
         shown = machine if self._is_everywhere else f"[{host}]" if ":" in host else host
-        self.url = f"http://{shown}:{port}/{self.token and f'?token={self.token}'}"
+        self.plain_url = f"http://{shown}:{port}/"
+        secret = token if not read_only else self.viewing_key if self.is_public else ""
+        self.url = self.plain_url + (secret and f"?token={secret}")
 
     def knows_host(self, header: str) -> bool:
         """Whether a Host header names this board.
@@ -47,8 +60,19 @@ class Access:
         name = (match[1] or match[2]) if match else ""
         return bool(name) and (name in self._names or (self._is_everywhere and _is_address(name)))
 
-    def accepts(self, token: str) -> bool:
-        return secrets.compare_digest(token.encode(errors="replace"), self.token.encode())
+    def lets_see(self, secret: str) -> bool:
+        return _is_same(secret, self.viewing_key) or _is_same(secret, self._token)
+
+    def lets_act(self, secret: str) -> bool:
+        return not self.read_only and _is_same(secret, self._token)
+
+    def is_from_its_owner(self, request: HTTPConnection) -> bool:
+        """Whether the request carries the token, and no other site made the browser send it."""
+        headers = request.headers
+        is_own_page = headers.get("sec-fetch-site", "same-origin") == "same-origin" and (
+            "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
+        )
+        return is_own_page and self.lets_act(headers.get("authorization", "").removeprefix("Bearer "))
 
 
 class Guard:
@@ -63,14 +87,16 @@ class Guard:
         answer, headers = self._application, _HEADERS
         if not access.knows_host(request.headers.get("host", "")):
             answer = PlainTextResponse("This board is not served under that host name.\n", 403)
-        elif access.token and access.accepts(request.query_params.get("token", "")):
-            headers = headers | {
-                "Set-Cookie": f"{access.cookie}={access.token}; Path=/; HttpOnly; SameSite=Lax"
-            }
-        elif access.token and not access.accepts(request.cookies.get(access.cookie, "")):
-            answer = PlainTextResponse(
-                "Open the address that git grind web printed; it has the token.\n", 403
-            )
+        elif scope["method"] not in ("GET", "HEAD"):
+            if access.read_only:
+                answer = PlainTextResponse("This board is read-only.\n", 405)
+            elif not access.is_from_its_owner(request):
+                answer = PlainTextResponse(NEEDS_TOKEN, 403)
+        elif access.is_public and access.lets_see(request.query_params.get("token", "")):
+            cookie = f"{access.cookie}={access.viewing_key}; Max-Age={_COOKIE_SECONDS}"
+            headers = headers | {"Set-Cookie": f"{cookie}; Path=/; HttpOnly; SameSite=Lax"}
+        elif access.is_public and not access.lets_see(request.cookies.get(access.cookie, "")):
+            answer = PlainTextResponse(NEEDS_TOKEN, 403)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -79,6 +105,10 @@ class Guard:
             await send(message)
 
         await answer(scope, receive, send_with_headers)
+
+
+def _is_same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def _is_address(name: str) -> bool:

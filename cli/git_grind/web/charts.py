@@ -1,6 +1,5 @@
-"""Where things go in the pictures over time. Places are percentages, so that a picture fits any width."""
+"""Where things go on the timeline. Places are percentages, so that it fits any width."""
 
-import math
 import time
 from typing import NamedTuple
 
@@ -8,15 +7,6 @@ _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _TICKS = (2, 10, 30, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, *(n * _HOUR for n in (0.5, 1, 2, 3, 6, 12)))
 _TICKS += tuple(n * _DAY for n in (1, 2, 7, 14, 28, 91, 364))
 _MOST_TICKS = 8
-_PERIODS = {
-    "minute": _MINUTE,
-    "10 minutes": 600,
-    "hour": _HOUR,
-    "day": _DAY,
-    "week": 7 * _DAY,
-    "4 weeks": 28 * _DAY,
-}
-_FEWEST_PERIODS, _MOST_PERIODS = 12, 100
 _FIRST_MONDAY = 4 * _DAY
 
 
@@ -46,68 +36,6 @@ class TimeAxis(NamedTuple):
         first = _floor(self.start, step)
         moments = (first + number * step for number in range(1, _MOST_TICKS + 1))
         return [Tick(place, _label(x, step)) for x in moments if 3 < (place := self.place(x)) < 97]
-
-
-class Bar(NamedTuple):
-    """One period of a chart: its own value, and the running total."""
-
-    start: float
-    end: float
-    value: float
-    so_far: float
-
-
-class Series(NamedTuple):
-    """The bars of one chart."""
-
-    bars: list[Bar]
-    top: float
-    """The value at the top of the picture."""
-    total: float
-
-
-class Progress(NamedTuple):
-    """The charts of tasks landed and of cost, on one time axis."""
-
-    axis: TimeAxis
-    period: str
-    landed: Series
-    cost: Series
-
-
-def progress(landings: list[int], costs: list[tuple[int, float]]) -> Progress | None:
-    moments = [*landings, *(at for at, _ in costs)]
-    if not moments:
-        return None
-    first, last = min(moments), max(moments)
-    fitting = (name for name, size in _PERIODS.items() if last - first < size * (_MOST_PERIODS - 1))
-    period = next(fitting, "4 weeks")
-    size = _PERIODS[period]
-    end = _floor(last, size) + size
-    count = min(max(math.ceil((end - first) / size), _FEWEST_PERIODS), _MOST_PERIODS)
-    axis = TimeAxis(end - count * size, end)
-    return Progress(
-        axis, period, _series([(at, 1) for at in landings], axis, size), _series(costs, axis, size)
-    )
-
-
-def _series(points: list[tuple[int, float]], axis: TimeAxis, size: int) -> Series:
-    sums: dict[int, float] = {}
-    for at, value in points:
-        number = int((at - axis.start) // size)
-        sums[number] = sums.get(number, 0) + max(value, 0)
-    bars, total = [], 0.0
-    for number, value in sorted(sums.items()):
-        total += value
-        if number >= 0:
-            bars.append(Bar(axis.start + number * size, axis.start + (number + 1) * size, value, total))
-    return Series(bars, _round_up(max((bar.value for bar in bars), default=0)), total)
-
-
-def _round_up(value: float) -> float:
-    """To a number whose half is round too."""
-    unit = 10.0 ** math.floor(math.log10(value)) if value else 1
-    return next(step * unit for step in (2, 4, 6, 8, 10, 20) if step * unit >= value)
 
 
 def _floor(moment: float, step: float) -> float:

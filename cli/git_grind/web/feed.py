@@ -4,15 +4,18 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from gitstate.actions.changes import ChangeWatcher
 from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.views.slot_phases import Phase, phases
 
 _PATIENCE = 0.6
 _SLOW_REFRESH = 0.15
-_KEEP_ALIVE = 25
+_KEEP_ALIVE = 4
+"""A page that hears nothing for a few of these says that it is offline."""
 
 
 class Feed:
@@ -21,6 +24,7 @@ class Feed:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._changes = ChangeWatcher(workspace)
+        self._phases: dict[int, Phase] = {}
         self._changed = asyncio.Event()
         self._is_stopping = False
         self.problem = ""
@@ -29,12 +33,18 @@ class Feed:
         refresh(workspace)
 
     def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
         self._following = asyncio.create_task(self._follow())
 
     async def stop(self) -> None:
         self._is_stopping = True
         self._changed.set()
         await self._following
+
+    def touch(self) -> None:
+        """Wakes the pages for a change that the repository does not show. Any thread may call this."""
+        with suppress(RuntimeError):  # The server has stopped.
+            self._loop.call_soon_threadsafe(self._announce)
 
     async def events(self) -> AsyncIterator[str]:
         """Server-sent events. The first tells a page whether it missed anything."""
@@ -51,7 +61,7 @@ class Feed:
             before = self.problem
             try:
                 # After a failure it tries again without waiting for a change.
-                if not (await asyncio.to_thread(self._changes.wait, _PATIENCE) or before):
+                if not (await asyncio.to_thread(self._wait) or before):
                     continue
                 await self._refresh()
                 self.problem = ""
@@ -61,6 +71,11 @@ class Feed:
                 self._announce()
             if self.problem:
                 await asyncio.sleep(_PATIENCE)
+
+    def _wait(self) -> bool:
+        has_changed = self._changes.wait(_PATIENCE)
+        before, self._phases = self._phases, phases(self._workspace)  # No ref says what a slot is doing.
+        return has_changed or before != self._phases
 
     async def _refresh(self) -> None:
         """New events are taken in first. Asking git what else has landed must not delay them."""

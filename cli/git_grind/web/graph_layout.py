@@ -16,7 +16,7 @@ class Size(NamedTuple):
     height: int
 
 
-BOX = Size(184, 58)
+BOX = Size(200, 72)
 _COLUMN = BOX.width + 40
 _GAP = 10
 _MARGIN = 3

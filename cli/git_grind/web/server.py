@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import uvicorn
 
-from git_grind.web.access import Access, Guard
+from git_grind.web.access import PRIVATE_ADDRESS, Access, Guard
 from git_grind.web.feed import Feed
 from git_grind.web.pages import application
+from git_grind.web.token import board_token
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 
@@ -31,13 +32,17 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def serve(workspace: Workspace, host: str, port: int | None, announce: Callable[[str], None]) -> None:
-    """Serves the board until a signal ends it. `announce` is given the address once it answers."""
+def serve(
+    workspace: Workspace, host: str, port: int | None, announce: Callable[[Access], None], *, read_only: bool
+) -> None:
+    """Serves the board until a signal ends it. `announce` is called once it answers."""
     with _listen(host, port) as listener:
-        access = Access(host, *listener.getsockname()[:2])
+        address, port_taken = listener.getsockname()[:2]
+        token = "" if read_only and address == PRIVATE_ADDRESS else board_token(workspace)
+        access = Access(host, address, port_taken, token, read_only=read_only)
         feed = Feed(workspace)
         config = uvicorn.Config(
-            Guard(application(workspace, feed), access),
+            Guard(application(workspace, feed, access), access),
             log_level="error",
             access_log=False,
             lifespan="off",
@@ -46,7 +51,7 @@ def serve(workspace: Workspace, host: str, port: int | None, announce: Callable[
             server_header=False,
             timeout_graceful_shutdown=3,
         )
-        _Server(config, feed, lambda: announce(access.url)).run([listener])
+        _Server(config, feed, lambda: announce(access)).run([listener])
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from git_grind import rendering
 from git_grind.terminal import line
+from git_grind.web.markdown import as_html
 from gitstate.actions.envelope import timestamp
 from gitstate.model.text import safe
 from gitstate.model.values import Priority
@@ -26,13 +27,14 @@ def load_templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(states=STATES, priorities=get_args(Priority))
+    templates.globals.update(states=(*STATES, "reverted", "gone"), priorities=get_args(Priority))
     templates.filters.update(
         count="{:,}".format,
         money=_money,
         span=_span,
         words=lambda name: str(name).replace("_", " "),
         line=line,
+        markdown=as_html,
         timestamp=timestamp,
         local_time=_local_time,
     )

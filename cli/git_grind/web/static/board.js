@@ -1,29 +1,65 @@
-// Links, filters and keys. The board works without any of this, but then it reloads and is not live.
+// Links, filters and keys. The lists can be read without any of this, but then they are not live.
 
+import { act, dismiss, markOutdated, reread, tell } from "./actions.js";
 import { load, start } from "./live.js";
+import { scrollToY } from "./place.js";
+import { takeToken } from "./token.js";
+import { addLines, commentOn, fillOpenParts, moveInLines } from "./work.js";
 
 const one = (selector) => document.querySelector(selector);
 let typing;
+let scrolling;
+let onceShown = null;
 
-async function visit(address, link) {
-  clearTimeout(typing);
-  history.pushState(null, "", address);
-  const stays = link?.hasAttribute("data-stay");
-  if ((await load(stays ? link : null)) && !stays) {
-    scrollTo(0, 0);
-    revealOpened();
-  }
+function rememberPlace() {
+  clearTimeout(scrolling);
+  if (!onceShown) history.replaceState({ ...history.state, y: scrollY }, "");
 }
 
-function revealOpened() {
+// `then` is called when the page is there, even if a later load is the one to bring it.
+function arrive(then, anchor) {
+  clearTimeout(typing);
+  onceShown = then;
+  load(anchor);
+}
+
+function visit(address, link) {
+  rememberPlace();
+  history.pushState(null, "", address);
+  if (link.hasAttribute("data-stay")) return arrive(() => {}, link);
+  arrive(() => {
+    scrollToY(0);
+    reveal();
+  });
+}
+
+function afterShowing() {
+  const then = onceShown;
+  onceShown = null;
+  // Only a move sets the filters. At any other time, what the reader has chosen is newer than the page.
+  for (const field of then ? document.querySelectorAll("#filters :is([type=search], select)") : []) {
+    field.value = new URLSearchParams(location.search).get(field.name) ?? "";
+  }
+  then?.();
+  markOutdated();
+  fillOpenParts();
+}
+
+function reveal() {
   const row = one(".opened .row");
   if (row?.getBoundingClientRect().top > innerHeight / 2) row.scrollIntoView();
-  row?.focus({ preventScroll: true });
+  one(".centre a")?.scrollIntoView({ block: "center", inline: "center" });
+  (row ?? one(".centre a"))?.focus({ preventScroll: true });
 }
 
+// A search is one step of the history, however many keys it takes.
 function applyFilters() {
-  const query = new URLSearchParams([...new FormData(one("#filters"))].filter(([, value]) => value));
-  history.replaceState(null, "", query.size ? `/?${query}` : "/");
+  clearTimeout(typing);
+  const task = ["task", new URLSearchParams(location.search).get("task")];
+  const query = new URLSearchParams([...new FormData(one("#filters")), task].filter(([, value]) => value));
+  rememberPlace();
+  onceShown = null;
+  history[history.state?.isSearch ? "replaceState" : "pushState"]({ isSearch: true }, "", query.size ? `/?${query}` : "/");
   load();
 }
 
@@ -64,6 +100,7 @@ const KEYS = {
   j: () => move(1),
   k: () => move(-1),
   Escape: () => {
+    if (!one("#outcome").hidden) return dismiss();
     one(".opened .row")?.focus();
     one(".opened .row")?.click();
   },
@@ -72,39 +109,74 @@ const KEYS = {
 
 const isModified = (event) => event.ctrlKey || event.metaKey || event.altKey;
 
-addEventListener("keydown", (event) => {
-  if (event.target.matches("input, select")) {
-    if (event.key === "Escape") event.target.blur();
-  } else if (Object.hasOwn(KEYS, event.key) && !isModified(event)) {
-    event.preventDefault();
-    KEYS[event.key]();
+function leaveField(field) {
+  if (field.name === "q" && field.value) {
+    field.value = "";
+    applyFilters();
   }
+  const before = field.closest(".comment")?.previousElementSibling ?? field.closest(".task");
+  if (before) before.querySelector("button, .row").focus({ preventScroll: true });
+  else field.blur();
+}
+
+addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (target.matches("input, select, textarea")) {
+    if (key === "Escape") leaveField(target);
+    else if (key === "Enter" && isModified(event)) (target.form ?? one("#reject")).requestSubmit();
+    else return;
+  } else if (isModified(event)) return;
+  else if (target.matches("[data-line]") && /^Arrow(Up|Down)$/.test(key)) moveInLines(target, key === "ArrowUp" ? -1 : 1);
+  else if (Object.hasOwn(KEYS, key)) KEYS[key]();
+  else return;
+  event.preventDefault();
 });
 addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='/']");
-  if (event.target.matches("[data-copy]")) copy(event.target);
-  else if (event.target.id === "theme") switchTheme();
+  const { target } = event;
+  const link = target.closest("a[href^='/']");
+  // The second click of a double one may fall on the button that has just replaced the first.
+  if (event.detail > 1 && target.matches(".act button")) event.preventDefault();
+  else if (target.matches("[data-copy]")) copy(target);
+  else if (target.matches("[data-line]")) commentOn(target);
+  else if (target.matches("[data-more]")) addLines(target.parentElement, target.dataset.more);
+  else if (target.matches("[data-reread]")) reread();
+  else if (target.matches("[data-dismiss]")) dismiss();
+  else if (target.id === "theme") switchTheme();
   else if (link && !isModified(event) && !event.shiftKey) {
     event.preventDefault();
     visit(link.getAttribute("href"), link);
   }
 });
-addEventListener("input", () => {
+addEventListener("input", ({ target }) => {
+  if (!target.closest("#filters")) return;
   clearTimeout(typing);
+  onceShown = null;
   typing = setTimeout(applyFilters, 120);
 });
 addEventListener("submit", (event) => {
+  const form = event.target;
   event.preventDefault();
-  applyFilters();
+  if (form.matches(".act")) act(form, event.submitter);
+  else if (form.matches("#filters")) applyFilters();
+  else location.search = new URLSearchParams([...new URLSearchParams(location.search), ...new FormData(form)]);
 });
-addEventListener("popstate", () => load());
+addEventListener("popstate", ({ state }) => {
+  clearTimeout(scrolling);
+  arrive(() => scrollToY(state?.y ?? 0));
+});
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(rememberPlace, 400);
+});
+addEventListener("shown", afterShowing);
+addEventListener("toggle", fillOpenParts, true);
 addEventListener("pointerover", highlight);
 addEventListener("focusin", highlight);
 
-// A cookie has the token by now, so a copied link need not.
-const address = new URL(location);
-address.searchParams.delete("token");
-history.replaceState(null, "", address);
+history.scrollRestoration = "manual";
 document.documentElement.dataset.theme = localStorage.theme ?? "";
+if (!takeToken()) tell("That is not this board's token.");
 start();
-revealOpened();
+afterShowing();
+if (history.state?.y) scrollToY(history.state.y);
+else reveal();

@@ -1,13 +1,18 @@
 // Shows the page at the current address, again whenever the server says that something changed.
 
 import { morph } from "./morph.js";
+import { keepingPlace } from "./place.js";
 
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const SILENCE = 10_000; // The server speaks every four seconds.
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 const board = document.getElementById("board");
+const leftViews = new Map();
+let shownPath = location.pathname;
 let loading = null;
 let announced = board.dataset.version;
 let events = null;
+let patience;
 
 export function start() {
   listen();
@@ -34,22 +39,26 @@ export async function load(anchor = null) {
     return false;
   }
   show(page, anchor);
-  if (events?.readyState === EventSource.OPEN) report("live");
   if (announced !== asOf) catchUp();
   return true;
 }
 
 function show(page, anchor) {
-  const focused = document.activeElement.closest(".task")?.id;
-  const top = anchor?.getBoundingClientRect().top;
   showAges(page);
   document.title = page.title;
-  for (const id of ["views", "board"]) morph(document.getElementById(id), page.getElementById(id));
-  if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
-  // A task that moved to another group takes the focus with it.
-  if (focused && document.activeElement === document.body) {
-    document.querySelector(`#${focused} .row`)?.focus({ preventScroll: true });
-  }
+  if (location.pathname !== shownPath) switchView();
+  keepingPlace(() => {
+    for (const id of ["views", "board"]) morph(document.getElementById(id), page.getElementById(id));
+  }, anchor);
+  dispatchEvent(new Event("shown"));
+}
+
+// A view that is left is kept whole, so that it has its folds and drafts when the reader comes back.
+function switchView() {
+  const content = document.getElementById("content");
+  leftViews.set(shownPath, content);
+  shownPath = location.pathname;
+  content.replaceWith(leftViews.get(shownPath) ?? content.cloneNode());
 }
 
 function catchUp() {
@@ -59,19 +68,38 @@ function catchUp() {
 // A browser allows a host only six connections, so a hidden tab gives up its own.
 function listen() {
   events?.close();
+  clearTimeout(patience);
   if (document.hidden) return;
   events = new EventSource("/events");
-  events.onerror = () => report("offline");
+  giveUpAfter(SILENCE);
+  events.onerror = () => {
+    report("offline");
+    giveUpAfter(1000);
+  };
   events.onmessage = (event) => {
     announced = event.data;
     report("live");
+    giveUpAfter(SILENCE);
     catchUp();
   };
 }
 
+// A server that is suspended closes nothing, and a browser never tries again once it has been refused.
+function giveUpAfter(milliseconds) {
+  clearTimeout(patience);
+  patience = setTimeout(() => {
+    report("offline");
+    loading?.abort();
+    loading = null;
+    listen();
+  }, milliseconds);
+}
+
 function report(state) {
   const badge = document.getElementById("connection");
-  if (badge.className !== state) badge.className = badge.textContent = state;
+  if (badge.className === state) return;
+  badge.className = state;
+  badge.textContent = state === "live" ? "Live" : "Offline";
 }
 
 function showAges(root) {
