@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from gitstate.git.repository import Repository
 from gitstate.model import events as e
 from gitstate.model.entry_edits import REMOTE, Movement, Sighting, proposed_edits
@@ -44,6 +46,8 @@ class StartedEntries:
 
     def edits(self, task: Task, now: Sighting, clone: str) -> list[e.Event]:
         last, name = self._last(task.key), REMOTE if self._copy.name == REMOTE else clone
+        if self._is_taken_out_by_hand(task, last, now):
+            return proposed_edits(task, name, replace(now, is_present=True), now, "none")
         if last is None:
             return proposed_edits(task, name, self._inferred_sighting(task, now), now, "forward")
         if (last.is_present, last.text) == (now.is_present, now.text):
@@ -80,6 +84,17 @@ class StartedEntries:
             return "none"
         is_forward = last.stash == copy.stash and self._repository.is_ancestor(last.head, copy.head)
         return "forward" if is_forward else "other"
+
+    def _is_taken_out_by_hand(self, task: Task, last: Sighting | None, now: Sighting) -> bool:
+        """Whether, since the last look, commits have brought the entry and a person has removed it again."""
+        if (
+            now.is_present
+            or self._copy.name != CHECKOUT
+            or (last and (last.is_present or last.head == now.head))
+        ):
+            return False
+        was_committed = last and self._committed(task, last.head).is_present
+        return not was_committed and self._committed(task, now.head).is_present
 
     def _was_once(self, task: Task, now: Sighting, head: str) -> bool:
         assert now.text

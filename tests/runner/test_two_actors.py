@@ -144,3 +144,18 @@ def test_a_fresh_entry_gets_its_plan_from_a_slow_planner(repo):
         assert [item["id"] for item in repo.json("status")["running"]] == ["a"]
 
     assert [item["id"] for item in repo.json("get", "a")["task"]["slices"]] == ["one"]
+
+
+def test_an_entry_that_comes_back_and_is_taken_out_again_between_two_commands_is_held(tmp_path):
+    with Hub(tmp_path, {"TASKS.md": OLD}) as hub:
+        machine = hub.machine("one")
+        machine.run("--land=none")
+        machine.commit({"TASKS.md": "# Tasks\n"})
+        machine.git("push", "-q")
+        machine.grind("sync")
+        machine.grind("queue", "add", "a")
+
+        machine.commit({"TASKS.md": OLD})
+        machine.write({"TASKS.md": "# Tasks\n"})
+
+        assert machine.json("status")["needs_you"][0]["command"] == "git grind queue add a"

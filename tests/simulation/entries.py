@@ -26,5 +26,5 @@ def text_of(entry):
     }
     lines = "".join(f"  - **{name}**: {value}\n" for name, value in fields.items() if value)
     file = parse(f"# Tasks\n\n## P1\n\n- [ ] Do {entry.key}\n{lines}".encode())
-    [(_, (_, definition))] = read_blocks("TASKS.md", file, "")
+    [(_, (_, definition))] = read_blocks("TASKS.md", file)
     return definition

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gitstate.model.apply import apply
 from gitstate.model.entry_edits import REMOTE, Sighting, proposed_edits
 from gitstate.model.task import Task
@@ -86,6 +88,11 @@ class Queue:
         edits, seen = [], self._seen.get(task.key, {})
         for copy in self._copies:
             last, text = seen.get(copy.name), _text(copy.entries, task.key)
+            was_there = last and (last.is_present or task.key in self._world.git[last.head].queue)
+            if not (text or was_there) and task.key in copy.head.queue:
+                now = self._sighting(copy, task.key)
+                edits += proposed_edits(task, self._clone.name, replace(now, is_present=True), now, "none")
+                continue
             if last and (last.text if last.is_present else None) is text:
                 continue
             now, name = self._sighting(copy, task.key), REMOTE if copy.name == REMOTE else self._clone.name
