@@ -2,73 +2,50 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from gitstate.runner.file_locks import Room
+from gitstate.sandbox.process import Stop
 
 
 class CheckTurns:
-    """Limits how many checks run at once.
+    """Limits how many of a run's checks run at once.
 
-    A check that failed gets a second try with no other running, and in the end with no session either.
+    A check that failed gets a second try with no other running, and in the end with no session either. That
+    goes for all the runs in the repository.
     """
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, folder: Path, stop: Stop) -> None:
         self.passed: set[str] = set()
         """The contents that have passed the run's verify command."""
-        self._most = most
-        self._changed = threading.Condition()
-        self._door = threading.Lock()
-        self._running = 0
-        self._sessions = 0
-        self._wanting_quiet = 0
+        self._places = threading.Semaphore(most)
+        self._checks = Room(folder / "checking", stop)
+        self._sessions = Room(folder / "working", stop)
 
     @contextmanager
     def shared(self, before_waiting: Callable[[], None]) -> Iterator[None]:
-        if self._door.locked() or self._running >= self._most:
+        if not self._places.acquire(blocking=False):
             before_waiting()
-        with self._door, self._changed:
-            self._changed.wait_for(lambda: self._running < self._most)
-            self._running += 1
+            self._places.acquire()
         try:
-            yield
+            with self._checks.together(before_waiting):
+                yield
         finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify_all()
+            self._places.release()
 
-    @contextmanager
-    def alone(self, before_waiting: Callable[[], None]) -> Iterator[None]:
-        if self._door.locked() or self._running:
-            before_waiting()
-        with self._door:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._running)
-            yield
+    def alone(self, before_waiting: Callable[[], None]) -> AbstractContextManager[None]:
+        return self._checks.alone(before_waiting)
 
     def wait_for_sessions_to_be_allowed(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._wanting_quiet)
+        self._sessions.wait_until_open()
 
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        with self._changed:
-            self.wait_for_sessions_to_be_allowed()
-            self._sessions += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._sessions -= 1
-                self._changed.notify_all()
+    def session(self) -> AbstractContextManager[None]:
+        return self._sessions.together()
 
-    @contextmanager
-    def without_sessions(self) -> Iterator[None]:
+    def has_sessions(self) -> bool:
+        return not self._sessions.is_empty()
+
+    def without_sessions(self) -> AbstractContextManager[None]:
         """A time in which no session runs. Those under way finish first, and no other starts."""
-        with self._changed:
-            self._wanting_quiet += 1
-            self._changed.wait_for(lambda: not self._sessions)
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._wanting_quiet -= 1
-                self._changed.notify_all()
+        return self._sessions.alone()

@@ -35,7 +35,7 @@ class Run:
         self.updates = Updates(self.store.redact)
         self.tell, self.enter = self.updates.tell, self.updates.enter
         self.tally = Tally()
-        self.checks = CheckTurns(config.checks)
+        self.checks = CheckTurns(config.checks, self.store.folder, self.control.stop)
         self.prompts = {name: prompt_text(workspace, name) for name in _PROMPTS}
         self.conventions = Conventions(workspace.repository, config)
         self.roster = Roster(workspace, config.sandbox)

@@ -84,3 +84,18 @@ def test_the_target_is_not_called_broken_for_a_port_that_a_session_holds(repo):
 
     assert (sorted(repo.landed()), sorted(repo.sessions())) == (["a", "b"], ["a implement", "b implement"])
     assert '"flaky": true' in json.dumps(repo.json("get", "a")["task"]["history"])
+
+
+def test_the_target_is_not_called_broken_for_a_port_that_another_runs_session_holds(repo):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    port, go = repo.scratch / "port", repo.scratch / "go"
+    flags = "--no-review", f"--verify-command=test ! -e '{port}'"
+    holding = f"touch '{port}'; {until(go)}; rm '{port}'; {WRITE_A_FILE}"
+    with ending(repo.start("run", "b", *flags, *repo.agent(holding))) as other:
+        wait_until(port.exists)
+        with ending(repo.start("run", *flags, *repo.agent(WRITE_A_FILE))) as run:
+            wait_until(lambda: "waiting for sessions" in (repo.scratch / "output").read_text())
+            go.touch()
+            assert (run.wait(120), other.wait(120)) == (0, 0)
+
+    assert (sorted(repo.landed()), len(repo.sessions())) == (["a", "b"], 2)

@@ -93,7 +93,7 @@ def judge(
         job.record(e.Verified(result, audit=audit) if job.task.state == "verify" else e.WorkRefused(result))
         return
     is_known = run.control.last_word and run.control.last_word[0] == job.change.base
-    if run.config.has_check_pool and not (is_repeat or is_known):
+    if (run.config.has_check_pool or run.checks.has_sessions()) and not (is_repeat or is_known):
         _repeat_without_sessions(slot, job)
         return
     cause = f"{run.config.target} already fails `{result.command}`"
