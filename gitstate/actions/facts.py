@@ -1,5 +1,7 @@
 """Gathering the facts that `decide` goes by, from the log, the leases and git."""
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
 from gitstate.actions.stacks import is_outdated, unlanded_blockers
@@ -10,11 +12,18 @@ from gitstate.store import refs
 
 
 def gather(
-    workspace: Workspace, task: Task, policy: Policy = ANYONE, *, place: str = "", stack: int = 0
+    workspace: Workspace,
+    task: Task,
+    policy: Policy = ANYONE,
+    *,
+    place: str = "",
+    stack: int = 0,
+    ahead: Collection[str] = (),
 ) -> Facts:
     """Collects what `decide` needs to know about a task.
 
-    `place` is the ref that work starts from, and `stack` how deep it may stand on unlanded work.
+    `place` is the ref that work starts from, and `stack` how deep it may stand on unlanded work. `ahead`
+    are the keys of the tasks before it in its batch.
 
     Git is asked nothing about a task that has to wait anyway.
     """
@@ -27,6 +36,8 @@ def gather(
         leased_by=lease.holder if lease and lock not in workspace.leases.held else "",
         clone=workspace.store.place if task.announced else "",
     )
+    if ahead and blockers and all(x.key in ahead for x in unlanded_blockers(workspace, task)):
+        facts = replace(facts, ahead=frozenset(blockers))
     if not task.is_open or (isinstance(decide(facts, policy), Wait) and not task.change):
         return facts
     place = place or f"refs/heads/{workspace.target_of(task)}"
@@ -34,7 +45,7 @@ def gather(
     return replace(
         facts,
         missing=_missing_dependency(workspace, task, place),
-        needs_rebase=bool(facts.footing) and is_outdated(workspace, task),
+        needs_rebase=bool(facts.footing) and not facts.ahead and is_outdated(workspace, task),
         has_work=not task.change or workspace.has_work(task),
         has_commit=not commit or bool(workspace.repository.resolve(commit)),
     )

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gitstate.model.task import FIXES, Task
 from gitstate.model.usage import Usage
@@ -64,6 +65,8 @@ class Facts(Struct, frozen=True):
     """Whether its commit has to be made again before it can go on."""
     is_retry_due: bool = True
     """For a deferred task: whether anything has changed since this run put it down."""
+    ahead: frozenset[str] = frozenset()
+    """The ids of the tasks that land just before it, by the same move of the target."""
 
 
 class Policy(Struct, frozen=True):
@@ -124,6 +127,10 @@ ANYONE = Policy()
 def decide(facts: Facts, policy: Policy = ANYONE) -> Decision:
     if not facts.task.is_open:
         return Done()
+    if facts.blockers and facts.ahead.issuperset(facts.blockers):
+        unblocked = decide(replace(facts, blockers={}, footing=""), policy)
+        if isinstance(unblocked, Land):
+            return unblocked
     wait = _wait_for_anyone(facts, policy) or _wait_for_this_asker(facts, policy)
     if wait:
         return wait

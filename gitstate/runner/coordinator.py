@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from queue import Empty
 
+from msgspec.structs import replace
+
 from gitstate.actions.transact import conclude_lapsed
 from gitstate.errors import GrindError
 from gitstate.git.batch import RefUpdate
@@ -21,6 +23,7 @@ from gitstate.runner.control import Ending
 from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.oversight.watchdog import running_watchdog
 from gitstate.runner.scheduling.picker import Picker
+from gitstate.runner.scheduling.share import tasks_left
 from gitstate.runner.steps import do_step, land_batch
 from gitstate.runner.worktrees.recovery import recover
 from gitstate.runner.worktrees.slot import Slot
@@ -120,12 +123,10 @@ class Coordinator:
         run, picker = self._run, self._picker
         match effect:
             case m.Look():
-                self._start(
-                    lambda: picker.look(effect), lambda: m.Looked(self._given_up(picker.just_claimed))
-                )
+                self._start(lambda: self._look(effect), lambda: m.Looked(self._given_up(picker.just_claimed)))
             case m.Do():
                 slot, job = self._slots[effect.slot], picker.jobs[effect.key]
-                job.has_idle_slot = effect.is_idle
+                job.has_idle_slot, job.mended_on = effect.is_idle, effect.on
                 self._start(
                     lambda: do_step(slot, job, effect.step),
                     lambda: m.Finished(effect.slot, self._given_up([effect.key])),
@@ -143,6 +144,10 @@ class Coordinator:
                 run.enter(effect.activity, effect.note)
             case m.GiveUp():
                 run.control.end(Ending("network", effect.cause, 1))
+
+    def _look(self, look: m.Look) -> m.Looked:
+        looked = self._picker.look(look)
+        return looked if looked.is_exhausted else replace(looked, left=tasks_left(self._run))
 
     def _start(self, routine: Callable[[], m.Message], on_failure: Callable[[], m.Message]) -> None:
         control = self._run.control

@@ -41,6 +41,10 @@ class Job:
         self.token = token
         """That of the run's claim. Empty for one step on request, which claims nothing."""
         self.footing = ""
+        self.mended_on = ""
+        """The commit of the task ahead of it in the train, once it has collided with that."""
+        self.ahead: tuple[str, ...] = ()
+        """The keys of the tasks before it in the batch that is landing."""
         self.must_rebase = bool(task.change)
         self.has_had_session = False
         self.has_idle_slot = False
@@ -73,7 +77,7 @@ class Job:
 
     @property
     def start(self) -> str:
-        """The commit that its work goes on top of: its blockers' work, or else the target's tip."""
+        """The commit that its work goes on top of: a blocker's, a rival's, or else the target's tip."""
         return self.footing or self.run.target.tip()
 
     @property
@@ -91,12 +95,19 @@ class Job:
                 transact(workspace, {key: lambda _: ()}, is_holder=True)
             self.task = current_task(workspace, key)
         facts = self.facts_of(self.task)
-        self.footing = facts.footing
+        self.footing = facts.footing or self.mended_on
         return facts
 
     def facts_of(self, task: Task) -> Facts:
         run = self.run
-        facts = gather(run.workspace, task, self.policy, place=run.target.place, stack=run.settings.stack)
+        facts = gather(
+            run.workspace,
+            task,
+            self.policy,
+            place=run.target.place,
+            stack=run.settings.stack,
+            ahead=self.ahead,
+        )
         return replace(facts, claim=self.token, leased_by="another runner" if self.is_lost() else "")
 
     def is_lost(self) -> bool:

@@ -7,7 +7,7 @@ from gitstate.errors import Interrupted
 from gitstate.git.process import GitError
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
-from gitstate.model.decide import Commit, Land, Plan, Review, Step, Verify, Work, decide
+from gitstate.model.decide import Commit, Land, Plan, Review, Step, Verify, Work, decide, is_cleared
 from gitstate.model.run.messages import Collision, Finished, Standing
 from gitstate.model.task import FIXES, Task
 from gitstate.runner.job import Job
@@ -34,7 +34,9 @@ def do_step(slot: Slot, job: Job, step: Step) -> Finished:
     is_interrupted, before = False, job.task
     try:
         if decide(screened_facts(job, slot.number), job.policy) == step:
-            before, slot.footing = job.task, job.footing
+            before, change = job.task, job.task.change
+            # What it stands on may have landed since, as another commit.
+            slot.footing = change.base if change and isinstance(step, Verify | Review) else job.footing
             _STEPS[type(step)](slot, job)
     except LeaseLost as cause:
         job.run.tell("waiting", str(cause), slot.number, job.task.id)
@@ -71,6 +73,8 @@ def land_batch(slot: Slot, jobs: Sequence[Job]) -> Finished:
         is_interrupted = True
     except (Refused, LeaseLost):
         pass  # Each task's standing says what happened.
+    for job in jobs:
+        job.ahead = ()
     standings = (
         standing_of(job, slot.number, is_interrupted=is_interrupted, was_in_train=True) for job in jobs
     )
@@ -81,21 +85,23 @@ def standing_of(
     job: Job, slot: int | None = None, *, is_interrupted: bool = False, was_in_train: bool = False
 ) -> Standing:
     facts = screened_facts(job, slot)
-    decision, change = decide(facts, job.policy), facts.task.change
+    task, has_pool = facts.task, job.run.config.has_check_pool
+    decision, change = decide(facts, job.policy), task.change
     collision: Collision = ""
     if was_in_train and isinstance(decision, Commit | Work) and job.policy.lands == "target":
         collision = "conflict" if isinstance(decision, Commit) else "check"
     paths: frozenset[str] = frozenset()
     if (
         change
-        and facts.has_commit
         and change.commit
-        and (collision or (isinstance(decision, Land) and job.run.config.has_check_pool))
+        and facts.has_commit
+        and (collision or (has_pool and is_cleared(task, job.policy)))
     ):
         changed = differences(job.run.store, change.base, change.commit)
         files = (path for path, old, new in changed if not (old.is_folder or new.is_folder))
         paths = frozenset(path for path in files if not job.run.workspace.queue.includes(path))
-    return Standing(facts, paths, collision, is_interrupted)
+    has_dependants = has_pool and job.run.store.board.has_dependants(task.id)
+    return Standing(facts, paths, collision, is_interrupted, has_dependants)
 
 
 def _passes_last_checks(slot: Slot, job: Job) -> bool:

@@ -1,5 +1,7 @@
 """What the fold makes of events that two clones wrote unknown to each other."""
 
+from msgspec.structs import replace
+
 from gitstate.model import events as e
 from gitstate.model.apply import apply
 from gitstate.model.decide import Facts, Wait, decide
@@ -79,3 +81,35 @@ def test_an_entry_that_a_stash_brings_back_with_an_unseen_hold_is_held():
     free, held = text("first"), text_of(Entry("a", request="first", hold="wait"))
     gone, back = Sighting(free, False, "a"), Sighting(held, True, "a")
     assert proposed_edits(folded(), "x", gone, back, "other", is_older=True) == [edit(held, free)]
+
+
+def test_a_gate_that_one_clone_logged_holds_when_another_starts_the_entry_without_it():
+    free, gated = text("first"), text_of(Entry("a", request="first", is_gated=True))
+    task = folded(edit(text("second"), free), e.Implemented(change("work")))
+    task = replace(task, texts=(*task.texts, gated.source.digest))
+    task = apply(task, e.Created("a", gated, "implement", queue="main", task="a"))
+    assert decide(Facts(task)) == Wait("person")
+
+
+def test_settling_a_clash_does_not_overrule_an_edit_that_was_made_meanwhile():
+    clash = edit(text("ours"), text("first")), edit(text("theirs"), text("first"))
+    settled = as_seen(folded(*clash), [edit(text("ours"), text("ours"), settles=True)])
+    assert not folded(*clash, *settled).clashes
+    task = folded(*clash, edit(text("theirs again"), text("theirs")), *settled)
+    assert decide(Facts(task)) == Wait("entry_clash")
+
+
+def test_lifting_a_stop_does_not_lift_one_that_was_made_meanwhile():
+    lifted = as_seen(folded(e.Held()), [e.Held(False)])
+    assert not folded(e.Held(), *lifted).held
+    assert decide(Facts(folded(e.Held(), e.Held(), *lifted))) == Wait("stopped")
+
+
+def test_a_rejection_that_an_edit_overtakes_still_asks_for_a_person():
+    task = folded(
+        e.Implemented(change("work")),
+        edit(text("new"), text("first")),
+        e.Reviewed(Review("human", False, "a person", change="work")),
+        e.Implemented(change("new work")),
+    )
+    assert decide(Facts(task)) == Wait("person")

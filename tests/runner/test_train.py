@@ -40,7 +40,9 @@ def together(count):
 
 
 def test_slots_go_on_while_the_train_verifies_and_their_work_lands_as_one_batch(repo):
-    repo.commit({"TASKS.md": queue(*"abcdef")})
+    """The batch has a dependant too, which keeps its claim and lands just after its blocker."""
+    entries = queue(*"abcdef").replace("\n\n", "\n\n## P0\n").replace("- [ ] Do c", "## P1\n- [ ] Do c")
+    repo.commit({"TASKS.md": f"{entries}  - **Blocked by**: e\n"})
     held, go = repo.scratch / "held", repo.scratch / "go"
     # Only the train checks a tree that has both.
     check = f"{{ {NOT_BOTH.replace('d.txt', 'a.txt')} || {{ touch '{held}'; {until(go)}; }}; }}"
@@ -52,6 +54,8 @@ def test_slots_go_on_while_the_train_verifies_and_their_work_lands_as_one_batch(
         assert run.wait(300) == 0
 
     assert sorted(repo.landed()) == list("abcdef") and len(tips(repo)) <= 4
+    assert repo.landed().index("e") < repo.landed().index("f")
+    assert "waits for" not in (repo.scratch / "output").read_text()
     assert repo.git("rev-list", "--count", "main") == "8"
     assert_every_tip_was_verified(repo)
 
@@ -126,3 +130,18 @@ def test_a_run_that_waits_for_another_runs_train_can_be_stopped(repo):
             assert second.wait(60) == 143
 
     assert repo.landed() == []
+
+
+def test_rivals_are_mended_on_top_of_each_other_and_land_together(repo):
+    repo.commit({"TASKS.md": queue(*"abc"), "all.txt": "start\n"})
+    work = """if [ $GRIND_ROLE = implement ]; then echo $GRIND_TASK >> all.txt; else
+        git diff "$GRIND_BASE" > "$SCRATCH/$GRIND_TASK.diff"; sed -i '/^[<=>]/d' all.txt
+    fi"""
+    repo.run("--land=none", verifying(repo), work=work)
+
+    repo.grind("merge", "--all", "--no-review", verifying(repo), *repo.agent(work))
+
+    assert (repo.landed(), repo.sessions()[3:]) == (list("abc"), ["b resolve", "c resolve"])
+    assert (repo.read("all.txt").split(), len(tips(repo))) == (["start", "a", "b", "c"], 2)
+    assert "+b" not in (repo.scratch / "c.diff").read_text().split()
+    assert_every_tip_was_verified(repo)

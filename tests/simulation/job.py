@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gitstate.model import events as e
 from gitstate.model.apply import Refused
-from gitstate.model.decide import Commit, Land, Review, Verify, Work, decide
+from gitstate.model.decide import Commit, Review, Verify, Work, decide
 from gitstate.model.run.messages import Standing
 from gitstate.model.values import Change, Verification
 from gitstate.model.values import Review as Verdict
@@ -20,7 +20,8 @@ class Job:
     def __init__(self, run, task, token):
         self.run, self.world, self.clone = run, run.world, run.clone
         self.key, self.task, self.token = task.key, task, token
-        self.footing = ""
+        self.footing = self.mended_on = ""
+        self.ahead = frozenset()
         self.must_rebase = bool(task.change)
         self.has_had_session = self.is_up_to_date = False
 
@@ -36,9 +37,8 @@ class Job:
         return bool(self.run.claims) and self.run.claims.is_lost(self.key)
 
     def facts_of(self, task):
-        return gather(
-            self.clone, task, leased_by="another runner" if self.is_lost() else "", claim=self.token
-        )
+        leased_by = "another runner" if self.is_lost() else ""
+        return replace(gather(self.clone, task, leased_by=leased_by, claim=self.token), ahead=self.ahead)
 
     def look(self):
         clone = self.clone
@@ -47,7 +47,7 @@ class Job:
             clone.transact({self.key: lambda _: ()})
             self.task = task = clone.current(self.key)
         facts = self.facts_of(task)
-        self.footing = facts.footing
+        self.footing = facts.footing or self.mended_on
         is_ours = self.must_rebase and task.claim and task.claim.token == self.token and not facts.leased_by
         if is_ours and task.state in AT_GATE and facts.has_commit:
             return replace(facts, needs_rebase=True)
@@ -68,9 +68,10 @@ class Job:
         decision = decide(facts, self.run.policy)
         if was_in_train and isinstance(decision, Commit | Work) and self.run.policy.lands == "target":
             collision = "conflict" if isinstance(decision, Commit) else "check"
-        if facts.task.change and facts.has_commit and (collision or isinstance(decision, Land)):
+        if facts.task.change and facts.has_commit and (collision or facts.task.state == "merge"):
             paths = frozenset([self.commit.patch.path])
-        return Standing(facts, paths, collision, is_interrupted)
+        has_dependants = any(self.key in x.blocked_by for x in self.world.setup.entries.values())
+        return Standing(facts, paths, collision, is_interrupted, has_dependants)
 
     def do(self, step):
         is_interrupted, before = False, self.task

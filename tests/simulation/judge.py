@@ -38,6 +38,13 @@ class Judge:
     def take_back(self, key, *kinds):
         self.orders = [x for x in self.orders if not (x.key == key and x.kind in kinds)]
 
+    def approved(self, clone, task):
+        """A person who has a rejection before them, and approves that very change, overrules it."""
+        self.approvals.add(("human", task.change.id))
+        for order in self.orders:
+            if (order.kind, order.text) == ("reject", task.change.id) and order.log_commit & clone.log.known:
+                order.text = ""
+
     def last_call(self):
         """What the remote has once all that is slow is over. A landing must heed it."""
         return self._world.remote.log, self._world.remote.branch
@@ -47,7 +54,8 @@ class Judge:
         if job.task.state == "implement":
             self._require_a_reason_to_start(job)
         if not job.clone.target.contains(base):
-            world.reached["a dependant started on unlanded work"] += 1
+            if not job.mended_on:
+                world.reached["a dependant started on unlanded work"] += 1
             patch = base.patch
             require(patch.id in self._checked(), "work starts on unchecked work", patch)
             require(self._is_reviewed(patch), "work starts on unreviewed work", patch)
@@ -71,6 +79,8 @@ class Judge:
                 if order.key == key and _has_arrived(order, clone.log.known | remote_log, queues):
                     self._heed(order, patch)
             for blocker in setup.entries[key].blocked_by:
+                if blocker in commit.parent.trailers and blocker not in tip.trailers:
+                    self._world.reached["a dependant landed in its blocker's batch"] += 1
                 if blocker in clone.log.tasks:
                     require(blocker in commit.parent.trailers, "a dependant lands before its blocker", patch)
                     require(commit.parent.has_work_of(blocker), "a dependant lands on a revert", patch)

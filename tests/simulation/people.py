@@ -134,7 +134,7 @@ class Person:
 
     def approve(self):
         if (task := self._at_human_gate()) and self._record(task, _verdict(task, True)):
-            self._judge.approvals.add(("human", task.change.id))
+            self._judge.approved(self._clone, task)
 
     def reject(self):
         if (task := self._at_human_gate()) and self._record(task, _verdict(task, False)):

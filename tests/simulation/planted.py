@@ -5,7 +5,7 @@ import textwrap
 from typing import NamedTuple
 
 from gitstate.model import decide, edits, entry_edits, premises, task
-from gitstate.model.run import landing, step
+from gitstate.model.run import landing, step, train
 
 
 class Fault(NamedTuple):
@@ -34,10 +34,10 @@ FAULTS = {
         17,
     ),
     "no fetch before the permit": Fault(
-        landing._attempt, "rules.has_remote and not (yield Fetch())", "False", "work lands after", 56
+        landing._attempt, "rules.has_remote and not (yield Fetch())", "False", "work lands after", 100
     ),
     "other clones are not told of a local landing": Fault(
-        decide._wait_for_anyone, "if clone != facts.clone", "if False", "a task lands twice", 194
+        decide._wait_for_anyone, "if clone != facts.clone", "if False", "a task lands twice", 660
     ),
     "a stopped task goes on": Fault(
         decide._wait_for_anyone, "if task.held:", "if False:", "work lands after 'stop'", 67
@@ -49,6 +49,9 @@ FAULTS = {
         "a dependant lands before its blocker",
         14,
     ),
+    "a dependant lands with any of its blockers": Fault(
+        decide.decide, "facts.ahead.issuperset(facts.blockers)", "facts.ahead", "a dependant lands before", 59
+    ),
     "any commit can be stood on": Fault(
         decide.can_be_stood_on,
         'task.state in ("human_review", "merge")',
@@ -57,23 +60,23 @@ FAULTS = {
         11,
     ),
     "an approval holds for any change": Fault(
-        task.Task.approved_by, " and review.change == self.change.id", "", "unreviewed work lands", 7
+        task.Task.approved_by, " and review.change == self.change.id", "", "unreviewed work lands", 16
     ),
     "an entry may vanish": Fault(
-        entry_edits.proposed_edits, "[e.Withdrawn(copy)]", "[]", "work lands after 'remove'", 18
+        entry_edits.proposed_edits, "[e.Withdrawn(copy)]", "[]", "work lands after 'remove'", 31
     ),
     "a new text keeps the old work": Fault(
-        edits._with_entry, "_restarted(task) if", "task if", "work for an old text lands", 32
+        edits._with_entry, "_restarted(task) if", "task if", "work for an old text lands", 43
     ),
     "a session's result names no request": Fault(
         premises.premise,
         "if event.under:",
         "if False:",
         "work for an old text lands",
-        119,
+        213,
     ),
     "collisions are mended all at once": Fault(
-        step._Turn._is_behind, "other.place < task.place", "False", "a collision is mended out of order", 71
+        train.rivals, "x.place < task.place", "False", "a collision is mended out of order", 96
     ),
     "nothing wakes the run": Fault(step._Turn._is_due, "if moment > self.now:", "if False:", "a run ", 1),
 }

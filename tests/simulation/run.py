@@ -111,12 +111,17 @@ class Run(Process):
             self.tell(m.Tick())
 
     def _do(self, effect):
+        self.jobs[effect.key].mended_on = effect.on
+        if effect.on:
+            self.world.reached["a task was mended on top of its rival"] += 1
         standing = yield from self.jobs[effect.key].do(effect.step)
         self.tell(m.Finished(effect.slot, (standing,)))
 
     def _land(self, effect):
         jobs = [self.jobs[key] for key in effect.keys]
         outcome = yield from train.land(self, jobs)
+        for job in jobs:
+            job.ahead = frozenset()
         standings = tuple(job.standing(was_in_train=True) for job in jobs)
         outage = "no network" if outcome == "unreachable" else ""
         self.tell(m.Finished(effect.slot, standings, outage, outcome == "out_of_turn"))
@@ -133,7 +138,7 @@ class Run(Process):
         self.tell(m.Released(job.key))
 
     def _look(self, look):
-        claimed, outage, passed_over = [], "", []
+        claimed, outage, passed_over, left = [], "", [], 0
         try:
             if self.world.setup.has_remote:
                 yield from self.fetch()
@@ -142,12 +147,13 @@ class Run(Process):
                 keys, passed_over = self._candidates()
                 if not keys:
                     break
+                left = max(len(keys) + len(claimed) - len(look.slots), 0)
                 yield from self._claim(keys[: len(look.slots) - len(claimed)], claimed)
         except Unreachable:
             outage = "no network"
         standings = tuple(self.jobs[key].standing() for key in claimed)
         if outage or len(claimed) == len(look.slots):
-            self.tell(m.Looked(standings, outage=outage))
+            self.tell(m.Looked(standings, outage=outage, left=left))
             return
         is_busy = look.is_busy or bool(claimed)
         holder = "" if is_busy else self._awaited_holder()

@@ -29,7 +29,9 @@ class Setup:
         self.gates |= {"human_review": Gate(2)} if self.has_human_gate else {}
         self.is_crowded = self.clones > 1 and random.random() < 0.2
         """Every clone has work, and somebody else pushes too, so landings race."""
-        self.keys = "abcd"[: 4 if self.is_crowded else random.choice((1, 2, 2, 2, 3, 3, 4))]
+        is_busy = self.clones == 1 and random.random() < 0.3
+        """One run has several tasks at once, so its train is long."""
+        self.keys = "abcd"[: 4 if self.is_crowded or is_busy else random.choice((1, 2, 2, 2, 3, 3, 4))]
         self.paths = {key: "common" if random.random() < 0.5 else key for key in self.keys}
         dependence = 0.1 if self.is_crowded else 0.35
         self.entries = {
@@ -40,7 +42,7 @@ class Setup:
             )
             for place, key in enumerate(self.keys)
         }
-        jobs = random.choice((1, 1, 2) if self.clones > 1 else (1, 2, 3))
+        jobs = 3 if is_busy else random.choice((1, 1, 2) if self.clones > 1 else (1, 2, 3))
         checks = random.randint(1, jobs) if jobs > 1 or self.is_shared else 0
         self.schedule = Schedule(
             Policy(TARGET, _LANDS[self.land]),

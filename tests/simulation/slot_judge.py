@@ -1,5 +1,7 @@
 """What must hold of the orders that one run's coordinator gives."""
 
+from msgspec.structs import replace
+
 from gitstate.model.decide import Land, Verify, decide
 from gitstate.model.run import messages as m
 from tests.simulation.judge import require
@@ -11,6 +13,7 @@ class SlotJudge:
         self._busy = {}
         """The order that is being carried out, by slot."""
         self._train = []
+        self._ready = set()
         self._collided = {}
         """The paths of the tasks that have come back from the train."""
 
@@ -40,16 +43,20 @@ class SlotJudge:
         if isinstance(effect, m.Do) and effect.key in self._collided:
             for ahead in self._train[: self._train.index(effect.key)]:
                 is_rival = self._collided[effect.key] & self._collided.get(ahead, frozenset())
-                require(not is_rival, "a collision is mended out of order", effect)
+                is_on_top = ahead in self._ready and effect.on
+                require(is_on_top or not is_rival, "a collision is mended out of order", effect)
 
     def _take_in(self, standings):
         for standing in standings:
             key = standing.facts.task.key
+            facts = replace(standing.facts, ahead=frozenset(self._train))
+            self._ready.discard(key)
             if standing.collision:
                 self._collided[key] = standing.paths or self._collided.get(key, frozenset())
                 self._world.reached["a task came back from the train"] += 1
-            elif key not in self._train and isinstance(decide(standing.facts, self._schedule.policy), Land):
-                self._train.append(key)
+            elif isinstance(decide(facts, self._schedule.policy), Land):
+                self._ready.add(key)
+                self._train += [] if key in self._train else [key]
 
 
 def _keys_of(effect):

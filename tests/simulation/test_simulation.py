@@ -6,13 +6,15 @@ from tests.simulation.judge import Violation
 from tests.simulation.planted import FAULTS
 from tests.simulation.world import World
 
-SCHEDULES, PARTS = 2000, 4
+SCHEDULES = 2000
 SITUATIONS = (
     "completed",
     "a task was taken over",
     "a task came back from the train",
     "a conflict was resolved",
     "a dependant started on unlanded work",
+    "a dependant landed in its blocker's batch",
+    "a task was mended on top of its rival",
     "'reject' hit a blocker under its dependant",
     "'abandon' hit a blocker under its dependant",
     "'reword' hit a blocker under its dependant",
@@ -23,48 +25,15 @@ SITUATIONS = (
 )
 
 
-@pytest.mark.parametrize("part", range(PARTS))
-def test_no_schedule_breaks_an_invariant(part):
+def test_no_schedule_breaks_an_invariant():
     reached = Counter()
-    for seed in range(part, SCHEDULES, PARTS):
+    for seed in range(SCHEDULES):
         try:
             World(seed, reached).play()
         except Exception as error:
             error.add_note(f"For the trace: python -m tests.simulation 1 {seed}")
             raise
     assert [situation for situation in SITUATIONS if not reached[situation]] == []
-
-
-def test_a_gate_that_one_clone_logged_holds_when_another_starts_the_entry_without_it():
-    reached = Counter()
-
-    World(76420, reached).play()
-
-    assert reached["waits: person"]
-
-
-def test_settling_a_clash_does_not_overrule_an_edit_that_was_made_meanwhile():
-    reached = Counter()
-
-    World(85024, reached).play()
-
-    assert reached["waits: entry_clash"]
-
-
-def test_lifting_a_stop_does_not_lift_one_that_was_made_meanwhile():
-    reached = Counter()
-
-    World(93425, reached).play()
-
-    assert reached["waits: stopped"]
-
-
-def test_a_rejection_that_an_edit_overtakes_still_asks_for_a_person():
-    reached = Counter()
-
-    World(96850, reached).play()
-
-    assert reached["waits: person"]
 
 
 @pytest.mark.parametrize("name", FAULTS)

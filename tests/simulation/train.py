@@ -105,6 +105,7 @@ class Train:
         for job in map(self._jobs.get, keys):
             if job.task.change and job.task.change.base != self._tip.id:
                 self._clone.notice_landing(job.key)
+            job.ahead = frozenset(self._stack)
             if not isinstance(job.decision(), Land):
                 continue
             if change := job.rebased(self._top):

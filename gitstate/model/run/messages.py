@@ -35,6 +35,7 @@ class Standing(Struct, frozen=True):
     """The files that its change touches, once it is ready to land."""
     collision: Collision = ""
     is_interrupted: bool = False
+    has_dependants: bool = False
 
 
 class Tick(Struct, frozen=True):
@@ -64,6 +65,8 @@ class Looked(Struct, frozen=True):
     has_held_tasks: bool = False
     outage: str = ""
     """Why the remote could not be reached."""
+    left: int = 0
+    """About how many of the tasks that are still in the queue will fall to this run."""
 
 
 class Finished(Struct, frozen=True):
@@ -101,6 +104,8 @@ class Do(Struct, frozen=True):
     slot: int
     is_idle: bool = False
     """It is a check slot, and no other task waits for one."""
+    on: str = ""
+    """For a task that came back from the train: the commit of the task ahead, to mend it on top of."""
 
 
 class LandBatch(Struct, frozen=True):

@@ -34,6 +34,11 @@ class HeldTask(Struct, frozen=True):
     slot: int | None = None
     """Where that is being done."""
     last_slot: int | None = None
+    id: str = ""
+    commit: str = ""
+    blockers: frozenset[str] = frozenset()
+    """The ids of those that have not landed."""
+    has_dependants: bool = False
     place: float = math.inf
     """Its place in the train, from the first time that it was ready to land."""
     paths: frozenset[str] = frozenset()
@@ -56,9 +61,12 @@ class State(Struct):
     rest_until: float = 0
     is_closed: bool = False
     is_stopping: bool = False
+    has_given_up: bool = False
     is_out_of_work: bool = False
     is_exhausted: bool = False
     """Whether the last look ran out of tasks."""
+    left: int = 0
+    """About how many tasks the last look left for this run."""
     has_looked_twice: bool = False
     idle_since: float | None = None
     empty_since: float | None = None

@@ -7,16 +7,13 @@ from msgspec.structs import replace
 
 from gitstate.model.decide import Done, Land, Review, Verify, Wait, decide
 from gitstate.model.run import messages as m
+from gitstate.model.run import train
 from gitstate.model.run.backoff import outage_pause
 from gitstate.model.run.state import HeldTask, State
 
 _LONGEST_POLL = 15.0
 _SHORTEST_POLL = 0.25
 _PAUSED_POLL = 0.5
-_LINGER = 0.5
-"""The share of a check's time that the train waits for a task that is about to join it."""
-_LAST_LINGER = 1.5
-"""The same once no task is left to start, when a second batch would only make the run longer."""
 _TURN_POLL = 0.1
 """The share of a check's time after which a machine asks again whether it is its turn to land."""
 
@@ -56,27 +53,38 @@ class _Turn:
     def hand_out(self) -> None:
         """Gives the free slots something to do.
 
-        Finished work comes before fresh work, so that little is left half done.
+        Finished work comes before fresh work, so that little is left half done. Only the last few tasks of
+        the queue go before reviews, which can then fill the time in which those are checked.
         """
-        for key, _ in self._waiting() if self.state.is_stopping else ():
+        state = self.state
+        for key, _ in self._waiting() if state.is_stopping else ():
             self._put_down(key)
         self._start_train()
-        self._start_steps()
+        is_last_round = state.left <= len(self.schedule.session_slots)
+        self._start_steps(with_reviews=not is_last_round)
+        if is_last_round and state.left:
+            self._start_look()
+        if is_last_round and not (state.left and state.is_looking):
+            self._start_steps(with_reviews=True)
         self._start_train()  # With what the checks have left of the pool.
         self._start_look()
 
-    def _start_steps(self) -> None:
+    def _start_steps(self, *, with_reviews: bool) -> None:
+        """A review that other tasks wait for is started in any case."""
+        state = self.state
         for key, task in sorted(self._waiting(), key=_urgency):
+            if isinstance(task.step, Review) and not (with_reviews or task.has_dependants or task.collision):
+                continue
             pool = self.schedule.check_slots if isinstance(task.step, Verify) else ()
             free = self._free(pool or self.schedule.session_slots)
-            if task.step and free and not (isinstance(task.step, Land) or self._is_behind(task)):
+            if task.step and free and not (isinstance(task.step, Land) or train.is_behind(state, task)):
                 slot = task.last_slot if task.last_slot in free else free[0]
                 assert slot is not None
-                self.state.tasks[key] = replace(task, slot=slot, last_slot=slot, since=self.now)
+                state.tasks[key] = replace(task, slot=slot, last_slot=slot, since=self.now)
                 is_idle = bool(pool) and not any(
                     isinstance(x.step, Verify | Land) for _, x in self._waiting()
                 )
-                self.effects.append(m.Do(key, task.step, slot, is_idle))
+                self.effects.append(m.Do(key, task.step, slot, is_idle, train.mended_on(state, task)))
 
     def _looked(self, looked: m.Looked) -> None:
         state = self.state
@@ -94,7 +102,7 @@ class _Turn:
                     self.effects.append(m.Report("queue_refilled"))
                 state.idle_since = state.empty_since = None
                 state.has_looked_twice, state.last_note = False, ""
-            state.is_exhausted = looked.is_exhausted
+            state.is_exhausted, state.left = looked.is_exhausted, looked.left
             if looked.is_exhausted and not is_stale:
                 state.look_at = self.now + self._pause(looked)
 
@@ -139,7 +147,11 @@ class _Turn:
     def _take_in(self, standing: m.Standing) -> None:
         state, task = self.state, standing.facts.task
         held = replace(state.tasks.get(task.key) or HeldTask(None, self.now), slot=None, since=self.now)
-        decision = decide(standing.facts, self.schedule.policy)
+        facts, policy = standing.facts, self.schedule.policy
+        if facts.blockers and policy.lands == "target":
+            ahead = frozenset(x.id for x in state.tasks.values() if x.step and x.place < held.place)
+            facts = replace(facts, ahead=ahead)
+        decision = decide(facts, policy)
         if standing.is_interrupted or isinstance(decision, Wait | Done):
             state.tasks[task.key] = held
             self._put_down(task.key)
@@ -151,44 +163,38 @@ class _Turn:
         state.tasks[task.key] = replace(
             held,
             step=decision,
+            id=task.id,
+            commit=task.change.commit if task.change else "",
+            blockers=frozenset(facts.blockers),
+            has_dependants=standing.has_dependants,
             paths=standing.paths or held.paths,
             collision=standing.collision or held.collision,
             check_seconds=max(held.check_seconds, task.verification.seconds if task.verification else 0),
         )
 
     def _start_train(self) -> None:
-        """One batch at a time. Its check costs the same for few tasks, so it lets waiting checks go first."""
+        """One batch at a time."""
         state, schedule = self.state, self.schedule
-        ready = [
-            (key, x) for key, x in self._waiting() if isinstance(x.step, Land) and not self._is_behind(x)
-        ]
         free = self._free(schedule.check_slots or schedule.session_slots)
-        if not (ready and free) or any(map(_is_landing, state.tasks.values())):
+        if not free or any(map(_is_landing, state.tasks.values())):
             return
-        if schedule.policy.is_merge and not state.is_closed and not self._has_whole_batch():
+        ready = [
+            x for x in self._waiting() if isinstance(x[1].step, Land) and not train.is_behind(state, x[1])
+        ]
+        if not ready or (schedule.policy.is_merge and not state.is_closed and not self._has_whole_batch()):
             return
-        is_full = len(ready) >= max(len(schedule.session_slots), 2 * len(schedule.check_slots))
-        if schedule.check_slots and not is_full and any(map(self._awaits_check, state.tasks.values())):
-            return
-        start_at = state.land_at
-        if any(isinstance(x.step, Verify | Review) and x.slot is not None for x in state.tasks.values()):
-            share = _LAST_LINGER if state.is_exhausted else _LINGER
-            start_at = max(start_at, min(task.since + share * task.check_seconds for _, task in ready))
-        if self._is_due(start_at):
+        if self._is_due(train.departure(state, [task for _, task in ready])):
             ready.sort(key=_urgency)
             slot = ready[0][1].last_slot if ready[0][1].last_slot in free else free[0]
             assert slot is not None
             state.tasks |= {key: replace(task, slot=slot) for key, task in ready}
             self.effects.append(m.LandBatch(tuple(key for key, _ in ready), slot))
 
-    def _awaits_check(self, task: HeldTask) -> bool:
-        return isinstance(task.step, Verify) and task.slot is None and not self._is_behind(task)
-
     def _has_whole_batch(self) -> bool:
         """`merge` lands all that it was asked for at once."""
         state = self.state
         others = (task for task in state.tasks.values() if task.step and not isinstance(task.step, Land))
-        return state.is_exhausted and not state.is_looking and not any(not self._is_behind(x) for x in others)
+        return state.is_exhausted and not state.is_looking and all(train.is_behind(state, x) for x in others)
 
     def _start_look(self) -> None:
         state, schedule = self.state, self.schedule
@@ -196,26 +202,13 @@ class _Turn:
             return
         free = self._free(schedule.session_slots)
         if schedule.check_slots:  # Work that piles up behind slow checks only goes stale.
-            free = free[
-                : max(len(schedule.session_slots) + 2 * len(schedule.check_slots) + 2 - len(state.tasks), 0)
-            ]
+            most = 2 * (len(schedule.session_slots) + len(schedule.check_slots) + 1)
+            free = free[: max(most - len(state.tasks), 0)]
         elif state.tasks and not schedule.policy.is_merge:
             free = []
         if free and self._is_due(max(state.look_at, state.rest_until)):
             state.is_looking = True
             self.effects.append(m.Look(tuple(free), bool(state.tasks)))
-
-    def _is_behind(self, task: HeldTask) -> bool:
-        """Whether a task ahead of it in the train is being mended, and would only collide with it again."""
-        if not (task.collision or isinstance(task.step, Land)):
-            return False
-        return any(
-            other.collision
-            and other.step
-            and other.place < task.place
-            and (other.collision == task.collision == "check" or not other.paths.isdisjoint(task.paths))
-            for other in self.state.tasks.values()
-        )
 
     def _after_outage(self, cause: str) -> float:
         """When to try again. Without a remote that answers, nothing can be claimed or landed."""
@@ -232,8 +225,9 @@ class _Turn:
         return 0 if self.state.down_since is None else self.now - self.state.down_since
 
     def _give_up(self, cause: str) -> None:
-        self.state.is_closed = True
-        self.effects.append(m.GiveUp(cause))
+        if not self.state.has_given_up:
+            self.effects.append(m.GiveUp(cause))
+        self.state.is_closed = self.state.has_given_up = True
         for key, task in self._waiting():
             if isinstance(task.step, Land):
                 self._put_down(key)

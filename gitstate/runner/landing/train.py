@@ -3,8 +3,8 @@
 import fcntl
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import BinaryIO
 
 from gitstate.actions.transact import conclude, conclude_lapsed, issue_permit
@@ -18,7 +18,7 @@ from gitstate.model.run.landing import Outcome, Request, Rules, landing
 from gitstate.model.task import Task
 from gitstate.model.transaction import to_land
 from gitstate.model.values import Verification
-from gitstate.runner.context import Run
+from gitstate.runner.file_locks import locked
 from gitstate.runner.issues import confirm_issues
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing import transplant
@@ -63,7 +63,8 @@ class Train(ABC):
 
     def go(self, rules: Rules) -> tuple[Outcome, str]:
         steps, answer = landing(list(self.jobs), rules), None
-        with _landing_lock(self.run):
+        # One train at a time in a repository, or each would void the other's verification.
+        with locked(self.run.store.folder / "landing", fcntl.LOCK_EX, self.run.control.stop):
             try:
                 while True:
                     answer = self._answer(steps.send(answer))
@@ -149,6 +150,7 @@ class Train(ABC):
         for job in (self.jobs[key] for key in keys):
             if job.task.change and job.change.base != self.tip:
                 self.run.target.notice_landing(job.task.key)
+            job.ahead = tuple(task.key for task in self.tasks)
             if not isinstance(decide(screened_facts(job, self._slot.number), job.policy), Land):
                 continue
             try:
@@ -211,17 +213,3 @@ class Train(ABC):
             for job, _ in self.stack:
                 job.task = run.store.task(job.task.key)
         return self._permit is not None
-
-
-@contextmanager
-def _landing_lock(run: Run) -> Iterator[None]:
-    """One train at a time in a repository, or each would void the other's verification."""
-    with open(run.store.folder / "landing", "wb") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:  # A blocking call would outlast Ctrl-C by the other train's whole check.
-                if run.control.stop.wait(0.02):
-                    raise Interrupted from None
-        yield
