@@ -174,6 +174,7 @@ class Setting(Generic[T]):
         *,
         local: bool = False,
         conceal: Callable[[str], str] = text,
+        tao: str = "",
     ) -> None:
         self.parse = parse
         self.default = default
@@ -182,12 +183,15 @@ class Setting(Generic[T]):
         """Too powerful for a file that anyone with push access can change."""
         self.conceal = conceal
         """Takes the secrets out of a value as it was written."""
+        self.tao = tao
+        """The variable that tao has for it, which is read after our own."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
         self.flag = f"--{name.replace('_', '-')}"
         self.off_flag = f"--no-{self.flag[2:]}"
         self.variable = f"TG_{name.upper()}"
+        self.variables = self.variable, f"DVB_{name.upper()}"  # Both of taskgrind's prefixes.
         self.key = f"grind.{name[0]}{name.title().replace('_', '')[1:]}"
 
     @overload
@@ -213,7 +217,7 @@ class Settings:
     """
 
     target = Setting(text, "", "Branch to land on, made if absent. Default: the one checked out.", local=True)
-    backend = Setting(text, "", "Coding agent to use. Default: the first one installed.")
+    backend = Setting(text, "", "Coding agent to use. Default: the first one installed.", tao="TAO_AGENT")
     agent_command = Setting(text, "", "Use this shell command as the agent.", local=True)
     model = Setting(text, "", "Model to ask the backend for.")
     fallback = Setting(text, "", "What to use while the backend cannot serve, in order: BACKEND[:MODEL], ...")
@@ -232,7 +236,11 @@ class Settings:
     skill = Setting(text, "", "An installed skill that each working session is told to use.")
     prompt = Setting(text, "", "Focus added to every session's prompt.")
     dangerously_skip_permissions = Setting(
-        switch, "false", "Lift the agent CLI's own limits. The sandbox stays.", local=True
+        switch,
+        "false",
+        "Lift the agent CLI's own limits. The sandbox stays.",
+        local=True,
+        tao="TAO_DANGEROUSLY_SKIP_PERMISSIONS",
     )
     sandbox = Setting(
         one_of("auto", "off", "bubblewrap", "landlock", "seatbelt"),
@@ -256,9 +264,11 @@ class Settings:
     )
     setup = Setting(text, "", "Command that installs a worktree's dependencies. Default: detected.")
     verify = Setting(switch, "true", "Verify each change before it lands.")
-    verify_command = Setting(text, "", "Command that verifies a change. Default: detected.")
+    verify_command = Setting(
+        text, "", "Command that verifies a change. Default: detected.", tao="TAO_MERGE_VERIFY_COMMAND"
+    )
     try_new_tests = Setting(switch, "true", "Run a change's new tests without the rest of it, in spare time.")
-    review = Setting(switch, "true", "Have a second, read-only session review each change.")
+    review = Setting(switch, "true", "Have a second, read-only session review each change.", tao="TAO_REVIEW")
     review_backend = Setting(text, "", "Backend for reviews. Default: the same as for the work.")
     review_model = Setting(text, "", "Model for reviews. Default: the same as for the work.")
     human_review = Setting(switch, "false", "Every change waits for a person's approval.")
@@ -273,6 +283,7 @@ class Settings:
         "local",
         "Where finished work goes; none stops at merge.",
         local=True,
+        tao="TAO_PULL_REQUEST",
     )
     issue_label = Setting(text, "", "Work the open issues that somebody with write access gave this label.")
     forge = Setting(
@@ -290,15 +301,21 @@ class Settings:
         count, "10", "Open pull requests at which no independent task starts; 0 for no limit."
     )
     forge_interval = Setting(duration, "1m", "How often a run that watches asks the forge for news.")
-    auto_rework = Setting(switch, "true", "Fix a review's findings without waiting for a person's word.")
+    auto_rework = Setting(
+        switch, "true", "Fix a review's findings without waiting for a person's word.", tao="TAO_AUTO_REWORK"
+    )
     execution_mode = Setting(
         one_of("isolated", "current"),
         "isolated",
         "Where sessions work; current is your own, clean checkout.",
         local=True,
+        tao="TAO_EXECUTION_MODE",
     )
     commit_policy = Setting(
-        one_of("slice", "none"), "slice", "Who commits; none hands you the finished work uncommitted."
+        one_of("slice", "none"),
+        "slice",
+        "Who commits; none hands you the finished work uncommitted.",
+        tao="TAO_COMMIT_POLICY",
     )
     watch = Setting(switch, "false", "Wait for more tasks when none is ready.")
     sweep = Setting(switch, "false", "When no task is ready, have an agent look for more.")
@@ -333,7 +350,9 @@ class Settings:
     until = Setting(
         optional(time_of_day), "", "A local time to end at, whatever the waits. It replaces the default 10h."
     )
-    max_session = Setting(limit, "1h", "How long one agent session may take; 0 for no limit.")
+    max_session = Setting(
+        limit, "1h", "How long one agent session may take; 0 for no limit.", tao="TAO_SESSION_TIMEOUT"
+    )
     idle_timeout = Setting(duration, "15m", "How long an agent may be silent with no tool running.")
     verify_timeout = Setting(duration, "30m", "How long one setup or verify command may take.")
     max_tasks = Setting(count, "0", "Stop after this many tasks; 0 for no limit.")
@@ -343,14 +362,23 @@ class Settings:
         "",
         "Most that a run may spend; 0 for no limit. Default: $50 in 24 hours if a key pays.",
     )
-    task_budget = Setting(usd, "0", "Most that one task may spend, over all runs; 0 for no limit.")
+    task_budget = Setting(
+        usd, "0", "Most that one task may spend, over all runs; 0 for no limit.", tao="TAO_MAX_SLICE_COST"
+    )
     token_budget = Setting(
         optional(count), "", "Most tokens for a run, cached ones aside. It replaces the default budget too."
     )
-    task_token_budget = Setting(count, "0", "Most tokens for one task, over all runs.")
+    task_token_budget = Setting(
+        count, "0", "Most tokens for one task, over all runs.", tao="TAO_MAX_SLICE_OUTPUT_TOKENS"
+    )
     max_attempts = Setting(count, str(DEFAULT_ATTEMPTS), "Failed or empty sessions before a task is blocked.")
     max_fix_attempts = Setting(count, str(DEFAULT_FIXES), "Fix sessions after failed verification.")
-    max_rework_attempts = Setting(count, str(DEFAULT_REVIEW_ROUNDS), "Fix sessions after a rejected review.")
+    max_rework_attempts = Setting(
+        count,
+        str(DEFAULT_REVIEW_ROUNDS),
+        "Fix sessions after a rejected review.",
+        tao="TAO_MAX_REWORK_ATTEMPTS",
+    )
     snapshot_interval = Setting(duration, "30s", "How often a session's uncommitted edits are saved.")
     min_free_disk = Setting(count, "512", "MiB of free disk below which no session runs.")
     cool = Setting(pause, "0", "Pause between tasks.")
@@ -371,9 +399,13 @@ class Settings:
     session_grace = Setting(pause, "5s", "How long an agent that is interrupted gets to report its cost.")
     devin_path = Setting(text, "", "The devin program, if it is not on PATH.", local=True)
     shutdown_grace = Setting(pause, "0", "How long a session may go on after a signal.")
-    run_header = Setting(switch, "true", "On a terminal, show each slot live under the lines of a run.")
+    run_header = Setting(
+        switch, "true", "On a terminal, show each slot live under the lines of a run.", tao="TAO_RUN_HEADER"
+    )
     notify = Setting(switch, "true", "Show a desktop notice when a run ends or needs you.")
-    notify_command = Setting(text, "", "Shell command to run when a run ends or needs you.", local=True)
+    notify_command = Setting(
+        text, "", "Shell command to run when a run ends or needs you.", local=True, tao="TAO_NOTIFY_COMMAND"
+    )
     notify_url = Setting(
         urls,
         "",
@@ -394,12 +426,31 @@ class Settings:
 
     def lookup(self, setting: Setting[Any]) -> tuple[str, str]:
         """A setting's value as it was written, and where it was written."""
-        key = setting.key.lower()
         if setting.name in self._flags:
             return self._flags[setting.name], setting.flag
-        for variable in (setting.variable, f"DVB_{setting.name.upper()}"):  # Both of taskgrind's prefixes.
+        for variable in setting.variables:
             if value := self._repository.environ.get(variable):
                 return value, variable
+        if setting.tao and (value := self._repository.environ.get(setting.tao)):
+            return self._from_tao(setting, value)
+        return self._configured(setting)
+
+    def _from_tao(self, setting: Setting[Any], value: str) -> tuple[str, str]:
+        """Two of tao's variables take other words than our settings do."""
+        if setting.name == "backend" and value == "claude":
+            return "claude-code", setting.tao
+        if setting.name != "land":
+            return value, setting.tao
+        try:
+            if switch(value):
+                return "pull-request", setting.tao
+        except ValueError as expected:
+            raise UsageError(f"{setting.tao} is {value!r}; expected {expected}") from None
+        configured = self._configured(setting)
+        return ("local", setting.tao) if configured[0] == "pull-request" else configured
+
+    def _configured(self, setting: Setting[Any]) -> tuple[str, str]:
+        key = setting.key.lower()
         if key in self._repository.config:
             value = self._repository.config[key]
             if separator := SEPARATORS.get(setting.parse):
@@ -435,20 +486,30 @@ class Settings:
 
     def freeze(self) -> None:
         """Reads and checks every setting now, so that nothing changed later can affect them."""
+        from gitstate.other_variables import refuse_dropped
+
+        refuse_dropped(self._repository.environ)
         for name in SETTINGS:
             getattr(self, name)
 
     def ignored(self) -> list[str]:
-        """Keys that are set and have no effect."""
+        """Keys and variables that are set and have no effect."""
+        from gitstate.other_variables import unknown
+
+        variables = {name for setting in SETTINGS.values() for name in (*setting.variables, setting.tao)}
         known = {setting.key.lower(): setting for setting in SETTINGS.values()}
         keys = [
             key for key in (*self._repository.config, *self._tracked) if re.fullmatch(r"grind\.[^.]+", key)
         ]
-        return [f"{key} is not a setting; see: git grind config" for key in keys if key not in known] + [
-            f"{setting.key} in {TRACKED_FILE} is ignored: only a flag, a variable or git config can set it"
-            for key, setting in known.items()
-            if setting.local and key in self._tracked
-        ]
+        return (
+            [f"{key} is not a setting; see: git grind config" for key in keys if key not in known]
+            + [
+                f"{setting.key} in {TRACKED_FILE} is ignored: only a flag, a variable or git config can set it"
+                for key, setting in known.items()
+                if setting.local and key in self._tracked
+            ]
+            + unknown(self._repository.environ, variables)
+        )
 
     @cached_property
     def _tracked(self) -> dict[str, str]:

@@ -87,8 +87,9 @@ def settings() -> str:
         kind = setting.parse.__name__
         takes = ", ".join(f"`{word}`" for word in kind.split("|")) if "|" in kind else _KINDS.get(kind, kind)
         default = f"`{setting.default}`" if setting.default else ""
-        rows.append((f"`{setting.key}`" + " †" * setting.local, takes, default, setting.help))
-    return _table(("Setting", "Takes", "Default", "Meaning"), rows)
+        name = f"`{setting.key}` †" if setting.local else f"`{setting.key}`"
+        rows.append((name, takes, default, setting.help, f"`{setting.tao}`" if setting.tao else ""))
+    return _table(("Setting", "Takes", "Default", "Meaning", "tao's variable"), rows)
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -112,7 +112,18 @@ class Notifier:
             "SESSIONS": run.tally.sessions,
             "COST_USD": "" if cost is None else round(cost, 4),
         }
-        return {f"GRIND_{name}": str(value) for name, value in counts.items()}
+        variables = {f"GRIND_{name}": str(value) for name, value in counts.items()}
+        # For a command that was written for tao.
+        landed, blocked = run.tally.landed_earlier + len(run.tally.landed), states.get("blocked", 0)
+        remaining, finished = int(variables["GRIND_REMAINING"]), landed + states.get("merge", 0)
+        batch = {
+            "TOTAL": landed + remaining,
+            "SUCCEEDED": finished,
+            "REVIEWED": finished if run.settings.review else 0,
+            "FAILED": blocked,
+            "PENDING": landed + remaining - finished - blocked,
+        }
+        return variables | {f"TAO_BATCH_{name}": str(value) for name, value in batch.items()}
 
 
 def _post(service: Service, notice: Notice) -> str:
