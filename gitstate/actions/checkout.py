@@ -27,6 +27,7 @@ _SWITCHED = "switched before"
 # the lock on HEAD while this hook is asked about the branch.
 _GUARD = f"""#!/bin/sh
 [ "$1" = prepared ] && read -r old new ref || exit 0
+read -r head 2>/dev/null <"${{GIT_DIR:-.git}}/HEAD" && [ "$head" = "ref: $GRIND_BRANCH" ] && exit 0
 [ "$(git symbolic-ref --quiet HEAD)" != "$GRIND_BRANCH" ] || exit 0
 echo "{_SWITCHED} $ref" >&2
 exit 1

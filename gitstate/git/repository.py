@@ -96,7 +96,23 @@ class Repository:
         )
 
     def tip(self, branch: str) -> str:
-        return self.resolve(f"refs/heads/{branch}")
+        return self._ref(f"refs/heads/{branch}")
+
+    def stash(self) -> str:
+        """The newest stash. Git keeps a log for it in a file, unless the repository uses reftable."""
+        is_logged = "extensions.refstorage" in self.config or os.path.exists(
+            f"{self.common_dir}/logs/refs/stash"
+        )
+        return self._ref("refs/stash") if is_logged else ""
+
+    def _ref(self, name: str) -> str:
+        """A run asks at every step. A ref that has moved lately has a file, which is quicker to read."""
+        try:
+            with open(f"{self.common_dir}/{name}", "rb", buffering=0) as file:
+                id = decode(file.read(100)).removesuffix("\n")
+        except (OSError, ValueError):
+            return self.resolve(name)
+        return id if self.is_id(id) and ".." not in name else self.resolve(name)
 
     def read_file(self, commit: str, path: str) -> bytes | None:
         found = self.objects.read(f"{commit}:{path}") if commit else None

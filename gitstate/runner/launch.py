@@ -26,6 +26,8 @@ from gitstate.runner.resuming import RunSnapshot, SavedRun, restore
 from gitstate.views.run_notices import FAILURE, set_notice
 
 _PACK_EVERY = 200
+_LOADED_BY_THEIR_USERS = CLIENT_MODULE, "gitstate.forges.gitea"
+"""Their libraries are slow to import. A run that needs one loads it as it starts."""
 
 
 def launch(
@@ -122,7 +124,7 @@ def _work_unattended(run: Run, named: Sequence[Task]) -> Document:
 def _load_everything() -> None:
     """So that upgrading the tool during a run cannot mix two versions of it."""
     for module in pkgutil.walk_packages(gitstate.__path__, "gitstate."):
-        if module.name != CLIENT_MODULE:  # Its backend loads it.
+        if not module.name.startswith(_LOADED_BY_THEIR_USERS):
             import_module(module.name)
     for library in ("psutil", "platformdirs"):
         import_module(library)

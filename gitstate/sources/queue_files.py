@@ -212,7 +212,7 @@ class QueueFiles:
     def _note_position(self) -> None:
         repository, before = self._repository, self._stash
         self._head, self._stash = repository.tip(self.branch), ""
-        if self.checkout and (stash := repository.resolve("refs/stash")):
+        if self.checkout and (stash := repository.stash()):
             # `git stash` moves its ref first, and the files afterwards.
             edited = (x for x, data in self.files.items() if data != repository.read_file(self._head, x))
             is_under_way = any(self.files[path] == repository.read_file(stash, path) for path in edited)

@@ -1,5 +1,6 @@
 """What each of this clone's slots is doing. Tasks move between slots, and no ref records that."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,10 @@ class Phase(NamedTuple):
 def write_phase(workspace: Workspace, slot: int, phase: Phase) -> None:
     with suppress(OSError):  # It is only for show.
         _path(workspace, slot).parent.mkdir(exist_ok=True, mode=0o700)
-        _path(workspace, slot).write_bytes("\n".join(phase).encode(errors="replace"))
+        # Emptying the file first would make ext4 wait for the disk.
+        with open(os.open(_path(workspace, slot), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write("\n".join(phase).encode(errors="replace"))
+            file.truncate()
 
 
 def phases(workspace: Workspace) -> dict[int, Phase]:
