@@ -10,7 +10,7 @@ from gitstate.errors import GrindError, UsageError
 from gitstate.files import read_if_present, write_atomically
 from gitstate.model.names import slug
 from gitstate.model.values import Source
-from gitstate.sources.queue_files import FILE_NAME
+from gitstate.sources.queue_files import FILE_NAME, is_queue_file
 from gitstate.sources.tasksmd.edit import append, move
 from gitstate.sources.tasksmd.parse import parse
 
@@ -32,6 +32,11 @@ def add_entry(workspace: Workspace, title: str, details: str, priority: str | No
             raise UsageError(f"that cannot be written in {FILE_NAME} as it is: {cause}")
         _edit_file(workspace, FILE_NAME, lambda data: append(data or b"# Tasks\n", entry, priority))
     return id
+
+
+def can_move(source: Source) -> bool:
+    """An issue, or a task of another tool's list, has its place for reasons of its own."""
+    return source.kind == "file" and is_queue_file(source.path)
 
 
 def set_priority(workspace: Workspace, source: Source, priority: str | None) -> None:

@@ -17,7 +17,7 @@ class LastRun(NamedTuple):
 
     flags: dict[str, str]
     variables: dict[str, str]
-    """They stay out of a command line, where any process could read them."""
+    """With any flag that holds a secret. They stay out of a command line, which any process could read."""
 
     def arguments(self) -> list[str]:
         words = []
@@ -44,9 +44,9 @@ def remember_run(workspace: Workspace, target: str) -> None:
     flags, variables = {}, {}
     for name, setting in SETTINGS.items():
         value, source = workspace.settings.lookup(setting)
-        if source == setting.flag:
+        if source == setting.flag and setting.conceal(value) == value:
             flags[name] = value
-        elif source.isupper():
+        elif source == setting.flag or source.isupper():
             variables[name] = value
     write_atomically(_path(workspace), json.dumps([flags | {"target": target}, variables]).encode())
 

@@ -36,6 +36,8 @@ class Runs(NamedTuple):
 
     hosts: dict[str, str]
     """The machine of each run's process."""
+    is_here: bool
+    """Whether one of them is in this clone."""
     is_paused: bool
     is_stopping: bool
 
@@ -47,6 +49,7 @@ def runs_now(workspace: Workspace) -> Runs:
     began = min((lease.heartbeat for lease in leases if workspace.leases.is_local(lease)), default=None)
     return Runs(
         {lease.process: lease.host for lease in leases},
+        began is not None,
         orders_in_force(given).paused,
         began is not None and any(order.stop and order.at >= began for order in given),
     )

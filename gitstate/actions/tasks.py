@@ -128,11 +128,11 @@ def edit(workspace: Workspace, request: Edit) -> Document:
         if not request.labels:
             raise UsageError("nothing to change; see: git grind edit -h")
     elif (entry := workspace.store.board.entry(task.key)) and entry.source:
-        is_move = request.priority and sum(value is not None for value in in_file) == 1
-        if request.labels or entry.issue or not is_move:
-            raise GrindError(f"{task.id} is an entry in {entry.source.path}; edit it there")
-        from gitstate.actions.entries import set_priority
+        from gitstate.actions.entries import can_move, set_priority
 
+        is_move = request.priority and sum(value is not None for value in in_file) == 1
+        if request.labels or not (is_move and can_move(entry.source)):
+            raise GrindError(f"{task.id} is an entry in {entry.source.path}; edit it there")
         require_person(workspace, "move an entry of the queue file")
         set_priority(workspace, entry.source, None if request.priority == "none" else request.priority)
         return current(workspace, task, f"Its entry was moved in {entry.source.path}.")

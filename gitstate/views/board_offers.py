@@ -1,5 +1,6 @@
 """What a person can do with a task on the board, and what follows once they have."""
 
+from gitstate.actions.entries import can_move
 from gitstate.actions.steering import Runs
 from gitstate.actions.workspace import Workspace
 from gitstate.model import schedule
@@ -11,7 +12,7 @@ from gitstate.views.board_view import Row
 
 def offers(row: Row) -> list[str]:
     """The commands that would be accepted now. The board shows a control for each."""
-    task = row.task
+    task, source = row.task, row.task.definition.source
     if task.untrusted or task.frozen:
         return []
     is_idle, is_landed = not row.work, task.state == "completed"
@@ -23,7 +24,7 @@ def offers(row: Row) -> list[str]:
         "accept": task.state == "idea",
         "merge": (is_idle and can_land) or (row.is_gone and not task.needs_commit()),
         "reject": is_idle and (task.state in ("idea", "human_review", "merge") or to_approve(task) == "plan"),
-        "edit": is_idle and task.is_open,
+        "edit": is_idle and task.is_open and (not source or can_move(source)),
         "queue stop": task.is_open and task.state != "idea" and not task.held,
         "queue add": task.is_open
         and task.state != "idea"
@@ -66,6 +67,10 @@ def what_happens_next(workspace: Workspace, card: Card, runs: Runs) -> tuple[str
         step = "An agent will be told what you said, and try again."
     if runs.is_paused:
         return f"{step} Runs are paused until you continue them.", False
-    if runs.hosts and not runs.is_stopping:
+    if runs.is_stopping:
+        return f"{step} The run is stopping, so it waits for the next.", False
+    if runs.is_here:
         return f"{step} A run is live, and takes it from here.", False
-    return f"{step} No run is going on to take it.", not runs.hosts
+    if runs.hosts:
+        return f"{step} No run is going on here. One on {min(runs.hosts.values())} may take it.", True
+    return f"{step} No run is going on to take it.", True

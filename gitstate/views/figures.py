@@ -89,7 +89,7 @@ def idle_counts(workspace: Workspace, under_way: list[Document]) -> tuple[int, i
 def _stuck(workspace: Workspace) -> dict[str, DeadEnd]:
     """The search takes in every dependency, so it is made again only when one of them has changed."""
     store = workspace.store
-    stored = store.database.get("stuck")
+    stored = store.database.get("dead ends")
     memo = msgspec.msgpack.decode(stored, type=_Memo) if stored else _Memo()
     trusted = [signer.trusted for signer in store.index.signers()]
     version = _digest(store.index.tips(), store.database.get("queue"), trusted)
@@ -99,7 +99,7 @@ def _stuck(workspace: Workspace) -> dict[str, DeadEnd]:
             version, _digest(waits), memo.ends if _digest(waits) == memo.waits else _dead_ends(waits)
         )
         with suppress(sqlite3.OperationalError):  # As on a full disk.
-            store.database.set("stuck", msgspec.msgpack.encode(memo))
+            store.database.set("dead ends", msgspec.msgpack.encode(memo))
     keys = search.keys_of(store.database, [end.id for end in memo.ends]) if memo.ends else {}
     return {keys[end.id]: end for end in memo.ends if end.id in keys}
 

@@ -10,8 +10,10 @@ from gitstate.actions.settle import refresh
 from gitstate.actions.steering import runs_now
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
+from gitstate.model import events as e
 from gitstate.views.overview import overview
 from tests.actions.calls import log_tips, perform
+from tests.support.history import log
 
 
 def test_add_appends_an_entry_and_a_priority_moves_it(repo, monkeypatch):
@@ -66,6 +68,18 @@ def test_an_action_is_refused_once_what_was_seen_has_changed(repo):
         assert act("steer", saw, paused=True)["paused"]
         with pytest.raises(GrindError, match="since you looked"):
             act("stop", saw)
+
+
+def test_an_answer_offers_no_report_and_a_proposal_is_not_in_the_queue(repo, monkeypatch):
+    repo.write({"TASKS.md": "- [ ] Ask\n  - **ID**: a\n"})
+    log(repo, "a", e.SessionEnded("implement", "command", 1, 0), e.Escalated("implement", "Which?"))
+    said = repo.grind("answer", "a", "That.").stdout
+    assert "git grind run" in said and "Accepted now" not in said
+    perform(repo, "abandoned", id="a", reason="No.")
+    with monkeypatch.context() as session:
+        session.setenv("GRIND_TASK", "a")
+        perform(repo, "create", title="An idea")
+    assert "Queue: 0 open" in repo.grind("status").stdout
 
 
 def test_every_cycle_is_named_even_while_other_tasks_are_ready(repo):

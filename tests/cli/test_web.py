@@ -64,7 +64,9 @@ def test_read_only_it_is_private_and_takes_nothing_from_elsewhere(repo):
 
 
 def test_only_its_own_host_names_are_answered(repo):
+    repo.git("config", "grind.boardUrl", "https://grind.example.com")
     with Board(repo.path) as board:
+        assert [get(url, Host="grind.example.com").status for url in (board.url, board.link)] == [403, 200]
         for host in ("localhost", "LOCALHOST:9000", "127.0.0.1:1", "[::1]:8080"):
             assert get(board.url, Host=host).status == 200
         for host in ("board.example", "localhost.example", "localhost:80@board.example", "127.0.0.3", ""):

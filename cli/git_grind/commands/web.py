@@ -34,7 +34,7 @@ from gitstate.actions.workspace import Workspace
 )
 def web(host: str, port: int | None, read_only: bool, show_token: bool, new_token: bool) -> None:
     """Serve a live board on which to read the work, answer and approve."""
-    from git_grind.web.access import PRIVATE_ADDRESS, Access
+    from git_grind.web.access import Access
     from git_grind.web.server import serve
 
     gc.enable()
@@ -44,9 +44,8 @@ def web(host: str, port: int | None, read_only: bool, show_token: bool, new_toke
         show({"url": access.url, "plain_url": access.plain_url}, _text, paged=False)
 
     def routine(workspace: Workspace) -> None:
-        if show_token or new_token or host != PRIVATE_ADDRESS:
-            require_person(workspace, "have the board's token")
         if show_token or new_token:
+            require_person(workspace, "have the board's token")
             show({"token": board_token(workspace, renew=new_token)}, lambda document: document["token"])
         else:
             serve(workspace, host, port, announce, read_only=read_only or is_in_session(workspace))

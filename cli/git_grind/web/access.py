@@ -8,6 +8,7 @@ import hmac
 import ipaddress
 import os
 import re
+from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -32,10 +33,12 @@ _COOKIE_SECONDS = 400 * 24 * 3600  # The most that browsers allow.
 class Access:
     """The host names that the board answers to, and the secrets that it asks for."""
 
-    def __init__(self, host: str, address: str, port: int, token: str, *, read_only: bool = False) -> None:
-        """`host` is what the user asked for, and `address` what it came to."""
+    def __init__(
+        self, host: str, address: str, port: int, token: str, *, read_only: bool = False, proxy_url: str = ""
+    ) -> None:
+        """`host` is what the user asked for, and `address` what it came to. `proxy_url` may lead here too."""
         self.read_only = read_only
-        self.is_public = address != PRIVATE_ADDRESS
+        self._is_public = address != PRIVATE_ADDRESS
         self._token = token
         self.viewing_key = hmac.new(token.encode(), b"viewing", "sha256").hexdigest()[:32]
         """Opens the pages of a public board. The token cannot be worked out from it."""
@@ -45,9 +48,10 @@ class Access:
         self._names = {host.lower(), address, "localhost", PRIVATE_ADDRESS, "::1"}
         if self._is_everywhere:
             self._names |= {machine, f"{machine}.local"}
+        self._proxy_name = urlsplit(proxy_url).hostname or ""
         shown = machine if self._is_everywhere else f"[{host}]" if ":" in host else host
         self.plain_url = f"http://{shown}:{port}/"
-        secret = token if not read_only else self.viewing_key if self.is_public else ""
+        secret = token if not read_only else self.viewing_key if self._is_public else ""
         self.url = self.plain_url + (secret and f"?token={secret}")
 
     def knows_host(self, header: str) -> bool:
@@ -56,9 +60,13 @@ class Access:
         Another site's name that resolves to this machine gets no answer. The port is ignored, since tunnels
         change it.
         """
-        match = _HOST_HEADER.fullmatch(header.lower())
-        name = (match[1] or match[2]) if match else ""
-        return bool(name) and (name in self._names or (self._is_everywhere and _is_address(name)))
+        name = _name_in(header)
+        is_known = name in (*self._names, self._proxy_name) or (self._is_everywhere and _is_address(name))
+        return bool(name) and is_known
+
+    def guards_reading(self, header: str) -> bool:
+        """Whether a request with this Host header may come from another machine."""
+        return self._is_public or _name_in(header) not in self._names
 
     def lets_see(self, secret: str) -> bool:
         return _is_same(secret, self.viewing_key) or _is_same(secret, self._token)
@@ -84,18 +92,18 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, access = HTTPConnection(scope), self._access
-        answer, headers = self._application, _HEADERS
-        if not access.knows_host(request.headers.get("host", "")):
+        answer, headers, host = self._application, _HEADERS, request.headers.get("host", "")
+        if not access.knows_host(host):
             answer = PlainTextResponse("This board is not served under that host name.\n", 403)
         elif scope["method"] not in ("GET", "HEAD"):
             if access.read_only:
                 answer = PlainTextResponse("This board is read-only.\n", 405)
             elif not access.is_from_its_owner(request):
                 answer = PlainTextResponse(NEEDS_TOKEN, 403)
-        elif access.is_public and access.lets_see(request.query_params.get("token", "")):
+        elif access.guards_reading(host) and access.lets_see(request.query_params.get("token", "")):
             cookie = f"{access.cookie}={access.viewing_key}; Max-Age={_COOKIE_SECONDS}"
             headers = headers | {"Set-Cookie": f"{cookie}; Path=/; HttpOnly; SameSite=Lax"}
-        elif access.is_public and not access.lets_see(request.cookies.get(access.cookie, "")):
+        elif access.guards_reading(host) and not access.lets_see(request.cookies.get(access.cookie, "")):
             answer = PlainTextResponse(NEEDS_TOKEN, 403)
 
         async def send_with_headers(message: Message) -> None:
@@ -105,6 +113,11 @@ class Guard:
             await send(message)
 
         await answer(scope, receive, send_with_headers)
+
+
+def _name_in(header: str) -> str:
+    match = _HOST_HEADER.fullmatch(header.lower())
+    return (match[1] or match[2]) if match else ""
 
 
 def _is_same(given: str, secret: str) -> bool:

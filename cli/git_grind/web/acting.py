@@ -35,7 +35,7 @@ _DONE = {
 }
 # How the last run landed, and what it was confined by. Its limits and its choice of tasks do not carry over.
 _FOR_LANDING = """land backend agent_command model review_backend review_model setup verify_timeout key_file
-    sandbox allow_write allow_read allow_env allow_docker go_without"""
+    sandbox allow_write allow_read allow_env allow_docker go_without queue forge forge_url"""
 
 
 class Outcome(NamedTuple):
@@ -65,7 +65,7 @@ class Actor:
         self._jobs = jobs
         # Loaded now, so that the first action does not wait for them.
         self._requests = {name: ACTIONS[name].request_type for name in _DONE}
-        for module in "actions.entries", "store.objects", "store.signing", "store.ingest":
+        for module in "store.objects", "store.signing", "store.ingest":
             import_module(f"gitstate.{module}")
 
     def act(self, name: str, body: bytes) -> Outcome:

@@ -1,15 +1,17 @@
 """Listening, and stopping in good order."""
 
 import errno
+import secrets
 import socket
 from collections.abc import Callable
 
 import uvicorn
 
-from git_grind.web.access import PRIVATE_ADDRESS, Access, Guard
+from git_grind.web.access import Access, Guard
 from git_grind.web.feed import Feed
 from git_grind.web.pages import application
 from git_grind.web.token import board_token
+from gitstate.actions.guards import is_in_session
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 
@@ -38,8 +40,10 @@ def serve(
     """Serves the board until a signal ends it. `announce` is called once it answers."""
     with _listen(host, port) as listener:
         address, port_taken = listener.getsockname()[:2]
-        token = "" if read_only and address == PRIVATE_ADDRESS else board_token(workspace)
-        access = Access(host, address, port_taken, token, read_only=read_only)
+        # A board that a session serves has no way to the token, and needs a secret that nobody knows.
+        token = secrets.token_urlsafe() if is_in_session(workspace) else board_token(workspace)
+        proxy_url = workspace.settings.board_url
+        access = Access(host, address, port_taken, token, read_only=read_only, proxy_url=proxy_url)
         feed = Feed(workspace)
         config = uvicorn.Config(
             Guard(application(workspace, feed, access), access),
