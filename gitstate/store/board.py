@@ -157,10 +157,6 @@ class Board:
         """Finished tasks whose blocks are still, or again, in a queue file."""
         return decode_all(self._db.get("finished_entries"))
 
-    def needing_a_person(self, limit: int) -> tuple[list[Card], int]:
-        cards = self._cards("WHERE needs_person ORDER BY rank, folder, position, key LIMIT ?", limit)
-        return cards, self._db.value("SELECT count(*) FROM board WHERE needs_person")
-
     def ready_count(self, state: str = "") -> int:
         query = "SELECT count(*) FROM board INDEXED BY board_state WHERE hold = ''"
         return int(self._db.value(f"{query} AND state = ?", state) if state else self._db.value(query))

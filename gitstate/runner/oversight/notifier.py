@@ -16,6 +16,7 @@ from gitstate.runner.oversight.notices import Notice
 from gitstate.runner.oversight.notify_urls import Service, services_at
 from gitstate.runner.updates import Update
 from gitstate.sandbox.process import Stop, run_process, shell
+from gitstate.views.figures import needing_you
 
 _PATIENCE = 30.0
 _HEAD_START = 5.0
@@ -105,7 +106,7 @@ class Notifier:
         counts = {
             "LANDED": run.tally.landed_earlier + len(run.tally.landed),
             "BLOCKED": states.get("blocked", 0),
-            "NEEDS_YOU": run.store.board.needing_a_person(0)[1],
+            "NEEDS_YOU": len(needing_you(run.workspace, [])),
             "REMAINING": sum(
                 count for state, count in states.items() if state not in ("completed", "abandoned", "idea")
             ),
