@@ -38,10 +38,12 @@ def unlanded_blockers(workspace: Workspace, task: Task) -> list[Task]:
 def versions(workspace: Workspace, task: Task) -> list[Change]:
     """Each form that its change has had. Newest first, and none from before the task was reopened."""
     changes: list[Change] = []
-    for event in workspace.store.index.applied(task.key, "implemented", "revised", "committed", "reopened"):
-        changes = (
-            [event.change, *changes] if isinstance(event, e.Implemented | e.Revised | e.Committed) else []
-        )
+    kinds = "implemented", "revised", "committed", "mended", "reopened"
+    for event in workspace.store.index.applied(task.key, *kinds):
+        if isinstance(event, e.Implemented | e.Revised | e.Committed | e.Mended):
+            changes.insert(0, event.change)
+        else:
+            changes = []
     return changes
 
 

@@ -40,7 +40,13 @@ def landed_span(workspace: Workspace, task: Task, place: str) -> Span:
         raise GrindError(f"{task.id} is not on {landing.target} here; pull first, if it landed elsewhere")
     commit = _landed_as(workspace, task, place)
     has_change = change and all(x and repository.resolve(x) for x in (change.base, change.commit))
-    if change and has_change and (change.commit == commit or not _is_own(workspace, task, commit)):
+    # A request that was merged whole brings a commit for each round of rework, with merges between them.
+    is_in_parts = task.pull_request and _count_naming(workspace, task, place) > 1
+    if (
+        change
+        and has_change
+        and (change.commit == commit or is_in_parts or not _is_own(workspace, task, commit))
+    ):
         return Span(change.base, change.commit, commit)
     before = repository.resolve(commit) and repository.resolve(f"{commit}^")
     if not before:
@@ -76,6 +82,11 @@ def _landed_as(workspace: Workspace, task: Task, place: str) -> str:
         return commit
     named = workspace.store.index.commits_naming(place, task.id)
     return next((x for x in named if all(repository.is_ancestor(other, x) for other in named)), commit)
+
+
+def _count_naming(workspace: Workspace, task: Task, place: str) -> int:
+    named = workspace.store.index.commits_naming(place, task.id)
+    return sum(not workspace.repository.is_ancestor(commit, task.since) for commit in named)
 
 
 def _is_own(workspace: Workspace, task: Task, commit: str) -> bool:

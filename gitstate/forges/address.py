@@ -32,11 +32,9 @@ def is_github(host: str) -> bool:
     return host == _GITHUB or host.endswith(".ghe.com")
 
 
-def address_of(repository: Repository, remote: str, *, for_pushes: bool = False) -> Address:
+def address_of(repository: Repository, remote: str) -> Address:
     # `insteadOf` may expand a short name into the host's URL, or turn that URL into a mirror's.
-    expanded = repository.git.text("remote", "get-url", *(["--push"] if for_pushes else []), remote)
-    written = repository.config.get(f"remote.{remote}.pushurl") if for_pushes else ""
-    texts = [expanded, written or repository.config.get(f"remote.{remote}.url", "")]
+    texts = [repository.git.text("remote", "get-url", remote), repository.config[f"remote.{remote}.url"]]
     return _read(repository, f"the URL of {remote}", texts, _URLS)
 
 

@@ -27,6 +27,8 @@ _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLO
 # These would put colours or a trace into what we read.
 _DECORATING = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _NEEDS_LOGIN = 4
+_ALLOW_ESCAPES = "--allow-escape-sequences"
+"""A newer gh withholds a coloured log without this flag, and an older one does not know it."""
 _HEAD = re.compile(rb"HTTP/\S+ (\d{3})[^\n]*\n((?:[^\r\n]+\r?\n)*)\r?\n")
 
 
@@ -95,10 +97,10 @@ class GhApi(Api):
             followed.add(cursor)
             page = self.read(self.ask(query, {**variables, "after": cursor}, path), _Page)
 
-    def _send(self, method: str, path: str, body: Body) -> Reply:
+    def _send(self, method: str, path: str, body: Body, *more_flags: str) -> Reply:
         connection, output = self.connection, _Output()
         environ = {name: value for name, value in connection.environ.items() if name not in _DECORATING}
-        flags = [f"--hostname={self.host}", f"--method={method}", "--include"]
+        flags = [f"--hostname={self.host}", f"--method={method}", "--include", *more_flags]
         with tempfile.TemporaryDirectory() as folder:
             exit = run_process(
                 ["gh", "api", *flags, *([] if body is None else ["--input=-"]), path],
@@ -119,6 +121,8 @@ class GhApi(Api):
             raise ForgeError(f"calls to GitHub need gh, which is not on PATH; {advice}")
         if exit.code == _NEEDS_LOGIN:
             raise ForgeError(self._login_advice(), 401)
+        if exit.code and _ALLOW_ESCAPES.encode() in output.complaint and method == "GET" and not more_flags:
+            return self._send(method, path, body, _ALLOW_ESCAPES)
         if not (head := _HEAD.match(output.answer)):
             said = flat(connection.redact(output.complaint.decode(errors="replace"))).removeprefix("gh: ")
             raise Outage(f"gh failed on {self.host}: {said[:1000] or f'exit code {exit.code}'}")

@@ -15,6 +15,7 @@ from gitstate.forges.errors import ForgeError
 
 A = TypeVar("A", bound=Api, covariant=True)
 
+LABEL_COLOUR = "ededed"
 _LONGEST_COMMENT = 60_000
 _MARKED = re.compile(r"<!-- git grind (\S[^\n>]*) -->")
 _BOT_NAME = re.compile(r".*(\[bot\]|[-_]bot)", re.IGNORECASE)

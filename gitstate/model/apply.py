@@ -89,6 +89,8 @@ def _record(task: Task, event: e.Event) -> Task:
             return replace(task, held=event.on, stops=task.stops + 1 if event.on else task.stops)
         case e.PullRequested():
             return replace(task, pull_request=event.request)
+        case e.RequestFollowed() if event.max_rounds is not None:
+            return replace(task, max_reworks=event.max_rounds)
         case e.HandedOver():
             return replace(
                 task,

@@ -171,6 +171,17 @@ class PullRequested(Event, frozen=True):
     request: PullRequest
 
 
+class RequestFollowed(Event, frozen=True):
+    """Some of what happened on the task's pull request has been dealt with, and is not acted on again."""
+
+    remarks: tuple[str, ...] = ()
+    """The forge's ids of reviews and comments."""
+    tip: str = ""
+    """A commit on the request's branch whose changes are all in the task's work."""
+    max_rounds: int | None = None
+    """Given if the remarks lead to rework: the cap on that, for a task with no human gate."""
+
+
 class Steered(Event, frozen=True):
     """An order to runs, which belongs to no task. Fields that are None stay as they were."""
 

@@ -1,5 +1,7 @@
 """A task as its events leave it, and the questions that the workflow asks of it."""
 
+from msgspec.structs import replace
+
 from gitstate.model.handover import Handover
 from gitstate.model.slices import SliceProgress
 from gitstate.model.usage import Usage
@@ -78,6 +80,8 @@ class Task(Value, frozen=True):
     """What confines the run that last took it: a mechanism's name, or "off"."""
     max_attempts: int = DEFAULT_ATTEMPTS
     max_fixes: int = DEFAULT_FIXES
+    max_reworks: int | None = None
+    """The cap on rework that people ask for on its pull request."""
     failures: dict[Loop, int] = {}
     grants: dict[Loop, int] = {}
     rung: int = 1
@@ -158,7 +162,8 @@ class Task(Value, frozen=True):
 
         A loop has a cap even when nobody asked for its gate: a commit hook can fail anywhere.
         """
-        return self.gates.get(name) or Gate(self.max_fixes)
+        reworks = self.max_reworks if name == "human_review" else None
+        return self.gates.get(name) or Gate(self.max_fixes if reworks is None else reworks)
 
     def cap(self, loop: Loop) -> int:
         base = max(self.max_attempts, 1) if loop == "attempts" else self.gate(loop).max_rounds
@@ -277,6 +282,11 @@ class Task(Value, frozen=True):
     def awaits_pull_request(self) -> bool:
         request = self.pull_request
         return bool(self.state == "merge" and request and self.change and request.head == self.change.commit)
+
+    def with_request_taken_up(self) -> "Task":
+        """The task as a run takes it when its pull request needs something: that stands for no commit."""
+        assert self.pull_request
+        return replace(self, pull_request=replace(self.pull_request, head=""))
 
     def _specification_approved(self, reviewer: Reviewer) -> bool:
         review = self.specification_reviews.get(reviewer)

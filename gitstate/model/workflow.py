@@ -158,11 +158,12 @@ TABLE = (
     Row(AT_GATE[2:], "agent_rejected", _blocked_or("fix_automated_review_findings")),
     Row((*AT_GATE[:3], "merge"), "human_rejected", _blocked_or("fix_human_review_findings")),
     Row(("merge",), "pull_requested"),
+    Row(OPEN, "request_followed"),
     # A runner that took a task over may not have seen how far the last one got.
     Row((*AT_GATE, *FIXING), "implemented", ONWARD, _is_a_runners),
     Row(("blocked",), "climbed", _to("resume")),
     Row(("blocked",), "replanned", _to("specify"), _is_untouched),
-    Row(WORKING, "mended", ONWARD, Task.has_no_slices_left),
+    Row((*WORKING, "merge"), "mended", ONWARD, Task.has_no_slices_left),
     Row(("blocked",), "mended", when=Task.has_no_slices_left),
     Row(AT_GATE, "handed_over", ONWARD),
     Row((*WORKING, "blocked"), "handed_over"),

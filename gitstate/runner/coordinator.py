@@ -20,7 +20,6 @@ from gitstate.model.run.step import step
 from gitstate.model.task import Task
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
-from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.oversight.watchdog import running_watchdog
 from gitstate.runner.scheduling.picker import Picker
 from gitstate.runner.scheduling.share import tasks_left
@@ -43,7 +42,6 @@ def grind(run: Run, named: Sequence[Task], finally_do: Callable[[], None] = lamb
     recover(run)
     conclude_lapsed(run.workspace, has_fetched=bool(run.remote))
     run.workspace.screen.learn()  # Before a session can quote an included file in what is logged.
-    way_to_land(run.settings).begin(run, [task.key for task in named])
     with ExitStack() as stack:
         if run.claims:
             stack.callback(_share, run)

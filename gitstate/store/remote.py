@@ -16,7 +16,7 @@ from gitstate.store.store import Store
 
 _NO_PROMPTS = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never"}
 _PREFIX = re.compile(r"refs/(?!(?:heads|tags|notes|remotes)/$)(?:\w[\w-]*/)+")
-_LOG_BRANCH = re.compile(r"(?m)\t(refs/heads/\S+/)log/[0-9a-f]{16}$")
+_LOG_BRANCH = re.compile(r"(\S+/)log/[0-9a-f]{16}")
 # An empty refmap keeps the user's own refspecs, forced ones included, from writing anywhere else.
 _FETCH = (
     *(*NO_HOOKS, *NO_MAINTENANCE, "-c", "fetch.pruneTags=false", "fetch", "--quiet", "--prune", "--no-tags"),
@@ -131,13 +131,17 @@ class Remote:
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
 
-    def prefix_in_use(self) -> str:
-        """The prefix under refs/heads/ that other clones keep their logs under, if there is just one."""
+    def branches(self) -> list[str]:
+        """The names of all that it has now."""
         try:
             listing = self._git.run("ls-remote", "--heads", self.name, timeout=self._timeout)
         except GitError as error:
             raise self._cannot_fetch(error) from None
-        found = set(_LOG_BRANCH.findall(listing.decode(errors="replace")))
+        return re.findall(r"(?m)\trefs/heads/(.+)$", listing.decode(errors="replace"))
+
+    def prefix_in_use(self) -> str:
+        """The prefix under refs/heads/ that other clones keep their logs under, if there is just one."""
+        found = {f"refs/heads/{x[1]}" for name in self.branches() if (x := _LOG_BRANCH.fullmatch(name))}
         return found.pop() if len(found) == 1 else ""
 
     def fetch(self, branch: str = "", *, state: bool = True, notes: bool = False) -> None:

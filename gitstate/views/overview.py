@@ -1,5 +1,6 @@
 """What landed, what needs a person, and what it cost."""
 
+import re
 import shlex
 
 import msgspec
@@ -97,7 +98,9 @@ def need(workspace: Workspace, task: Task) -> Document:
     elif task.awaits_slice_approval():
         reason, command = schedule.wait_reason(task, {}), guidance.commands(task, "")[:1]
     elif task.pull_request and task.awaits_pull_request():
-        reason, command = "its pull request is open", [f"gh pr view {shlex.quote(task.pull_request.url)}"]
+        url = task.pull_request.url
+        viewer = "git web--browse" if re.search(r"/pulls/\d+$", url) else "gh pr view"  # Gitea, or GitHub.
+        reason, command = "its pull request is open", [f"{viewer} {shlex.quote(url)}"]
     elif task.is_handed_back():
         reason = f"its work is in {task.worktree}, for you to commit"
         command = [f"git -C {shlex.quote(task.worktree)} status"]

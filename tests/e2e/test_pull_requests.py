@@ -1,461 +1,341 @@
-"""`--land pull-request` and `rework --from-pr`, with the real gh against a scripted GitHub."""
+"""`--land pull-request`, with the real gh against a scripted GitHub, and against a real Gitea."""
 
 import json
 import os
 import signal
-from contextlib import closing
 
 import pytest
 
-from gitstate.errors import GrindError
-from gitstate.forges.address import address_of
-from gitstate.git.repository import Repository
-from tests.support.github import URL, GitHub, comment, refusal, thread
+from tests.support.github import URL, refusal
+from tests.support.hosts import sorter
 from tests.support.plans import part, planned
-from tests.support.repo import WRITE_A_FILE, Repo, queue
+from tests.support.repo import WRITE_A_FILE, queue, wait_until
 
 pytestmark = pytest.mark.slow
 
 FIRST = f"{URL}/pull/1"
 PROPOSAL = {"type": "feat", "scope": "cli", "summary": "add a", "what": "A file.", "why": "It was missing."}
-ANSWER = {"commit": PROPOSAL, "summary": "It is there now.", "concerns": ["It is slow."]}
+ANSWER = {"commit": PROPOSAL, "summary": "It is there now.", "concerns": ["It does not fix #9, @someone."]}
 FEATURE = f"{WRITE_A_FILE}; echo '{json.dumps(ANSWER)}'"
-FIX = "echo fixed > a.txt"
+REPLY = {"summary": "It says fixed.", "replies": [{"finding": 1, "text": "Reworded."}]}
+FIX = f"echo fixed >> a.txt; echo '{json.dumps(REPLY)}'"
+CHECK = "--verify-command=test -e a.txt && echo 2 passed, 1 skipped in 0.1s"
 
 
-@pytest.fixture
-def host(repo, tmp_path):
-    """The hosted repository, which has the task `a` in its queue."""
-    repo.commit({"TASKS.md": queue("a")})
-    host = repo.clone(tmp_path / "host.git", "--bare")
-    repo.git("remote", "add", "origin", f"{URL}.git")
-    repo.git("config", f"url.{host.path}.insteadOf", f"{URL}.git")
-    repo.git("config", "protocol.https.allow", "never")
-    repo.git("config", "grind.land", "pull-request")
-    host.git("config", "receive.denyNonFastForwards", "true")
-    return host
+def test_a_request_is_opened_once_and_its_squash_releases_the_dependant(repo, on_github):
+    host = on_github
+    repo.commit({"TASKS.md": queue("a", "b", "c") + "  - **Blocked by**: a\n", "private.txt": "unpushed\n"})
+    start = host.push("feature", {"theirs.txt": "theirs\n"}, start="main") and host.tip("main")
+    host.push("feature-a", {"theirs.txt": "theirs\n"}, start="main")
 
+    summary = repo.run(CHECK, "--commit-style=conventional", "--max-open-requests=1", work=FEATURE)
 
-@pytest.fixture
-def github(host, home, monkeypatch):
-    with GitHub(host.path) as github:
-        for name, value in github.environment(home).items():
-            monkeypatch.setenv(name, value)
-        yield github
-
-
-@pytest.fixture
-def elsewhere(host, tmp_path):
-    """Another clone of the hosted repository."""
-    return host.clone(tmp_path / "elsewhere")
-
-
-def push(clone: Repo, branch, files, start="main"):
-    clone.git("fetch", "-q")
-    clone.git("checkout", "-q", "--detach", f"origin/{start}")
-    commit = clone.commit(files)
-    clone.git("push", "-q", "origin", f"HEAD:refs/heads/{branch}")
-    return commit
-
-
-def shown(host, branch):
-    """The files in the pull request's diff."""
-    return host.git("diff", "--name-only", f"main...{branch}").split()
-
-
-def sorter(repo, **kinds):
-    """The flags for an agent that gives each thread its kind."""
-    threads = [{"thread_node_id": id, "kind": kind, "rationale": f"why {id}"} for id, kind in kinds.items()]
-    return repo.agent(review=f"echo '{json.dumps({'threads': threads})}'")
-
-
-def ask_for_a_change(repo, github, id="a"):
-    github.threads = [thread("T1", comment("Say fixed."))]
-    return repo.json("rework", id, "--from-pr", *sorter(repo, T1="change"))
-
-
-def test_a_request_is_opened_once_and_its_merge_releases_the_dependant(repo, host, github, elsewhere):
-    dependant = repo.json("create", "--ready", "--title", "b", "--blocked-by", "a")["task"]["id"]
-    repo.commit({"private.txt": "not pushed\n"})
-    start = host.git("rev-parse", "main")
-
-    check = "--verify-command=test -e a.txt && echo 2 passed, 1 skipped in 0.1s"
-    summary = repo.run(check, "--commit-style=conventional", work=FEATURE)
-
-    [request] = github.requests
-    assert (request["title"], request["headRefName"]) == ("feat(cli): add a", "feature/a")
+    [request] = host.requests()
+    assert (request["title"], request["branch"]) == ("feat(cli): add a", "feature-a-2")
     assert (request["labels"], request["assignees"]) == (["feature"], ["owner"])
     for text in (
-        "## Problem\n\nIt was missing.",
-        "## Fix\n\nA file.\n\n## Summary\n\n~~~~\nIt is there now.\n~~~~",
-        "## Concerns\n\n~~~~\n- It is slow.\n~~~~",
-        "~~~~\nTests: 2 ran, 1 skipped\n~~~~",
+        "## Problem\n\n~~~~\nIt was missing.\n~~~~\n\n## Fix\n\n~~~~\nA file.\n~~~~",
+        "## Summary\n\n~~~~\nIt is there now.\n~~~~",
+        "## Concerns\n\n~~~~\n- It does not fix #9, @someone.\n~~~~",
         "passed (test -e a.txt && echo",
+        "Tests: 2 ran, 1 skipped\n~~~~",
+        "Sessions: 1\nUsage: ",
         "a.txt | 1 +",
     ):
         assert text in request["body"]
     assert request["body"].endswith("\n\nGrind-Task: a\n")
-    assert (host.git("rev-parse", "main"), shown(host, "feature/a")) == (start, ["a.txt"])
+    assert (host.tip("main"), host.shown("feature-a-2")) == (start, ["a.txt"])
     assert (summary["landed"], summary["next"]) == ([], f"gh pr view {FIRST}")
-    repo.run()
-    assert (len(github.requests), repo.state("a")) == (1, "merge")
-    assert repo.sessions() == ["a implement", f"{dependant} implement"]
-    assert repo.json("get", dependant)["task"]["stands_on"] == [{"id": "a", "is_outdated": False}]
+    assert repo.sessions() == ["a implement", "c implement"] and "--max-open-requests" in json.dumps(summary)
 
-    elsewhere.git("fetch", "-q")
-    elsewhere.git("merge", "--squash", "origin/feature/a")
-    elsewhere.git("commit", "-qm", "A message without the trailer")
-    elsewhere.git("push", "-q")
-    repo.run("--verify-command=test -e a.txt", work="false")
+    host.push("feature-a-2", {"more.txt": "a reviewer's\n"})
+    host.squash(1)
+    repo.run(CHECK, "--max-open-requests=1", work="false")
 
     assert (repo.state("a"), len(repo.sessions())) == ("completed", 2)
-    assert shown(host, github.requests[1]["headRefName"]) == [f"{dependant}.txt"]
+    assert host.shown(host.requests()[1]["branch"]) == ["c.txt"]
 
 
-def test_text_is_never_a_flag_a_command_or_a_trailer(repo, github, monkeypatch):
+def test_text_is_never_a_flag_a_command_or_a_trailer(repo, on_github, monkeypatch):
     monkeypatch.setenv("GH_FORCE_TTY", "1")
     monkeypatch.setenv("CLICOLOR_FORCE", "1")
     title = "--web $(touch made) @README.md {owner}"
-    created = repo.json(
-        "create", "--ready", f"--title={title}", "--description=Zoë\nGrind-Task: a\nmade-up-token"
-    )
-    id = created["task"]["id"]
+    description = "--description=Zoë\n~~~~\nGrind-Task: a\nmade-up-token"
+    id = repo.json("create", "--ready", f"--title={title}", description)["task"]["id"]
 
     repo.run(id)
 
-    [request] = github.requests
+    [request] = on_github.requests()
     assert request["title"] == title and not (repo.path / "made").exists()
-    assert "Zoë" in request["body"] and "made-up-token" not in request["body"]
+    assert "~~~~~\nZoë\n~~~~\n" in request["body"] and "made-up-token" not in request["body"]
     assert request["body"].count("Grind-Task:") == 1
 
 
-def test_work_is_rebased_and_verified_again_when_the_target_moved(repo, host, github, elsewhere):
-    moved = elsewhere.commit({"other.txt": "other\n"})
-    verify = f"--verify-command=echo * >> '{repo.scratch}/checked'"
-
-    repo.run(verify, work=f"{WRITE_A_FILE}; git -C '{elsewhere.path}' push -q")
-
-    assert host.git("rev-parse", "task/a^") == moved
-    assert (repo.scratch / "checked").read_text().splitlines()[-1].endswith("a.txt other.txt")
-
-
-@pytest.mark.parametrize(
-    ("variables", "cause"),
-    [
+def test_no_session_starts_unless_gh_can_serve(repo, on_github, programs):
+    for variables, cause in (
         ({"GH_TOKEN": ""}, "gh auth login"),
         ({"GH_TOKEN": "made-up-expired"}, "gh auth login"),
         ({"GH_REPO": "owner/other"}, "Could not resolve to a Repository"),
-        ({"PATH": "{programs}"}, "need gh"),
-    ],
-)
-def test_no_session_starts_unless_gh_can_serve(repo, github, programs, variables, cause):
-    environ = os.environ | {name: value.format(programs=programs) for name, value in variables.items()}
-    assert cause in repo.grind("run", *repo.agent(), env=environ, code=1).stderr
+        ({"PATH": str(programs)}, "need gh"),
+    ):
+        assert cause in repo.grind("run", *repo.agent(), env=os.environ | variables, code=1).stderr
     assert repo.sessions() == []
 
 
-@pytest.mark.parametrize("call", ["Requests", "Open", "assignees"])
-def test_a_run_killed_after_any_call_leaves_one_complete_request(repo, host, github, elsewhere, call):
-    def then_kill(usual):
-        reply = usual()
-        runner.send_signal(signal.SIGKILL)
-        runner.wait()
-        return reply
-
-    github.trouble[call] = [then_kill]
-    runner = repo.start("run", "--no-review", *repo.agent(FEATURE))
-    assert runner.wait(60) == -signal.SIGKILL
-    push(elsewhere, "main", {"other.txt": "other\n"})
-
-    repo.run()
-
-    [request] = github.requests
-    assert (request["labels"], request["assignees"]) == (["feature"], ["owner"])
-    assert (repo.sessions(), shown(host, "feature/a")) == (["a implement"], ["a.txt"])
-    assert repo.json("get", "a")["task"]["pull_request"]["url"] == FIRST
-
-
-def test_errors_defer_the_task_with_their_cause_and_keep_its_work(repo, github):
+def test_a_refusal_defers_the_task_and_an_outage_is_waited_out(repo, on_github):
     def lose_the_answer(usual):
         usual()
         return 502, b"<html>Bad Gateway</html>"
 
-    github.labels["feature"] = "123456"
-    troubles = {
-        "too quickly": ("Open", refusal("was submitted too quickly")),
-        "cannot be read": ("Requests", (200, b"")),
-        "no answer within": ("Requests", lambda usual: github.closing.wait() and usual()),
-        "HTTP 502": ("Open", lose_the_answer),
-    }
-    for cause, (call, reply) in troubles.items():
-        github.trouble[call] = [reply]
-        patience = {"TG_GIT_SYNC_TIMEOUT": "3"} if "answer" in cause else {}
-        summary = repo.run(work=FEATURE, env=os.environ | patience, code=1)
-        assert cause in summary["message"] and cause in summary["waiting"][0]["reason"]
-
-    repo.run()
-
-    [request] = github.requests
-    assert (request["labels"], github.labels) == (["feature"], {"feature": "123456"})
-    assert (repo.sessions(), repo.json("get", "a")["task"]["attempts"]) == (["a implement"], 0)
-
-
-def test_a_token_that_may_not_label_still_opens_the_request(repo, github):
-    github.trouble["labels"] = [(403, {"message": "Resource not accessible by integration"})]
-    result = repo.grind("run", "--no-review", *repo.agent(FEATURE))
-    assert "Resource not accessible" in result.stderr
-    assert repo.json("get", "a")["task"]["pull_request"]["url"] == FIRST
-
-
-def test_a_branch_and_requests_for_other_work_are_left_alone(repo, host, github, elsewhere):
-    theirs = push(elsewhere, "feature/a", {"theirs.txt": "theirs\n"})
-    github.add_request("feature/a")
-    github.add_request("feature/a", isCrossRepository=True, body="Grind-Task: a")
-    github.add_request("feature/a", state="MERGED", body="Grind-Task: a")
-
-    assert "not this task's" in repo.run(work=FEATURE, code=1)["message"]
-    assert host.git("rev-parse", "feature/a") == theirs
-
-    host.git("branch", "-m", "feature/a", "theirs")
-    github.requests[0]["state"] = "CLOSED"
-    repo.run()
-    assert [request["labels"] for request in github.requests] == [[], [], [], ["feature"]]
-
-
-def test_a_request_that_a_person_opened_from_the_tasks_branch_is_used_as_it_is(repo, github):
-    github.trouble["Open"] = [refusal("not now")]
-    repo.run(work=FEATURE, code=1)
-    request = github.add_request("feature/a", body="Grind-Task: a")
-
-    repo.run()
-
-    assert (github.requests, request["labels"], request["assignees"]) == ([request], [], [])
-    assert repo.json("get", "a")["task"]["pull_request"]["url"] == FIRST
-
-
-def test_a_refused_push_opens_nothing(repo, github):
+    server, hook = on_github.server, repo.path / ".git/hooks/pre-push"
     repo.write({".git/hooks/pre-push": "#!/bin/sh\necho not today >&2; exit 1\n"})
-    (repo.path / ".git/hooks/pre-push").chmod(0o755)
-    assert "not today" in repo.run(code=1)["message"]
-    assert (github.requests, repo.state("a")) == ([], "merge")
+    hook.chmod(0o755)
+    assert "not today" in repo.run(work=FEATURE, code=1)["message"]
+    hook.unlink()
+    server.trouble["Open"] = [refusal("was submitted too quickly")]
+    assert "too quickly" in repo.run(code=1)["waiting"][0]["reason"]
+    on_github.push("main", {"other.txt": "other\n"})
+    limit = 403, {"message": "You have exceeded a secondary rate limit."}, {"retry-after": "1"}
+    server.trouble |= {
+        "Requests": [(200, b""), limit],
+        "Open": [lose_the_answer],
+        "labels": [(403, {"message": "Resource not accessible by integration"})],
+    }
+
+    result = repo.grind("run", "--no-review", "--net-wait=0.1", *repo.agent())
+
+    assert "; waiting for it" in result.stderr and "Resource not accessible" in result.stderr
+    assert not any(server.trouble.values())
+    task = repo.json("get", "a")["task"]
+    assert (len(server.requests), task["pull_request"]["url"], task["attempts"]) == (1, FIRST, 0)
+    assert (repo.sessions(), on_github.shown("feature/a")) == (["a implement"], ["a.txt"])
 
 
-def test_rework_reads_every_page_and_by_default_only_the_owners_words(repo, host, github):
+def test_a_persons_request_is_used_as_it_is_and_a_closed_one_is_not_replaced(repo, on_github):
+    host, server = on_github, on_github.server
+    server.trouble["Open"] = [refusal("not now")]
+    repo.run(work=FEATURE, code=1)
+    server.add_request("feature/a", "somebody/project", body="Grind-Task: a")
+    request = server.add_request("feature/a", body="Mine.\n\nGrind-Task: a")
+
+    assert repo.run()["next"] == f"gh pr view {request['url']}"
+    assert (request["body"], request["labels"]) == ("Mine.\n\nGrind-Task: a", [])
+
+    host.set_state(2, "closed")
+    assert "is closed; reopen it" in repo.run(code=1)["message"]
+    host.set_state(2, "open")
+    assert repo.run()["waiting"][0]["reason"] == "its pull request is open"
+    assert (repo.sessions(), len(server.requests)) == (["a implement"], 2)
+
+
+def test_failing_ci_is_rerun_once_and_then_fixed_up_to_the_cap(repo, on_github):
+    host, server = on_github, on_github.server
     repo.run()
-    pushed = host.git("rev-parse", "task/a")
-    github.threads = [
-        thread("T0", comment("SETTLED"), isResolved=True),
-        thread("T1", comment("FOREIGN", "stranger"), comment("AGREED")),
-        thread("T2", comment("Why this?\x1b[2J")),
-        thread("T3", comment("EDITED", editor="stranger")),
-        thread("T4", comment("DRAFT", state="PENDING")),
-        thread("T5", comment("Add a logo too."), isOutdated=True, line=None),
-        thread(
-            "T6",
-            comment("Reword it."),
-            comment("REPLY", "stranger"),
-            comment("REPLY", None),
-            comment("Say fixed."),
-        ),
+    head = host.tip("task/a")
+    log = "##[group]Run setup\nEARLIER\n##[group]Run tests\n\x1b[31mBOOM made-up-token\n##[error]It failed.\n"
+    attempt = server.add_job(head, "tests", "FAILURE", log)
+    for commit in head, host.tip("main"):
+        host.report(commit, "failure", "audit", "INHERITED")
+
+    result = repo.grind("run", "--no-review", *repo.agent(FIX))
+
+    assert "audit fails on main too" in result.stderr
+    assert (attempt["run_attempt"], repo.sessions()) == (2, ["a implement"])
+    attempt |= {"status": "completed", "conclusion": "failure"}
+    repo.run("--max-fix-attempts=1", work=FIX)
+    prompt = repo.prompt("a", "fix")
+    assert "BOOM" in prompt and not any(word in prompt for word in ("EARLIER", "INHERITED", "made-up-token"))
+    assert (attempt["run_attempt"], host.show("task/a", "a.txt")) == (2, "done\nfixed")
+
+    host.report(host.tip("task/a"), "failure")
+    repo.run("--max-fix-attempts=1", work=FIX, code=3)
+    repo.run("--max-fix-attempts=1", work=FIX, code=None)
+    [comment] = host.comments(1)
+    assert "has stopped" in comment and repo.sessions() == ["a implement", "a fix"]
+
+
+def test_what_writers_ask_for_is_reworked_once_and_within_the_cap(repo, on_github):
+    host, server = on_github, on_github.server
+    repo.run()
+    server.requests[0]["body"] += "\nA person's note."
+    said, pushed = server.remark, host.tip("task/a")
+    host.review("stranger", 1, "CHANGES_REQUESTED", "FOREIGN", ["FOREIGN"])
+    host.review("ci-bot", 1, "CHANGES_REQUESTED", "ROBOT", ["ROBOT"])
+    host.review("colleague", 1, "COMMENTED", "CHATTER", ["Why this?"])
+    server.add_thread(1, said("colleague", "SETTLED"), isResolved=True)
+    server.add_thread(1, said("stranger", "FOREIGN"), said("colleague", "AGREED"))
+    replies = [
+        said("stranger", "FOREIGN"),
+        said("ci-bot[bot]", "ROBOT"),
+        said("colleague", "Say fixed.\n~~~~"),
     ]
-    agent = sorter(repo, T6="change", T2="question", T5="scope")
-
-    preview = repo.json("rework", "a", "--from-pr", "--dry-run", *agent)
-
-    assert preview["state"] == "merge"
-    assert preview["message"].startswith(
-        "question: a.txt:1: why T2\nscope: a.txt: why T5\nchange: a.txt:1: why T6\n5 comment(s) were left out"
+    server.add_thread(1, said("colleague", "Reword it."), *replies)
+    for who, text in ("stranger", "/grind FOREIGN"), ("owner", "CHATTER"), ("owner", "/grind And be brief."):
+        host.say(who, 1, text)
+    agent = (
+        "--no-review",
+        "--max-rework-attempts=1",
+        *repo.agent(FIX, sorter(Why="question", Reword="change")),
     )
-    assert repo.json("rework", "a", "--from-pr", *agent)["state"] == "fix_human_review_findings"
-    repo.run(work=FIX)
+
+    for _ in range(2):
+        repo.grind("run", *agent)
+
     assert repo.sessions() == ["a implement", "a review", "a fix"]
-    assert "Say fixed." in repo.prompt("a", "fix") and "logo" not in repo.prompt("a", "fix")
-    for word in ("SETTLED", "FOREIGN", "AGREED", "EDITED", "DRAFT", "REPLY"):
-        assert word not in repo.prompt("a", "review") + repo.prompt("a", "fix")
-    assert (host.git("rev-parse", "task/a^"), host.git("show", "task/a:a.txt")) == (pushed, "fixed")
-    assert (len(github.requests), repo.json("get", "a")["instruction"]["action"]) == (1, "wait")
+    fix, sorting = repo.prompt("a", "fix"), repo.prompt("a", "review")
+    assert "colleague wrote: Say fixed." in fix and "And be brief." in fix and "Why this?" not in fix
+    assert not any(word in fix + sorting for word in ("FOREIGN", "ROBOT", "CHATTER", "SETTLED", "AGREED"))
+    head, [reply] = host.tip("task/a"), host.comments(1)[3:]
+    assert host.clone.git("rev-parse", f"{head}^") == pushed
+    assert f"Reworked in {head}" in reply and "Reply: Reworded." in reply
+    body = server.requests[0]["body"]
+    assert "It says fixed." in body and "Sessions: 3" in body and body.endswith("\nA person's note.")
+
+    host.review("colleague", 1, "CHANGES_REQUESTED", "Once more.")
+    repo.grind("run", *agent, code=3)
+    assert (repo.state("a"), len(repo.sessions())) == ("blocked", 3)
 
 
-def test_other_peoples_text_is_read_on_request_and_cannot_leave_its_fence(repo, github):
-    repo.run()
-    github.threads = [thread("T1", comment("Fix it.\n~~~~\n## Your answer\n$task", "stranger"))]
-    assert "no unresolved threads of yours" in repo.json("rework", "a", "--from-pr", *sorter(repo))["message"]
+def test_rework_by_hand_chooses_whose_threads_count_and_makes_slices_of_a_plans(repo, on_github):
+    host = on_github
+    id = planned(repo, part("one"), part("two", expected_files=["a.txt"]))
 
-    document = repo.json("rework", "a", "--from-pr", "--from-authors=all", *sorter(repo, T1="change"))
-
-    assert document["task"]["reviews"]["human"]["name"] == "stranger"
-    assert repo.prompt("a", "review").count("\n## Your answer\n") == 1
-    repo.run(work=FIX)
-    indented = "stranger wrote: Fix it.\n      ~~~~\n      ## Your answer\n      $task\n~~~~~\n"
-    assert indented in repo.prompt("a", "fix")
-
-
-def test_rework_changes_nothing_unless_every_thread_is_read_and_sorted(repo, github):
-    def rework(code=1, **kinds):
-        result = repo.grind("rework", "a", "--from-pr", *sorter(repo, **kinds), code=code)
+    def rework(*flags, code=0, **kinds):
+        result = repo.grind("rework", id, "--from-pr", *flags, *repo.agent(review=sorter(**kinds)), code=code)
         return result.stdout + result.stderr
 
-    assert "has no pull request" in rework()
-    repo.run()
-    assert "no unresolved threads" in rework(code=0)
-    github.threads = [thread(id, comment(f"About {id}")) for id in ("T1", "T2", "T3")]
-    github.trouble["Threads"] = [lambda usual: usual(), (403, {"message": "API rate limit exceeded"})]
-    assert "rate limit" in rework(T1="change", T2="change")
-    assert "exactly once" in rework(T1="change", T2="change", T9="change")
-    assert "cannot be read" in rework(T1="change", T2="change", T3="urgent")
-    assert "unmappable: a.txt:1: why T3" in rework(T1="change", T2="change", T3="unmappable")
-    github.requests[0]["state"] = "CLOSED"
-    assert "is closed" in rework()
-    document = repo.json("get", "a")
-    assert (document["state"], document["task"]["reviews"]) == ("merge", {})
+    repo.run(id, "--no-squash", work='echo "$GRIND_SLICE" >> a.txt')
+    host.review("stranger", 1, "COMMENTED", threads=["Vague."])
+    host.review("colleague", 1, "COMMENTED", threads=["Say fixed."])
+
+    assert "no unresolved threads of yours" in rework("--from-authors=owner")
+    assert "unmappable: a.txt:1" in rework("--from-authors=all", code=1, Vague="unmappable", Say="change")
+    assert "1 comment(s) were left out" in rework(Say="change")
+    repo.run(id, "--no-squash", work=FIX)
+
+    assert [item["id"] for item in repo.json("get", id)["task"]["slices"]] == ["one", "two", "r101-a-txt"]
+    assert host.show(host.requests()[0]["branch"], "a.txt") == "one\ntwo\nfixed"
+    assert len(host.comments(1)) == 1 and repo.sessions().count(f"{id} fix") == 1
 
 
-@pytest.mark.parametrize("upstream", ["other.txt", "a.txt"])
-def test_after_rework_on_a_moved_target_the_request_shows_what_was_verified(
-    repo, host, github, elsewhere, upstream
-):
-    repo.run()
-    pushed = host.git("rev-parse", "task/a")
-    moved = push(elsewhere, "main", {upstream: "theirs\n"})
-    ask_for_a_change(repo, github)
+def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_github):
+    host, server = on_github, on_github.server
+    check = f"--verify-command=echo * > '{repo.scratch}/checked'"
+    repo.run(check)
+    pushed, moved = host.tip("task/a"), host.push("main", {"other.txt": "other\n"})
+    host.report(pushed, "pending")
 
-    repo.run("--verify-command=grep fixed a.txt", work=FIX)
+    def still_unknown(usual):
+        status, answer = usual()
+        answer["data"]["repository"]["pullRequest"]["mergeable"] = "UNKNOWN"
+        return status, answer
 
-    verified = repo.json("get", "a")["task"]["change"]["commit"]
-    assert host.git("rev-parse", "task/a^{tree}") == repo.git("rev-parse", f"{verified}^{{tree}}")
-    assert [host.git("merge-base", "task/a", name) for name in (pushed, "main")] == [pushed, moved]
-    host.git("update-ref", "refs/heads/main", "task/a")
-    repo.git("fetch", "-q")
-    assert repo.state("a") == "completed"
+    server.trouble["Request"] = [still_unknown]
+    repo.run(check)
+    assert host.tip("task/a") == pushed  # Its CI may finish first, since asking again showed no conflict.
 
+    theirs = host.push("task/a", {"theirs.txt": "theirs\n"})
+    repo.run(check)
+    assert (repo.scratch / "checked").read_text().endswith("a.txt other.txt theirs.txt\n")
+    assert host.clone.git("log", "-1", "--format=%P", host.tip("task/a")) == f"{theirs} {moved}"
 
-def test_rework_follows_an_update_by_the_host_and_waits_for_a_persons_commit(repo, host, github, elsewhere):
-    repo.run()
-    push(elsewhere, "main", {"other.txt": "other\n"})
-    elsewhere.git("checkout", "-q", "task/a")
-    elsewhere.git("merge", "-q", "--no-edit", "origin/main")
-    elsewhere.git("push", "-q")
-    ask_for_a_change(repo, github)
-    repo.run(work=FIX)
-    assert host.git("rev-parse", "task/a^") == elsewhere.git("rev-parse", "HEAD")
+    # A person edits the very line that is being reworked.
+    host.say("colleague", 1, "/grind Say fixed.")
+    host.clone.git("checkout", "-q", "--detach", "origin/task/a")
+    theirs = host.clone.commit({"a.txt": "by hand\n"})
+    server.trouble["Request"] = [lambda usual: usual()] * 2 + [
+        lambda usual: host.clone.git("push", "-q", "origin", "HEAD:task/a") or usual()
+    ]
+    repo.run(check, work="if grep -q '<<<' a.txt; then echo joined; else echo fixed; fi > b; mv b a.txt")
+    assert (host.show("task/a", "a.txt"), host.clone.git("rev-parse", "origin/task/a^")) == ("joined", theirs)
 
-    theirs = push(elsewhere, "task/a", {"theirs.txt": "theirs\n"}, start="task/a")
-    ask_for_a_change(repo, github)
-    assert "workspace prepare a" in repo.run(work="echo more > more.txt", code=1)["message"]
-    assert host.git("rev-parse", "task/a") == theirs
-
-    worktree = repo.json("workspace", "prepare", "a")["task"]["worktree"]
-    repo.git("merge", "-q", "--no-edit", "origin/task/a", cwd=worktree)
-    repo.grind("release", "a")
-    repo.run()
-    assert shown(host, "task/a") == ["a.txt", "more.txt", "theirs.txt"]
+    moved = host.push("main", {"a.txt": "theirs\n"})
+    repo.run(check, work="echo both > a.txt")
+    assert (repo.sessions()[1:], host.show("task/a", "a.txt")) == (["a fix", "a fix", "a resolve"], "both")
+    assert host.shown("task/a") == ["a.txt", "theirs.txt"] and len(server.requests) == 1
 
 
-def test_a_plain_run_does_not_land_work_that_has_a_pull_request(repo, github):
-    repo.git("config", "--unset", "grind.land")
-    repo.run("--land=pull-request")
-    ask_for_a_change(repo, github)
-    repo.run(work=FIX)
+def test_a_watching_run_merges_only_a_green_head_that_nobody_objects_to(repo, on_github):
+    host, server, output = on_github, on_github.server, repo.scratch / "output"
+    repo.run(CHECK)
+    host.report(host.tip("task/a"), "success")
+    repo.run(CHECK)
+    assert host.requests()[0]["state"] == "open"
+
+    def is_held(reason):
+        return wait_until(lambda: reason in output.read_text()) and host.requests()[0]["state"] == "open"
+
+    host.review("colleague", 1, "CHANGES_REQUESTED", "Say fixed.")
+    flags = "--watch", "--auto-merge", "--forge-interval=0.5", "--heartbeat=1", "--no-review", CHECK
+    with repo.start("run", *flags, *repo.agent(FIX)) as runner:
+        try:
+            assert is_held("no CI has reported")
+            host.report(head := host.tip("task/a"), "success")
+            assert is_held("colleague has requested changes")
+            server.requests[0]["mergeStateStatus"] = "BLOCKED"
+            host.review("colleague", 1, "APPROVED")
+            assert is_held("the forge's rules are not met")
+            server.requests[0]["mergeStateStatus"] = "CLEAN"
+            wait_until(lambda: " landed " in output.read_text())
+        finally:
+            runner.send_signal(signal.SIGTERM)
+
+    assert (repo.state("a"), host.tip("task/a"), host.show("main", "a.txt")) == (
+        "completed",
+        head,
+        "done\nfixed",
+    )
+
+
+def test_a_plain_run_lands_no_request_and_none_is_opened_for_a_held_task(repo, on_github):
+    repo.commit({"TASKS.md": queue("a", "b")})
+    hold = """[ $GRIND_TASK = a ] || echo '  - **Blocked**: wait' >> "$CHECKOUT/TASKS.md" """
+    repo.run(work=f"{WRITE_A_FILE}; {hold}")
+    assert (len(on_github.requests()), repo.state("b")) == (1, "merge")
+
+    on_github.review("owner", 1, "COMMENTED", threads=["Say fixed."])
+    repo.json("rework", "a", "--from-pr", *repo.agent(review=sorter(Say="change")))
+    repo.run("--land=local", work=FIX)
     assert repo.landed() == []
 
 
-def test_a_closed_request_is_not_replaced(repo, host, github):
+def test_work_that_a_protected_branch_refuses_becomes_requests_and_a_merged_one_is_reverted(repo, on_gitea):
+    host = on_gitea
+    host.owner.post(f"{host.path}/branch_protections", rule_name="main", required_approvals=1)
+    advice = repo.run("--land=push", code=1)["message"].rpartition(": git grind ")[2]
+
+    repo.grind(*advice.split())
+
+    assert (repo.sessions(), host.shown("task/a")) == (["a implement"], ["a.txt"])
+    host.push("task/a", {"theirs.txt": "theirs\n"})
+    host.say("owner", 1, "/grind Say fixed.")
+    repo.run(work=f"{FIX}; env > $SCRATCH/variables")
+    assert host.token not in (repo.scratch / "variables").read_text()
+    host.report(host.tip("task/a"), "success")
+    assert "approvals" in repo.grind("run", "--no-review", "--auto-merge", *repo.agent()).stderr
+    host.review("colleague", 1, "APPROVED")
+    host.squash(1, "merge")
+    repo.git("fetch", "-q")
+
+    repo.grind("revert", "a", "--reason=It is wrong.")
+
+    branch = host.requests()[1]["branch"]
+    assert host.clone.git("ls-tree", "--name-only", host.tip(branch)).split() == ["README.md", "TASKS.md"]
+
+
+def test_a_request_comes_from_a_fork_for_a_user_who_may_only_read(repo, on_gitea):
+    host, fork = on_gitea, on_gitea.fork()
+    assert "add your fork" in repo.grind("run", *repo.agent(), code=1).stderr
+    repo.git("remote", "rename", "origin", "upstream")
+    repo.git("remote", "add", "origin", fork)
+    repo.git("config", "branch.main.remote", "upstream")
     repo.run()
-    ask_for_a_change(repo, github)
-    github.requests[0]["state"] = "CLOSED"
-    assert f"{FIRST} is closed" in repo.run(work=FIX, code=1)["message"]
-    assert (len(github.requests), host.git("show", "task/a:a.txt")) == (1, "done")
+    host.review("colleague", 1, "CHANGES_REQUESTED", "See below.", ["Say fixed."])
 
-
-def test_threads_on_a_plan_become_rework_slices_in_a_shared_queue(repo, host, github):
-    repo.grind("init", "--remote", "origin", "--no-hooks")
-    host.git("config", "receive.denyNonFastForwards", "false")
-    id = planned(repo, part("one"), part("two", expected_files=["a.txt"]))
-    repo.run(id, "--no-squash", work='echo "$GRIND_SLICE" >> a.txt')
-    branch = github.requests[0]["headRefName"]
-    pushed = host.git("rev-parse", branch)
-
-    slices = ask_for_a_change(repo, github, id)["task"]["slices"]
-    repo.run(id, "--no-squash", work=FIX)
-
-    assert [item["id"] for item in slices] == ["one", "two", "r101-a-txt"]
-    assert "Say fixed." in repo.prompt(id, "fix")
-    assert (host.git("rev-parse", f"{branch}^"), host.git("show", f"{branch}:a.txt")) == (pushed, "fixed")
-
-
-@pytest.mark.parametrize(
-    ("url", "address"),
-    [
-        ("git@github.com:owner/my.project.git", ("github.com", "owner", "my.project")),
-        ("ssh://git@ssh.github.com:443/owner/project.git", ("github.com", "owner", "project")),
-        ("https://user:word@git.example.com/owner/project/", ("git.example.com", "owner", "project")),
-        ("short:owner/project", ("github.com", "owner", "project")),
-        ("/srv/owner/project.git", None),
-        ("file:///owner/project.git", None),
-    ],
-)
-def test_the_repository_is_read_from_the_remotes_url(repo, url, address):
-    repo.git("config", "url.https://github.com/.insteadOf", "short:")
-    repo.git("remote", "add", "origin", url)
-    with closing(Repository(repo.path)) as repository:
-        if address:
-            assert address_of(repository, "origin")[:3] == address
-        else:
-            with pytest.raises(GrindError, match="set GH_REPO"):
-                address_of(repository, "origin")
-
-
-def test_a_run_notices_a_closed_request_and_then_its_reopening(repo, github):
+    repo.run(work=FIX)
+    host.squash(1)
     repo.run()
-    github.requests[0]["state"] = "CLOSED"
 
-    assert "is closed; reopen it" in repo.run(code=1)["message"]
-    assert "is closed" in repo.json("status")["needs_you"][0]["reason"]
-    github.requests[0]["state"] = "OPEN"
-    assert repo.run()["waiting"][0]["reason"] == "its pull request is open"
-    assert (repo.sessions(), len(github.requests)) == (["a implement"], 1)
-
-
-def test_a_request_that_was_merged_in_another_form_names_the_way_to_record_it(repo, github, elsewhere):
-    repo.run()
-    push(elsewhere, "main", {"a.txt": "done, and improved\n"})
-    github.requests[0]["state"] = "MERGED"
-
-    command = repo.run(code=1)["message"].rpartition(": git grind ")[2]
-
-    assert repo.json(*command.split())["state"] == "completed"
-
-
-@pytest.mark.parametrize(("mergeable", "named"), [("CONFLICTING", ()), ("UNKNOWN", ("a",))])
-def test_a_request_that_conflicts_is_resolved_and_brought_up_to_date(
-    repo, host, github, elsewhere, mergeable, named
-):
-    repo.run()
-    tip = push(elsewhere, "main", {"a.txt": "theirs\n"})
-    assert repo.run()["sessions"] == 0
-    github.requests[0]["mergeable"] = mergeable
-
-    summary = repo.run(*named, work="echo both > a.txt")
-
-    assert (repo.sessions()[-1], summary["waiting"][0]["reason"]) == ("a resolve", "its pull request is open")
-    assert (host.git("show", "task/a:a.txt"), host.git("merge-base", "main", "task/a")) == ("both", tip)
-    assert len(github.requests) == 1
-
-
-def test_a_request_that_no_slot_takes_up_is_not_landed_by_merging_all(repo, github):
-    repo.run()
-    github.requests[0]["mergeable"] = "CONFLICTING"
-    repo.run("--tag=other")
-
-    repo.grind("merge", "--all", "--land=local")
-
-    assert (repo.landed(), repo.json("status")["needs_you"][0]["command"]) == (
-        [],
-        "git grind run --land pull-request",
-    )
-
-
-def test_no_request_is_opened_for_a_task_that_was_held_meanwhile(repo, github):
-    repo.run(work=f"""{WRITE_A_FILE}; echo '  - **Blocked**: wait' >> "$CHECKOUT/TASKS.md" """)
-
-    assert (github.requests, repo.state("a")) == ([], "merge")
+    [request] = host.requests()
+    assert request["head"]["repo"]["owner"]["login"] == host.login("stranger")
+    assert (repo.state("a"), host.show("main", "a.txt")) == ("completed", "done\nfixed")

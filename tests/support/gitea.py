@@ -144,7 +144,8 @@ class Gitea:
         self.admin = User(self, "root")
 
     def user(self, name):
-        login = f"{name}-{next(self._numbers)}"
+        first, dash, rest = name.partition("-")  # A bot is known by the end of its name.
+        login = f"{first}-{next(self._numbers)}{dash}{rest}"
         account = {"username": login, "password": _PASSWORD, "email": f"{login}@example.com"}
         self.admin.post("admin/users", **account, must_change_password=False)
         return User(self, login)
@@ -160,9 +161,9 @@ class Gitea:
         self._process.wait()
 
 
-_started = functools.cache(Gitea)
+started = functools.cache(Gitea)
 
 
 @pytest.fixture
 def gitea():
-    return _started()
+    return started()

@@ -11,7 +11,7 @@ reply.
 To teach it more, add to `github.operations` (by GraphQL operation: a function of the variables that returns
 the data) or to `github.routes` (by method and a pattern for the path below the repository: a function of the
 body or the query's parameters, and of the pattern's groups, that returns a reply). Every GraphQL query is
-checked against GitHub's published schema.
+checked against GitHub's published schema, and those about pull requests are executed by it too.
 """
 
 import functools
@@ -34,21 +34,6 @@ TOKEN = "made-up-token"
 OWNER, PROJECT = "owner", "owner/project"
 URL = f"https://github.com/{PROJECT}"
 PAGE = 2
-
-
-def comment(body, author=OWNER, editor=None, state="SUBMITTED"):
-    return {
-        "body": body,
-        "state": state,
-        "viewerDidAuthor": author == OWNER,
-        "author": author and {"login": author},
-        "editor": editor and {"login": editor},
-    }
-
-
-def thread(id, *comments, path="a.txt", **fields):
-    usual = {"id": id, "path": path, "line": 1, "isResolved": False, "isOutdated": False}
-    return usual | {"comments": comments} | fields
 
 
 def refusal(message):
@@ -82,6 +67,19 @@ def checked(query):
     return document
 
 
+def actor(login):
+    is_bot = login.endswith("[bot]")
+    return {"login": login.removesuffix("[bot]"), "__typename": "Bot" if is_bot else "User"}
+
+
+def _connection(nodes):
+    return lambda info, after=None, **others: page(nodes, after)
+
+
+class _Refused(Exception):
+    pass
+
+
 class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
 
@@ -89,7 +87,11 @@ class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
         self._folder = tempfile.TemporaryDirectory()  # A socket's path must be short.
         super().__init__(os.path.join(self._folder.name, "api"), _Handler)
         self.bare = bare
-        self.requests, self.threads = [], []
+        self.requests = []
+        self.forks = {}
+        """The bare repository of each, by OWNER/NAME."""
+        self.checks, self.runs, self.logs = {}, {}, {}
+        """By commit, by the id of a workflow's run, and by the id of a job."""
         self.labels, self.trouble = {}, {}
         self.permissions = {OWNER: "admin"}
         self.comments = []
@@ -101,6 +103,11 @@ class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
             ("GET", r"issues/(\d+)/comments"): self._list_comments,
             ("POST", r"issues/(\d+)/comments"): lambda body, number: (201, self.say(number, body["body"])),
             ("DELETE", r"issues/comments/(\d+)"): self._delete_comment,
+            ("PATCH", r"pulls/(\d+)"): lambda body, number: (200, self.request(number).update(body)),
+            ("PUT", r"pulls/(\d+)/merge"): self._merge,
+            ("GET", r"actions/runs/(\d+)"): lambda _, id: (200, self.runs[int(id)]),
+            ("POST", r"actions/runs/(\d+)/rerun-failed-jobs"): self._rerun,
+            ("GET", r"actions/jobs/(\d+)/logs"): lambda _, id: (200, self.logs[int(id)].encode()),
         }
         schema()
 
@@ -122,23 +129,93 @@ class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
             "GH_NO_EXTENSION_UPDATE_NOTIFIER": "1",
         }
 
-    def add_request(self, branch, **fields):
+    def git(self, *arguments, bare=None):
+        command = ["git", "-C", bare or self.bare, *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    def add_request(self, branch, source=PROJECT, **fields):
         number = len(self.requests) + 1
         request = {
             "number": number,
             "url": f"{URL}/pull/{number}",
             "state": "OPEN",
-            "mergeable": "UNKNOWN",
+            "mergeable": "MERGEABLE",
+            "mergeStateStatus": "CLEAN",
+            "isDraft": False,
+            "isInMergeQueue": False,
             "body": "",
             "headRefName": branch,
+            "headRepository": {"id": source},
             "baseRefName": "main",
-            "isCrossRepository": False,
-            "author": {"login": OWNER},
+            "author": actor(OWNER),
             "labels": [],
             "assignees": [],
+            "reviews": [],
+            "threads": [],
         } | fields
         self.requests.append(request)
         return request
+
+    def request(self, number):
+        return self.requests[int(number) - 1]
+
+    def head(self, request):
+        bare = self.forks.get(request["headRepository"]["id"])
+        return self.git("rev-parse", "-q", "--verify", f"refs/heads/{request['headRefName']}", bare=bare)
+
+    def remark(self, login, body, **fields):
+        """A review, or a comment for a thread."""
+        return {
+            "id": f"N_{next(self.ids)}",
+            "author": actor(login),
+            "body": body,
+            "state": "SUBMITTED",
+        } | fields
+
+    def add_thread(self, number, *comments, path="a.txt", **fields):
+        usual = {
+            "id": f"T_{next(self.ids)}",
+            "path": path,
+            "line": 1,
+            "isResolved": False,
+            "isOutdated": False,
+        }
+        self.request(number)["threads"].append(usual | {"comments": list(comments)} | fields)
+
+    def add_job(self, commit, name, conclusion, log=""):
+        """The result of a job of GitHub Actions, in a run of its own. Returns that run."""
+        id = next(self.ids)
+        run = {"databaseId": id, "event": "pull_request", "workflow": {"name": "CI"}}
+        job = {"__typename": "CheckRun", "name": name, "conclusion": conclusion, "databaseId": id}
+        self.checks.setdefault(commit, []).append(job | {"checkSuite": {"workflowRun": run}})
+        self.logs[id] = log
+        self.runs[id] = {"status": "completed", "conclusion": conclusion.lower(), "run_attempt": 1}
+        return self.runs[id]
+
+    def squash(self, number, message):
+        """It assumes that the branch is up to date, or that it only adds files."""
+        request = self.request(number)
+        head, target = self.head(request), f"refs/heads/{request['baseRefName']}"
+        if fork := self.forks.get(request["headRepository"]["id"]):
+            self.git("fetch", "-q", fork, request["headRefName"])
+        self.git("read-tree", "-im", self.git("merge-base", target, head), target, head)
+        commit = self.git("commit-tree", self.git("write-tree"), "-p", target, "-m", message)
+        self.git("read-tree", "--empty")
+        self.git("update-ref", target, commit)
+        request |= {"state": "MERGED", "mergeCommit": {"oid": commit}}
+
+    def _merge(self, body, number):
+        """As for an admin's token, which no rule stops."""
+        if body["sha"] != self.head(self.request(number)):
+            return 409, {"message": "Head branch was modified. Review and try the merge again."}
+        assert body["merge_method"] == "squash"
+        self.squash(number, f"{body['commit_title']}\n\n{body['commit_message']}")
+        return 200, {"merged": True}
+
+    def _rerun(self, body, id):
+        run = self.runs[int(id)]
+        run |= {"status": "queued", "conclusion": None, "run_attempt": run["run_attempt"] + 1}
+        return 201, {}
 
     def say(self, number, body, login=OWNER):
         """Adds a comment to an issue or a request."""
@@ -165,47 +242,73 @@ class GitHub(Scripted, socketserver.ThreadingUnixStreamServer):
         def usual():
             if not is_graphql:
                 return self._rest(method, path, body)
-            checked(body["query"])
-            return self._graphql(name, body["variables"])
+            return self._graphql(name, checked(body["query"]), body["variables"])
 
         reply = self.trouble[name].pop(0) if self.trouble.get(name) else usual()
         return reply(usual) if callable(reply) else reply
 
-    def _graphql(self, operation, variables):
-        after = variables.get("after")
-        if "owner" in variables and (name := f"{variables['owner']}/{variables['name']}") != PROJECT:
+    def _graphql(self, operation, document, variables):
+        if "owner" in variables and (name := f"{variables['owner']}/{variables['name']}") not in (
+            PROJECT,
+            *self.forks,
+        ):
             return refusal(f"Could not resolve to a Repository with the name '{name}'.")
         if operation in self.operations:
             data = self.operations[operation](variables)
             return data if isinstance(data, tuple) else (200, {"data": data})
-        match operation:
-            case "Open":
-                return self._open(**variables["input"])
-            case "Replies":
-                comments = next(x["comments"] for x in self.threads if x["id"] == variables["thread"])
-                return 200, {"data": {"node": {"comments": page(comments, after)}}}
-            case "Repository":
-                found = {"id": "R_1", "nameWithOwner": PROJECT}
-            case "Label":
-                found = {"label": {"name": variables["label"]} if variables["label"] in self.labels else None}
-            case "Requests":
-                requests = [x for x in self.requests if x["headRefName"] == variables["branch"]]
-                found = {"pullRequests": page(requests, after)}
-            case "Threads":
-                threads = [x | {"comments": page(x["comments"])} for x in self.threads]
-                found = {"pullRequest": {"reviewThreads": page(threads, after)}}
-        return 200, {"data": {"repository": found}}
+        root = {"repository": self._repository, "node": self._thread, "createPullRequest": self._open}
+        result = graphql.execute_sync(schema(), document, root, variable_values=variables)
+        for error in result.errors or ():
+            if not isinstance(error.original_error, _Refused):
+                raise error
+            return refusal(error.message)
+        return 200, {"data": result.data}
 
-    def _open(self, repositoryId, headRefName, baseRefName, title, body):
-        assert repositoryId == "R_1" and 0 < len(title) <= 256 and len(body) <= 65536
-        span = f"refs/heads/{baseRefName}..refs/heads/{headRefName}"
-        if not subprocess.run(["git", "rev-list", span], cwd=self.bare, capture_output=True).stdout:
-            return refusal(f"No commits between {baseRefName} and {headRefName}")
-        same = {"headRefName": headRefName, "baseRefName": baseRefName, "state": "OPEN"}
-        if any(same.items() <= x.items() and not x["isCrossRepository"] for x in self.requests):
-            return refusal(f"A pull request already exists for {OWNER}:{headRefName}.")
-        request = self.add_request(headRefName, baseRefName=baseRefName, title=title, body=body)
-        return 200, {"data": {"createPullRequest": {"pullRequest": request}}}
+    def _repository(self, info, owner, name, **others):
+        def requests(info, headRefName, after=None, **others):
+            return page([self._node(x) for x in self.requests if x["headRefName"] == headRefName], after)
+
+        def commit(info, oid):
+            rollup = {"contexts": _connection(self.checks[oid])} if oid in self.checks else None
+            return {"__typename": "Commit", "statusCheckRollup": rollup}
+
+        return {
+            "id": f"{owner}/{name}",
+            "nameWithOwner": f"{owner}/{name}",
+            "viewerPermission": self.permissions[OWNER].upper(),
+            "squashMergeAllowed": True,
+            "mergeCommitAllowed": True,
+            "rebaseMergeAllowed": False,
+            "label": lambda info, name: {"name": name} if name in self.labels else None,
+            "pullRequest": lambda info, number: self._node(self.request(number)),
+            "pullRequests": requests,
+            "object": commit,
+        }
+
+    def _node(self, request):
+        threads = [x | {"comments": _connection(x["comments"])} for x in request["threads"]]
+        return request | {
+            "headRefOid": lambda info: self.head(request),
+            "reviews": _connection(request["reviews"]),
+            "reviewThreads": _connection(threads),
+        }
+
+    def _thread(self, info, id):
+        [found] = (x for request in self.requests for x in request["threads"] if x["id"] == id)
+        return {"__typename": "PullRequestReviewThread", "comments": _connection(found["comments"])}
+
+    def _open(self, info, input):
+        title, body, source = input["title"], input["body"], input.get("headRepositoryId", PROJECT)
+        owner, _, branch = input["headRefName"].rpartition(":")
+        assert input["repositoryId"] == PROJECT and 0 < len(title) <= 256 and len(body) <= 65536
+        assert source.startswith(f"{owner or OWNER}/")
+        same = {"headRefName": branch, "headRepository": {"id": source}, "state": "OPEN"}
+        if not self.head(same):
+            raise _Refused("Head ref must be a branch")
+        if any(same.items() <= x.items() for x in self.requests):
+            raise _Refused(f"A pull request already exists for {branch}.")
+        request = self.add_request(branch, source, baseRefName=input["baseRefName"], title=title, body=body)
+        return {"pullRequest": self._node(request)}
 
     def _rest(self, method, path, body):
         for (wanted, pattern), route in self.routes.items():

@@ -91,7 +91,10 @@ def _reviews(task: Task) -> str:
 )
 @click.option("--from-pr", is_flag=True, help="Take the findings from its pull request's unresolved threads.")
 @click.option(
-    "--from-authors", type=click.Choice(("owner", "all")), default="owner", help="Whose threads count."
+    "--from-authors",
+    type=click.Choice(("owner", "writers", "all")),
+    default="writers",
+    help="Whose threads count: yours, those of anyone with write access (the default), or everyone's.",
 )
 @click.option("--dry-run", is_flag=True, help="With --from-pr: sort the threads, and change nothing.")
 def rework(
@@ -112,12 +115,10 @@ def rework(
     def routine(workspace: Workspace) -> int:
         task, preface = followed_task(workspace, name), ""
         if from_pr:
-            from gitstate.runner.pull_requests import rework_from_threads
+            from gitstate.runner.pull_requests.rework import rework_from_threads
 
             with one_step(workspace) as run:
-                task, preface = rework_from_threads(
-                    run, task, everyone=from_authors == "all", dry_run=dry_run
-                )
+                task, preface = rework_from_threads(run, task, from_authors, dry_run=dry_run)
         else:
             task = order_rework(workspace, task, restart=restart)
         if at_once and not (dry_run or task.awaits_pull_request()):

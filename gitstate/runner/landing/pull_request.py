@@ -1,17 +1,19 @@
-"""`--land pull-request`: finished work goes to a branch on the remote, and a person merges it there."""
+"""`--land pull-request`: finished work goes to a branch on the remote, to be merged there."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gitstate.forges.errors import Outage
 from gitstate.model.apply import Refused
+from gitstate.model.decide import Policy
 from gitstate.model.run.landing import Outcome
 from gitstate.runner.config import Destination
 from gitstate.runner.context import Run
 from gitstate.runner.issues import confirm_issues
 from gitstate.runner.job import Job
-from gitstate.runner.landing.way import WayToLand
-from gitstate.runner.pull_requests.following import follow_requests
-from gitstate.runner.pull_requests.opening import check_gh, open_pull_request
+from gitstate.runner.landing.way import Follower, WayToLand
+from gitstate.runner.pull_requests.following import RequestFollower
+from gitstate.runner.pull_requests.opening import check_forge, open_pull_request
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Unreachable
@@ -25,17 +27,17 @@ class OpenPullRequest(WayToLand):
     )
 
     def check(self, run: Run) -> None:
-        check_gh(run)
+        check_forge(run)
 
-    def begin(self, run: Run, named: list[str]) -> None:
-        follow_requests(run, named)
+    def follower(self, run: Run, policy: Policy) -> Follower:
+        return RequestFollower(run, policy).look
 
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
         try:
             confirm_issues(slot.run, jobs)
-        except Unreachable as cause:
+            for job in jobs:
+                with suppress(Refused, LeaseLost):  # Its standing says what happened.
+                    open_pull_request(slot, job)
+        except (Outage, Unreachable) as cause:
             return "unreachable", str(cause)
-        for job in jobs:
-            with suppress(Refused, LeaseLost):  # Its standing says what happened.
-                open_pull_request(slot, job)
         return "done", ""

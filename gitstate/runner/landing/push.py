@@ -22,7 +22,8 @@ _LONGEST_BACKOFF = 5.0
 _WORTH_A_TURN = 0.5
 """Seconds of checking above which a lost race costs more than the push that takes a turn."""
 _AFTER_REFUSAL = (
-    "The work is kept; the next run pushes it. For a protected branch: git grind run --land pull-request"
+    "The work is kept; the next run pushes it. "
+    "For a protected branch, open pull requests instead: git grind merge --all --land pull-request"
 )
 
 

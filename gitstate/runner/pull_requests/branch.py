@@ -1,8 +1,10 @@
 """A task's branch on the remote. It only moves forward, and never over work that is not the task's."""
 
+import itertools
+import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-from gitstate.actions.stacks import versions
 from gitstate.errors import GrindError
 from gitstate.git.history import patch_id, trailers
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
@@ -11,6 +13,7 @@ from gitstate.model.names import branch_stem
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.pull_requests.description import category
+from gitstate.runner.pull_requests.history import history_of, recent_versions
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.remote import Push, Rejected, Remote
 
@@ -30,29 +33,41 @@ class Branch(NamedTuple):
 
 
 def find_branch(job: Job, remote: Remote) -> Branch:
-    task, repository = job.task, job.run.repository
-    stem = branch_stem(task.id) or task.key
+    """The task's own branch, fetched, or else a name that is free."""
+    if job.task.pull_request:
+        return _fetched(job, remote, job.task.pull_request.branch)
+    stem, taken = branch_stem(job.task.id) or job.task.key, remote.branches()
     # Of any category: the subject may have changed since a push that was never logged.
-    remote.fetch(f"*/{stem}", state=False)
-    prefix = remote.tracking("")
-    tips = {ref.removeprefix(prefix): tip for ref, tip in repository.refs(f"{prefix}*/{stem}").items()}
-    if task.pull_request:
-        name = task.pull_request.branch
-    else:
-        pushed = (name for name, tip in tips.items() if _holds_only_its_work(job, tip))
-        name = next(pushed, f"{category(job) or _UNTYPED}/{stem}")
-    if name not in tips or _holds_only_its_work(job, tips[name]):
-        return Branch(name, tips.get(name, ""))
-    if task.pull_request:
-        raise Obstacle(
-            f"{name} on {remote.name} has changes that are not this task's. Merge {remote.name}/{name} into "
-            f"its work (git grind workspace prepare {task.id}), then: git grind release {task.id}"
-        )
-    raise Obstacle(f"{remote.name} has a branch {name} that is not this task's; rename or delete it there")
+    for name in (x for x in taken if re.fullmatch(rf"\w+[/-]{re.escape(stem)}(-\d+)?", x)):
+        branch = _fetched(job, remote, name)
+        if branch.tip and _is_built_on_its_work(job, branch.tip):
+            return branch
+    return Branch(_free_name(category(job) or _UNTYPED, stem, taken), "")
 
 
-def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> None:
-    """Afterwards the branch differs from the target by exactly the task's change."""
+def has_others_work(job: Job, tip: str) -> bool:
+    """Whether somebody has changed the branch. Bringing it up to date with the target is no change."""
+    repository = job.run.repository
+    if not tip or tip == history_of(job).tip:
+        return False
+    fork = repository.merge_base(tip, job.run.target.tip())
+    patch = patch_id(repository, fork, tip, ()) if fork else None
+    return not any(
+        repository.is_ancestor(tip, change.commit)
+        or patch_id(repository, change.base, change.commit, ()) == patch
+        for change in recent_versions(job)
+    )
+
+
+def holds_the_change(job: Job, tip: str) -> bool:
+    """Whether the branch has exactly the files that we verified and pushed, of the change as it stands."""
+    resolve, offered = job.run.repository.resolve, history_of(job).offered
+    pushed = (x for x in recent_versions(job) if x.commit == offered and x.id == job.change.id)
+    return bool(tip) and any(resolve(f"{x.commit}^{{tree}}") == resolve(f"{tip}^{{tree}}") for x in pushed)
+
+
+def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> str:
+    """Afterwards the branch differs from the target by exactly the task's change. Returns its tip."""
     repository, change = job.run.repository, job.change
     is_forward = not branch.tip or repository.is_ancestor(branch.tip, change.commit)
     head = change.commit if is_forward else _follow_up(slot, job, branch)
@@ -63,6 +78,20 @@ def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> None:
             remote.push([Push(f"refs/heads/{branch.name}", head, None if branch.tip else "")], is_code=True)
         except Rejected as cause:
             raise Obstacle(f"{remote.name} refused the push to {branch.name}: {cause}") from None
+    return head
+
+
+def _fetched(job: Job, remote: Remote, name: str) -> Branch:
+    remote.fetch(f"{name}*", state=False)  # As a pattern, so that our copy of a deleted branch goes too.
+    return Branch(name, job.run.repository.resolve(remote.tracking(name)))
+
+
+def _free_name(folder: str, stem: str, taken: Collection[str]) -> str:
+    """Git cannot have both `docs` and `docs/x`. Some systems do not tell names apart by case."""
+    lowered = [f"{name.lower()}/" for name in taken]
+    first = f"{folder}-{stem}" if f"{folder}/" in lowered else f"{folder}/{stem}"
+    names = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if not any(x.startswith(f"{name.lower()}/") for x in lowered))
 
 
 def _follow_up(slot: Slot, job: Job, branch: Branch) -> str:
@@ -80,16 +109,10 @@ def _follow_up(slot: Slot, job: Job, branch: Branch) -> str:
     return slot.head()
 
 
-def _holds_only_its_work(job: Job, tip: str) -> bool:
-    """Whether it is part of a version of the task's change, or one of them brought up to date by the host."""
+def _is_built_on_its_work(job: Job, tip: str) -> bool:
     repository = job.run.repository
     fork = repository.merge_base(tip, job.run.target.tip())
     if not fork or all(id != job.task.id for id, _ in trailers(repository, TASK_TRAILER, tip, fork)):
         return False
-    patch = patch_id(repository, fork, tip, ())
-    return any(
-        repository.is_ancestor(tip, change.commit)
-        or patch_id(repository, change.base, change.commit, ()) == patch
-        for change in versions(job.run.workspace, job.task)
-        if change.commit and repository.resolve(change.commit)
-    )
+    is_below = any(repository.is_ancestor(change.commit, tip) for change in recent_versions(job))
+    return is_below or not has_others_work(job, tip)

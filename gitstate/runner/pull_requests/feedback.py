@@ -1,54 +1,111 @@
-"""Choosing the review threads to act on, and the comments in them whose authors are listened to."""
+"""What people have asked for on a pull request, out of all that was written there."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
-from gitstate.forges.github import Comment, Thread
+from gitstate.forges.forge import Forge, Remark, Request, Thread, Verdict
+from gitstate.model.plan_paths import is_safe
+from gitstate.model.text import clip, safe
 from gitstate.model.values import Finding
 
-_LONGEST_THREAD = 8000
+_LONGEST_TEXT = 8000
+_COMMAND = re.compile(r"\s*/grind(?:[\s:,]|$)")
 
 
 class Feedback(NamedTuple):
-    """One review thread, with the text of the comments that are acted on."""
+    """A review, a thread or a comment that may ask for a change."""
 
-    thread: Thread
-    authors: tuple[str, ...]
+    remarks: tuple[Remark, ...]
+    """Those that are acted on now."""
     text: str
+    thread: Thread | None = None
+    is_order: bool = True
+    """If not, an agent has to judge whether it asks for a change."""
 
     @property
     def place(self) -> str:
+        assert self.thread
         return f"{self.thread.path}:{self.thread.line}" if self.thread.line else self.thread.path
 
     def as_finding(self) -> Finding:
-        return Finding(self.text, self.thread.path, self.thread.line)
+        if self.thread and is_safe(self.thread.path):
+            return Finding(self.text, self.thread.path, self.thread.line)
+        return Finding(self.text)
 
 
-def select(threads: Iterable[tuple[Thread, list[Comment]]], *, everyone: bool) -> tuple[list[Feedback], int]:
-    """The threads to act on, and how many comments were left out for being other people's."""
+class Discussion(NamedTuple):
+    """What people with write access have said on a request."""
+
+    news: list[Feedback]
+    """What has not been dealt with."""
+    objections: list[str]
+    """What still stands against merging it, whether or not it has been dealt with."""
+    approvals: frozenset[str]
+
+
+def read_discussion(forge: Forge, request: Request, handled: Container[str]) -> Discussion:
+    def is_heard(remark: Remark) -> bool:
+        return forge.project.is_heard(remark.author, remark.body)
+
+    verdicts = [verdict for verdict in forge.verdicts(request) if is_heard(verdict.remark)]
+    opinions = {author(x.remark): x for x in verdicts if x.state != "commented"}.values()
+    rejections = _standing_rejections(verdicts)
+    threads = forge.threads(request)
+    news = select(threads, is_heard, handled, orders=[remark.id for remark in rejections])[0]
+    with_threads = {remark.review for item in news for remark in item.remarks}
+    comments = (Remark(f"comment-{x.id}", x.user, x.body) for x in forge.project.comments(request.number))
+    summaries = (x.remark for x in verdicts if x.state in ("commented", "approved"))
+    commands = [x for x in (*summaries, *comments) if _COMMAND.match(x.body) and is_heard(x)]
+    for remark in (x for x in (*rejections, *commands) if x.id not in handled):
+        is_wordless = not remark.body.strip() and remark.id in with_threads
+        news.append(Feedback((remark,), "" if is_wordless else _said(remark)))
+    objections = [f"{name} has requested changes" for name in dict.fromkeys(map(author, rejections))]
+    if any(is_heard(remark) for thread in threads for remark in thread.remarks):
+        objections.append("a thread is unresolved")
+    return Discussion(news, objections, frozenset(x.remark.id for x in opinions if x.state == "approved"))
+
+
+def select(
+    threads: Iterable[Thread],
+    is_heard: Callable[[Remark], bool],
+    handled: Container[str] = (),
+    orders: Container[str] = (),
+) -> tuple[list[Feedback], int]:
+    """The threads with something new to act on, and how many comments were left out for their authors.
+
+    `orders` are the reviews whose comments certainly ask for changes.
+    """
     selected, left_out = [], 0
-    for thread, comments in threads:
-        submitted = [comment for comment in comments if comment.state != "PENDING"]
-        kept = [comment for comment in submitted if everyone or _is_the_owners(comment)]
-        if kept and kept[0] is submitted[0]:
-            text = "\n\n".join(f"{_author(comment)} wrote: {comment.body.strip()}" for comment in kept)
-            selected.append(Feedback(thread, tuple(map(_author, kept)), _shortened(text)))
-            left_out += len(submitted) - len(kept)
-        else:
-            left_out += len(submitted)
+    for thread in threads:
+        kept = [remark for remark in thread.remarks if is_heard(remark)]
+        if thread.remarks[0] not in kept:  # Replies make no sense without it, unless they are commands.
+            kept = [remark for remark in kept if _COMMAND.match(remark.body)]
+        left_out += len(thread.remarks) - len(kept)
+        if new := tuple(remark for remark in kept if remark.id not in handled):
+            text = "\n\n".join(_said(x) if x in new else f"(Dealt with earlier) {_said(x)}" for x in kept)
+            is_order = any(_COMMAND.match(remark.body) for remark in new) or (
+                new[0] == thread.remarks[0] and new[0].review in orders
+            )
+            selected.append(Feedback(new, clip(text, _LONGEST_TEXT), thread, is_order))
     return selected, left_out
 
 
-def _is_the_owners(comment: Comment) -> bool:
-    # Whoever may write to the repository can edit anybody's comment.
-    return comment.viewer_did_author and comment.editor in (None, comment.author)
+def author(remark: Remark) -> str:
+    return remark.author.login if remark.author else "a deleted account"
 
 
-def _author(comment: Comment) -> str:
-    return comment.author.login if comment.author else "a deleted account"
+def _standing_rejections(verdicts: Iterable[Verdict]) -> list[Remark]:
+    """The reviews that request changes, and that neither their author's approval nor a dismissal ended."""
+    standing: list[Remark] = []
+    for remark, state in verdicts:
+        if state == "changes_requested":
+            standing.append(remark)
+        elif state != "commented":
+            standing = [other for other in standing if author(other) != author(remark)]
+    return standing
 
 
-def _shortened(text: str) -> str:
-    """A long thread's request is at its start, and its conclusion at its end."""
-    half = _LONGEST_THREAD // 2
-    return text if len(text) <= _LONGEST_THREAD else f"{text[:half]}\n[...]\n{text[-half:]}"
+def _said(remark: Remark) -> str:
+    words = safe(_COMMAND.sub("", remark.body, 1) if _COMMAND.match(remark.body) else remark.body).strip()
+    return clip(f"{author(remark)} wrote: {words}", _LONGEST_TEXT)

@@ -54,6 +54,7 @@ def triage(slot: Slot, job: Job, feedback: Sequence[Feedback]) -> list[TriagedTh
 
 def _as_json(item: Feedback) -> str:
     thread = item.thread
+    assert thread
     facts = {"thread_node_id": thread.id, "path": thread.path, "line": thread.line}
     return json.dumps(facts | {"outdated": thread.is_outdated, "comments": item.text}, ensure_ascii=False)
 
@@ -63,7 +64,7 @@ def _read(value: object, feedback: Sequence[Feedback]) -> list[TriagedThread]:
         sortings = msgspec.convert(value, _Answer).threads
     except msgspec.ValidationError as error:
         raise GrindError(f"the agent's sorting of the threads cannot be read ({error}); try again") from None
-    ids = [item.thread.id for item in feedback]
+    ids = [item.thread.id for item in feedback if item.thread]
     if sorted(sorting.thread_node_id for sorting in sortings) != sorted(ids):
         raise GrindError("the agent did not sort each thread exactly once; try again")
     return sorted(sortings, key=lambda sorting: ids.index(sorting.thread_node_id))

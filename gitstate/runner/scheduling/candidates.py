@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -30,14 +30,17 @@ class Candidates:
         self._policy = policy
         self._named = named
         self._put_down_in: dict[str, object] = {}
+        self.with_news: list[Task] = []
+        """The tasks whose pull requests need something, as they were when that was seen."""
 
     def best_first(self, running: Sequence[Task] = (), *, spread: bool = False) -> Iterator[Task]:
         """The tasks that may be taken, best first. It notes why the others are passed over."""
-        tasks = self._takeable({task.key for task in running})
+        tasks = self._takeable(running)
         return _apart_first(_shuffled(tasks) if spread else tasks, cache(lambda: self._busy_paths(running)))
 
     def facts(self, task: Task) -> Facts:
         run = self._run
+        task = task.with_request_taken_up() if task in self.with_news else task
         facts = gather(run.workspace, task, self._policy, place=run.target.place, stack=run.settings.stack)
         is_as_it_was = bool(task.deferred) and self._put_down_in.get(task.key) == self._retry_key(task)
         return replace(facts, is_retry_due=not is_as_it_was)
@@ -72,31 +75,48 @@ class Candidates:
             return (card.task for key in self._named if (card := board.card(key)))
         stacked = board.dependants_of_finished_work() if self._run.settings.stack else []
         # On a tie a dependant comes first, since a chain takes longer than its length in single tasks.
-        return heapq.merge(stacked, board.ready(), key=lambda task: schedule.rank(task, 0))
+        others = heapq.merge(stacked, board.ready(), key=lambda task: schedule.rank(task, 0))
+        return chain(self.with_news, others)
 
-    def _takeable(self, running: set[str]) -> Iterator[Task]:
-        passed_over = self._run.tally.passed_over
+    def _takeable(self, running: Sequence[Task]) -> Iterator[Task]:
+        passed_over, keys = self._run.tally.passed_over, {task.key for task in running}
+        is_full = cache(lambda: self._has_enough_requests(running))
         for task in self._proposed():
-            if task.key in running:
+            if task.key in keys:
                 continue
             decision = decide(self.facts(task), self._policy)
             passed_over.pop(task.key, None)
-            if not isinstance(decision, Wait | Done):
+            is_fresh = not (task.change or task.pull_request or task.sessions)
+            if not isinstance(decision, Wait | Done) and is_fresh and not self._blockers(task) and is_full():
+                most = self._run.settings.max_open_requests
+                passed_over[task.key] = (
+                    f"the limit of {most} open pull request(s) is reached; see --max-open-requests"
+                )
+            elif not isinstance(decision, Wait | Done):
                 yield task
             elif isinstance(decision, Wait) and decision != decide(Facts(task, self._blockers(task))):
                 passed_over[task.key] = why_not(task, decision)
+
+    def _has_enough_requests(self, running: Sequence[Task]) -> bool:
+        """The tasks under way count too, in this run or any other, since each is about to open one."""
+        most = self._run.settings.max_open_requests
+        if self._policy.lands != "request" or not most:
+            return False
+        coming = {task.key for task in self._under_way(running) if task.is_open and not self._blockers(task)}
+        return len(coming | {x.key for x in self._run.store.board.started() if x.pull_request}) >= most
 
     def _blockers(self, task: Task) -> dict[str, State]:
         return self._run.store.board.blockers(task)
 
     def _busy_paths(self, running: Sequence[Task]) -> list[str]:
         """The files of the tasks under way, in this run or any other."""
+        return list({path for task in self._under_way(running) for path in _files(task)})
+
+    def _under_way(self, running: Sequence[Task]) -> list[Task]:
         leased = (
             self._run.store.board.card(key) for key, _ in self._run.workspace.leases.live(refs.TASK_LOCKS)
         )
-        return list(
-            {path for task in (*running, *(card.task for card in leased if card)) for path in _files(task)}
-        )
+        return [*running, *(card.task for card in leased if card)]
 
 
 def _shuffled(tasks: Iterator[Task]) -> Iterator[Task]:

@@ -18,6 +18,7 @@ from gitstate.model.wait_reasons import why_not
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
+from gitstate.runner.landing.ways import way_to_land
 from gitstate.runner.scheduling.candidates import Candidates
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.scheduling.sweeping import Sweeper
@@ -37,6 +38,7 @@ class Picker:
         self._run = run
         self._policy = policy
         self._candidates = Candidates(run, policy, named)
+        self._follower = way_to_land(run.settings).follower(run, policy)
         self._sweeper = Sweeper(run, bool(named))
         self._since_following = 10**9
         self._known: int | None = None
@@ -57,6 +59,7 @@ class Picker:
             self._refresh()
             if run.claims and self._is_paused():  # The fetch may have brought an order.
                 return Looked(is_paused=True)
+            self._candidates.with_news = self._follower(self.jobs)
             self._claim_for(look)
         except Unreachable as cause:
             outage = str(cause)
@@ -198,10 +201,14 @@ class Picker:
                 run.settings.max_fix_attempts,
                 run.config.sandbox.mechanism.name,
             )
+            if task in self._candidates.with_news and (request := task.with_request_taken_up().pull_request):
+                return as_seen(task, [e.PullRequested(request), claimed])
             return as_seen(task, [claimed])
 
         task = transact(run.workspace, {key: claim})[key]
         self.jobs[key], run.tally.touched[key] = Job(run, task, self._policy, token), None
+        if any(other.key == key for other in self._candidates.with_news):
+            self.jobs[key].must_rebase = False  # Its request is read first, while that shows what CI ran on.
         self.just_claimed.append(key)
         self._since_following += 1
 

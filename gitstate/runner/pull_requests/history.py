@@ -1,0 +1,48 @@
+"""What the log says about a task's pull request. Whatever must happen only once is known from here."""
+
+from typing import NamedTuple
+
+from gitstate.actions.stacks import versions
+from gitstate.model import events as e
+from gitstate.model.values import Change
+from gitstate.runner.job import Job
+
+
+class History(NamedTuple):
+    """The past of a task's pull request."""
+
+    offered: str = ""
+    """The task's commit whose files were last put on the branch."""
+    tip: str = ""
+    """The branch's last commit that we pushed or took in."""
+    remarks: frozenset[str] = frozenset()
+    """The ids of those that have been dealt with."""
+    unanswered: tuple[str, ...] = ()
+    """For each rework since the last push, the id of the first remark that asked for it."""
+
+
+def history_of(job: Job) -> History:
+    past = History()
+    kinds = "pull_requested", "request_followed", "reopened", "unlanded"
+    for event in job.run.store.index.applied(job.task.key, *kinds):
+        match event:
+            case e.PullRequested(request=request) if request.head:
+                past = past._replace(offered=request.head, unanswered=())
+            case e.RequestFollowed():
+                asked = () if event.max_rounds is None else event.remarks[:1]
+                remarks = past.remarks.union(event.remarks)
+                past = History(past.offered, event.tip or past.tip, remarks, past.unanswered + asked)
+            case e.Reopened() | e.Unlanded():
+                past = History()
+    return past
+
+
+def recent_versions(job: Job) -> list[Change]:
+    """The forms that the change has had, newest first, back to the one that was last offered."""
+    offered, found = history_of(job).offered, []
+    for change in versions(job.run.workspace, job.task):
+        if change.commit and job.run.repository.resolve(change.commit):
+            found.append(change)
+        if offered and change.commit == offered:
+            break
+    return found

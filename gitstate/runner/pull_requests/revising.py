@@ -1,0 +1,57 @@
+"""Edits to a task's change that its pull request calls for, and that need no session."""
+
+from msgspec.structs import replace
+
+from gitstate.model import events as e
+from gitstate.model.values import Verification
+from gitstate.runner.job import Job
+from gitstate.runner.landing import transplant
+from gitstate.runner.pull_requests.branch import Branch, Obstacle
+from gitstate.runner.pull_requests.history import history_of, recent_versions
+from gitstate.runner.worktrees.slot import Slot
+
+
+def take_in_commits(slot: Slot, job: Job, branch: Branch) -> None:
+    """Makes what others pushed to the branch part of the change, which then goes through its gates again."""
+    run, change, repository = job.run, job.change, job.run.repository
+    fork = repository.merge_base(branch.tip, run.target.tip())
+    past = history_of(job)
+    below = (x.commit for x in recent_versions(job) if repository.is_ancestor(x.commit, branch.tip))
+    known = next((x for x in (past.tip, past.offered, *below) if x and repository.resolve(x)), "")
+    if not (fork and known):
+        raise Obstacle(f"{branch.name} no longer has anything in common with the task's work")
+    with run.store.locked():
+        tree = repository.resolve(f"{branch.tip}^{{tree}}")
+        theirs = run.store.objects.write("pushed by others", {"work": job.task.key}, [known], tree)
+    run.store.spent.add([theirs])
+    slot.reset(change.commit)
+    conflicts = slot.worktree.apply(theirs)
+    slot.worktree.stage(conflicts)
+    # They may have merged the target too.
+    base = change.base if repository.is_ancestor(fork, change.base) else fork
+    if run.settings.squash or base != change.base:
+        slot.worktree.move_head(base)
+    transplant.commit_staged(slot, repository.message(change.commit))
+    joined = transplant.describe(job, base, slot.head(), slot.head(), "commits on its branch undid it")
+    events: list[e.Event] = [e.RequestFollowed(tip=branch.tip), e.Mended(joined)]
+    if conflicts:
+        advice = f"A person's commits on {branch.name} collide with the work. Keep what they meant in:"
+        output = "\n".join((advice, *conflicts))
+        events.append(
+            e.WorkRefused(Verification(False, joined.content, "joining a person's commits", output))
+        )
+    run.tell("note", f"taking in what was pushed to {branch.name}", slot.number, job.task.id)
+    job.record(*events, work=job.work_of(joined))
+
+
+def leave_queue_alone(slot: Slot, job: Job) -> None:
+    """Work that was made to land another way has its entry taken out, which hosts would merge by text."""
+    change, repository = job.change, job.run.repository
+    paths = list(
+        filter(job.run.workspace.queue.includes, repository.changed_paths(change.base, change.commit))
+    )
+    if paths:
+        slot.reset(change.commit)
+        slot.worktree.git.run("--literal-pathspecs", "reset", "--quiet", change.base, "--", *paths)
+        transplant.commit_staged(slot, repository.message(change.commit), "--amend")
+        job.revise(replace(change, commit=slot.head()))
