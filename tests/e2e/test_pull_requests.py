@@ -266,8 +266,8 @@ def test_a_watching_run_merges_only_a_green_head_that_nobody_objects_to(repo, on
         return wait_until(lambda: reason in output.read_text()) and host.requests()[0]["state"] == "open"
 
     host.review("colleague", 1, "CHANGES_REQUESTED", "Say fixed.")
-    flags = "--watch", "--auto-merge", "--forge-interval=0.5", "--heartbeat=1", "--no-review", CHECK
-    with repo.start("run", *flags, *repo.agent(FIX)) as runner:
+    flags = "--watch", "--auto-merge", "--forge-interval=1", "--heartbeat=1", "--no-review", CHECK
+    with repo.start("run", *flags, *repo.agent(FIX, sorter(Why="question"))) as runner:
         try:
             assert is_held("no CI has reported")
             host.report(head := host.tip("task/a"), "success")
@@ -275,7 +275,10 @@ def test_a_watching_run_merges_only_a_green_head_that_nobody_objects_to(repo, on
             server.requests[0]["mergeStateStatus"] = "BLOCKED"
             host.review("colleague", 1, "APPROVED")
             assert is_held("the forge's rules are not met")
+            server.add_thread(1, server.remark("owner", "Why?"))
             server.requests[0]["mergeStateStatus"] = "CLEAN"
+            assert is_held("a thread is unresolved")
+            server.requests[0]["threads"][0]["isResolved"] = True
             wait_until(lambda: " landed " in output.read_text())
         finally:
             runner.send_signal(signal.SIGTERM)

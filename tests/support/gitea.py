@@ -53,6 +53,8 @@ MAX_RESPONSE_ITEMS = {page}
 DEFAULT_BRANCH = main
 [git]
 PATH = {git}
+[git.config]
+core.hooksPath = {folder}/hooks
 [queue]
 TYPE = channel
 [indexer]
@@ -126,6 +128,11 @@ class Gitea:
             shutil.copy(installed / "gitea", program)
         git = shutil.which("git", path=os.defpath)
         settings.write_text(_SETTINGS.format(folder=self.folder, port=port, page=PAGE, git=git))
+        # Its update hook only guards refs/pull/, and would start the whole program again for each pushed ref.
+        (self.folder / "hooks").mkdir()
+        for name in "pre-receive", "post-receive":
+            (self.folder / "hooks" / name).write_text(f'#!/bin/sh\nexec "${{GIT_DIR:-.}}/hooks/{name}"\n')
+            (self.folder / "hooks" / name).chmod(0o755)
         options = {"cwd": self.folder, "env": {"HOME": str(self.folder), "PATH": os.defpath, "USER": "git"}}
         if os.getuid() == 0:
             options |= {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}

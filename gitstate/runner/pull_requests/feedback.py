@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable
+from itertools import dropwhile
 from typing import NamedTuple
 
 from gitstate.forges.forge import Forge, Remark, Request, Thread, Verdict
@@ -61,7 +62,8 @@ def read_discussion(forge: Forge, request: Request, handled: Container[str]) -> 
         is_wordless = not remark.body.strip() and remark.id in with_threads
         news.append(Feedback((remark,), "" if is_wordless else _said(remark)))
     objections = [f"{name} has requested changes" for name in dict.fromkeys(map(author, rejections))]
-    if any(is_heard(remark) for thread in threads for remark in thread.remarks):
+    firsts = (next(filter(is_heard, thread.remarks), None) for thread in threads)
+    if any(first and not _is_approved_since(first, verdicts) for first in firsts):
         objections.append("a thread is unresolved")
     return Discussion(news, objections, frozenset(x.remark.id for x in opinions if x.state == "approved"))
 
@@ -104,6 +106,12 @@ def _standing_rejections(verdicts: Iterable[Verdict]) -> list[Remark]:
         elif state != "commented":
             standing = [other for other in standing if author(other) != author(remark)]
     return standing
+
+
+def _is_approved_since(remark: Remark, verdicts: Iterable[Verdict]) -> bool:
+    """Whether its author has approved the request, in the review that it came with or a later one."""
+    since = dropwhile(lambda verdict: verdict.remark.id != remark.review, verdicts)
+    return any(state == "approved" and author(review) == author(remark) for review, state in since)
 
 
 def _said(remark: Remark) -> str:
