@@ -501,15 +501,13 @@ class Settings:
         keys = [
             key for key in (*self._repository.config, *self._tracked) if re.fullmatch(r"grind\.[^.]+", key)
         ]
-        return (
-            [f"{key} is not a setting; see: git grind config" for key in keys if key not in known]
-            + [
-                f"{setting.key} in {TRACKED_FILE} is ignored: only a flag, a variable or git config can set it"
-                for key, setting in known.items()
-                if setting.local and key in self._tracked
-            ]
-            + unknown(self._repository.environ, variables)
-        )
+        misspelt = [f"{key} is not a setting; see: git grind config" for key in keys if key not in known]
+        too_powerful = [
+            f"{setting.key} in {TRACKED_FILE} is ignored: only a flag, a variable or git config can set it"
+            for key, setting in known.items()
+            if setting.local and key in self._tracked
+        ]
+        return [*misspelt, *too_powerful, *unknown(self._repository.environ, variables)]
 
     @cached_property
     def _tracked(self) -> dict[str, str]:

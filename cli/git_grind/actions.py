@@ -1,5 +1,6 @@
 """Commands made from the catalogue of actions: a request's fields become the options."""
 
+import sys
 import types
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -8,12 +9,18 @@ import msgspec
 
 from git_grind import rendering
 from git_grind.opening import in_workspace
-from git_grind.output import Command, show, tasks_as_markdown, warn
+from git_grind.output import Command, Group, show, tasks_as_markdown, warn
 from git_grind.terminal import Document
 from gitstate.actions.catalog import ACTIONS, Action
 from gitstate.errors import UsageError
 
 _SINGULAR = {"labels": "label", "states": "state", "tags": "tag", "findings": "finding"}
+# What only the person can say. A terminal asks for it, so advice needs no blank to fill in.
+_ASKED = {
+    "answer": ("text", "Your answer"),
+    "reject": ("reason", "What should change"),
+    "abandoned": ("reason", "Why"),
+}
 
 
 def command_for(path: str) -> click.Command | None:
@@ -26,7 +33,7 @@ def command_for(path: str) -> click.Command | None:
     if not below:
         return None
     commands = [command for word in below if (command := command_for(f"{path} {word}"))]
-    return click.Group(name, commands, help=_GROUP_HELP.get(path.split()[0], "Report a verdict."))
+    return Group(name, commands, help=_GROUP_HELP.get(path.split()[0], "Report a verdict."))
 
 
 _GROUP_HELP = {
@@ -67,6 +74,8 @@ def action_command(name: str, action: Action) -> click.Command:
                 values[text] = " ".join(words) or None
             elif words:
                 raise click.UsageError(f"give the {text} once, as {text.upper()} or --{text} {text.upper()}")
+        if (asked := _ASKED.get(action.command)) and values[asked[0]] is None and sys.stdin.isatty():
+            values[asked[0]] = click.prompt(asked[1], err=True)
         given = {
             field: _value(fields[field], value) for field, value in values.items() if value not in (None, ())
         }
@@ -74,7 +83,8 @@ def action_command(name: str, action: Action) -> click.Command:
             request = msgspec.convert(given, request_type)
         except msgspec.ValidationError as error:
             missing = str(error).partition("missing required field `")[2].rstrip("`")
-            raise UsageError(f"{action.command} needs {_flag(missing)}" if missing else str(error)) from None
+            needed = missing.upper() if missing == text else _flag(missing)
+            raise click.UsageError(f"{action.command} needs {needed}" if missing else str(error)) from None
         document = in_workspace(lambda workspace: action.perform(workspace, request))
         _show(action, document)
 

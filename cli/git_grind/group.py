@@ -6,6 +6,7 @@ from keyword import iskeyword
 
 import click
 
+from git_grind.output import Group, full_name
 from gitstate import __version__
 
 PURPOSES = {
@@ -54,14 +55,9 @@ _MODULE_OF = {name: module for module, names in _MODULES.items() for name in nam
 _NAMES = [name for names in PURPOSES.values() for name in names.split()]
 # Short forms that a prefix would leave ambiguous, and the names that other tools use.
 _ALIASES = {"n": "note", "l": "list", "st": "status", "show": "get"}
+# Other tools have subcommands of these that go by other names here.
+_SHARED_WITH_OTHER_TOOLS = "queue", "edit", "repo"
 _WORDS_OF_SHARED = {"--json": 1, "--md": 1, "--log-level": 2, "--log-format": 2, "--git-dir": 2}
-_HINTS = {
-    "version": "Use: git grind --version",
-    "update": "Upgrade it with the tool that installed it, such as pipx.",
-    "--web": "Use: git grind web",
-    "slice-complete": "Use: git grind slice complete",
-    "slice-blocked": "Use: git grind slice block",
-}
 
 
 def _leading_shared_options(args: list[str]) -> tuple[list[str], list[str]]:
@@ -72,22 +68,31 @@ def _leading_shared_options(args: list[str]) -> tuple[list[str], list[str]]:
     return args[:taken], args[taken:]
 
 
-class Grind(click.Group):
+def _full_name(word: str) -> str:
+    return _ALIASES.get(word) or full_name(word, _NAMES)
+
+
+class Grind(Group):
     """The top-level group. It imports a command only on use, and its help lists them by purpose."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         shared, args = _leading_shared_options(args)
-        first = "".join(args[:1])
-        if first.startswith("--") and first not in ("--help", "--version") and not ctx.resilient_parsing:
-            hint = _HINTS.get(first, "It goes after the command, as in: git grind list --all")
-            raise click.UsageError(f"{first} is not an option here. {hint}")
-        if args and not first.startswith("-"):
+        if not args:
+            return super().parse_args(ctx, ["status", *shared] if shared else [])
+        if (args[0] not in _NAMES or args[0] in _SHARED_WITH_OTHER_TOOLS) and not ctx.resilient_parsing:
+            from git_grind.other_tools import with_our_command
+
+            args = with_our_command(args, _full_name)
+        if not args[0].startswith("-"):
             words = list(takewhile(lambda word: not word.startswith("-"), args))
             args = [*words, *shared, *args[len(words) :]]
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _NAMES
+
+    def full_name(self, ctx: click.Context, word: str) -> str:
+        return _full_name(word)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name in _MODULE_OF:
@@ -100,32 +105,10 @@ class Grind(click.Group):
 
         return command_for(name)
 
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        name = _ALIASES.get(args[0], args[0])
-        if command := self.get_command(ctx, name):
-            return name, command, args[1:]
-        matches = [known for known in _NAMES if name and known.startswith(name)]
-        if len(matches) == 1:
-            return matches[0], self.get_command(ctx, matches[0]), args[1:]
-        if ctx.resilient_parsing:
-            return None, None, args
-        from difflib import get_close_matches
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from git_grind.help_pages import write_overview
 
-        guesses = matches or get_close_matches(name, _NAMES)
-        hint = _HINTS.get(name) or (
-            f"Did you mean {' or '.join(guesses)}?" if guesses else "See: git grind help"
-        )
-        raise click.UsageError(f"{name!r} is {'ambiguous' if matches else 'not a command'}. {hint}")
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for purpose, names in PURPOSES.items():
-            commands = [(name, command) for name in names.split() if (command := self.get_command(ctx, name))]
-            with formatter.section(purpose):
-                formatter.write_dl(
-                    [(f"{name:15}", command.get_short_help_str(120)) for name, command in commands]
-                )
+        write_overview(ctx, formatter)
 
 
 @click.group(
@@ -136,6 +119,8 @@ class Grind(click.Group):
 @click.version_option(__version__, "--version", "-V", message="git grind %(version)s")
 @click.pass_context
 def grind(ctx: click.Context) -> None:
-    """Write tasks in TASKS.md, run `git grind run`, and come back to verified, reviewed commits."""
+    """Coding agents work your tasks, and only verified, reviewed commits land."""
     if ctx.invoked_subcommand is None:
-        click.echo(ctx.get_help())
+        from git_grind.welcome import welcome
+
+        welcome(ctx)

@@ -1,11 +1,12 @@
 """The man page, made from the commands: `python -m git_grind.manual > man/git-grind.1`."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
 from git_grind.group import PURPOSES, grind
+from git_grind.help_pages import examples, option_groups
 from git_grind.output import Command
 
 _EXIT_CODES = {
@@ -39,12 +40,12 @@ def man_page() -> str:
     for purpose, names in PURPOSES.items():
         lines.append(f'.SH "{purpose.upper()}"')
         for name in names.split():
-            lines += _command(root, grind, name, {parameter.name for parameter in shared})
+            lines += _command(root, grind, name)
     lines += ['.SH "EXIT STATUS"', *(_entry(*entry) for entry in _EXIT_CODES.items())]
     return "\n".join((*lines, '.SH "SEE ALSO"', ".BR git (1)", ""))
 
 
-def _command(parent: click.Context, group: click.Group, name: str, shared: set[str | None]) -> Iterator[str]:
+def _command(parent: click.Context, group: click.Group, name: str) -> Iterator[str]:
     command = group.get_command(parent, name)
     if command is None:
         raise LookupError(f"{name} is listed, but is no command")
@@ -54,13 +55,19 @@ def _command(parent: click.Context, group: click.Group, name: str, shared: set[s
     usage = " ".join((ctx.command_path, *command.collect_usage_pieces(ctx))).replace(" [OPTIONS]", "")
     yield f".SS {_escaped(usage)}"
     yield from _paragraphs(command.help or "")
-    yield from _options(ctx, [parameter for parameter in command.params if parameter.name not in shared])
     if isinstance(command, click.Group):
         for word in command.list_commands(ctx):
-            yield from _command(ctx, command, word, shared)
+            yield from _command(ctx, command, word)
+        return
+    yield from _paragraphs("\b\n" + "\n".join(f"$ {example}" for example in examples(ctx)))
+    for heading, options in option_groups(ctx).items():
+        if heading not in ("Options", "Output"):
+            yield f".PP\n\\fI{heading}\\fR"
+        if heading != "Output":  # These are the common options.
+            yield from _options(ctx, options)
 
 
-def _options(ctx: click.Context, parameters: list[click.Parameter]) -> list[str]:
+def _options(ctx: click.Context, parameters: Sequence[click.Parameter]) -> list[str]:
     options = (parameter for parameter in parameters if isinstance(parameter, click.Option))
     return [_entry(*record) for option in options if (record := option.get_help_record(ctx))]
 

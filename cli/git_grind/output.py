@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -74,7 +74,52 @@ def _choose(ctx: click.Context, parameter: click.Parameter, value: str | bool | 
 
 def _move(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
     if value:
-        os.chdir(value)
+        enter(value)
+
+
+def enter(folder: "str | os.PathLike[str]") -> None:
+    """Goes to the repository that the command line names, and remembers where the line was typed."""
+    options.setdefault("typed_in", os.getcwd())
+    os.chdir(folder)
+
+
+def full_name(word: str, names: Sequence[str]) -> str:
+    """The name that a word is, or is the start of. Nothing if there are several."""
+    matches = [name for name in names if word and name.startswith(word)]
+    return word if word in names else matches[0] if len(matches) == 1 else ""
+
+
+class Group(click.Group):
+    """A click group whose commands may be shortened, and whose help has an example."""
+
+    def full_name(self, ctx: click.Context, word: str) -> str:
+        return full_name(word, self._offered(ctx))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = self.full_name(ctx, args[0]) or args[0]
+        if command := self.get_command(ctx, name):
+            return name, command, args[1:]
+        if ctx.resilient_parsing:
+            return None, None, args
+        from difflib import get_close_matches
+
+        names = self._offered(ctx)
+        matches = [known for known in names if name and known.startswith(name)]
+        guesses = matches or get_close_matches(name, names)
+        hint = f" Did you mean {' or '.join(guesses)}?" if guesses else ""
+        raise click.UsageError(f"{name!r} is {'ambiguous' if matches else 'not a command'}.{hint}", ctx)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from git_grind.help_pages import write_examples
+
+        write_examples(ctx, formatter)
+        self.format_commands(ctx, formatter)
+
+    def _offered(self, ctx: click.Context) -> list[str]:
+        hidden = [name for name, command in self.commands.items() if command.hidden]
+        return [name for name in self.list_commands(ctx) if name not in hidden]
 
 
 class Command(click.Command):
@@ -98,3 +143,18 @@ class Command(click.Command):
                 callback=_move,
             ),
         ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except (click.NoSuchOption, click.BadOptionUsage):  # Raised before any option has had its effect.
+            from git_grind.help_pages import command_words
+            from git_grind.other_tools import with_our_options
+
+            return super().parse_args(ctx, with_our_options(ctx, command_words(ctx), args))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from git_grind.help_pages import write_examples, write_options
+
+        write_examples(ctx, formatter)
+        write_options(ctx, formatter)

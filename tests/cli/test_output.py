@@ -129,4 +129,3 @@ def test_shared_options_may_come_before_the_command(repo, tmp_path):
     id = json.loads(made.stdout)["task"]["id"]
 
     assert repo.grind("--log-level=error", "--md", "get", id).stdout.startswith("# -an idea")
-    assert "after the command" in repo.grind("--json", "--all", "list", code=2).stderr

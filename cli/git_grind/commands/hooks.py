@@ -3,12 +3,12 @@
 import click
 
 from git_grind.opening import in_workspace
-from git_grind.output import Command, show, warn
+from git_grind.output import Command, Group, show, warn
 from gitstate.actions import hooks as git_hooks
 from gitstate.model.text import safe
 
 
-@click.group()
+@click.group(cls=Group)
 def hooks() -> None:
     """Install or remove the git hooks that record commits and merges at once."""
 

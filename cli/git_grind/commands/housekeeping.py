@@ -4,7 +4,7 @@ import click
 
 from git_grind.actions import action_command, id_parameters, one_id
 from git_grind.opening import on_board
-from git_grind.output import Command, show
+from git_grind.output import Command, Group, show
 from git_grind.terminal import Document, line, paint
 from gitstate.actions.catalog import ACTIONS
 from gitstate.actions.upkeep import housekeeping
@@ -13,7 +13,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would go.
 _FORCE_HELP = "Also delete uncommitted and unlanded work, for good."
 
 
-@click.group()
+@click.group(cls=Group)
 def workspace() -> None:
     """See, make and remove the worktrees that tasks are worked in."""
 

@@ -1,6 +1,5 @@
 """`git grind note`."""
 
-import os
 import sys
 from typing import Any, get_args
 
@@ -10,7 +9,7 @@ from git_grind import rendering
 from git_grind.actions import id_parameters, one_id
 from git_grind.inputs import read_given
 from git_grind.opening import on_board
-from git_grind.output import Command, show, tasks_as_markdown
+from git_grind.output import Command, Group, enter, show, tasks_as_markdown
 from git_grind.terminal import Document, line
 from gitstate.actions.planning import notes
 from gitstate.actions.workspace import Workspace
@@ -21,7 +20,7 @@ def _enter_repo(ctx: click.Context, parameter: click.Parameter, name: str | None
     if name is not None and not ctx.resilient_parsing:
         from gitstate.actions.repos import find_repo
 
-        os.chdir(find_repo(name))
+        enter(find_repo(name))
 
 
 class NoteCommand(Command):
@@ -64,17 +63,17 @@ class TextCommand(NoteCommand):
         return super().parse_args(ctx, [*flags, "--", *words, *rest[1:]])
 
 
-class Notes(click.Group):
-    """The `note` group, in which a unique prefix stands for a subcommand's name."""
+class Notes(Group):
+    """The `note` group. Its `run` is made only on use, and `r` is short for it, as in tao."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*self.commands, "run"]
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        matches = ["run"] if name == "r" else [x for x in self.list_commands(ctx) if x.startswith(name)]
-        if len(matches) != 1:
-            return None
-        return _run_command() if matches == ["run"] else self.commands[matches[0]]
+        return _run_command() if name == "run" else self.commands.get(name)
+
+    def full_name(self, ctx: click.Context, word: str) -> str:
+        return "run" if word == "r" else super().full_name(ctx, word)
 
 
 @click.group(cls=Notes)

@@ -4,7 +4,7 @@ import click
 
 from git_grind import rendering
 from git_grind.opening import on_board
-from git_grind.output import Command, show, tasks_as_markdown
+from git_grind.output import Command, Group, show, tasks_as_markdown
 from git_grind.terminal import Document, line, paint
 from gitstate.actions import holds
 
@@ -13,7 +13,7 @@ _names = click.argument("names", nargs=-1, metavar="ID...")
 _ids = click.option("--id", "ids", multiple=True, metavar="ID", help="The same as the argument.")
 
 
-@click.group()
+@click.group(cls=Group)
 def queue() -> None:
     """Hold tasks back from runners, or let them go again."""
 

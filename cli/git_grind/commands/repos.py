@@ -8,7 +8,7 @@ from git_grind import rendering, tables
 from git_grind.figures import money, open_count
 from git_grind.markdown import fenced
 from git_grind.opening import in_workspace
-from git_grind.output import Command, show
+from git_grind.output import Command, Group, show
 from git_grind.tables import Section
 from git_grind.terminal import Document, line
 from gitstate.actions import repos
@@ -17,7 +17,7 @@ from gitstate.views.repo_survey import describe
 _NONE = "No repository is registered. git grind init and git grind run register the one they are in."
 
 
-@click.group()
+@click.group(cls=Group)
 def repo() -> None:
     """The repositories that init and run have registered."""
 

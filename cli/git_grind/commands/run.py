@@ -1,7 +1,6 @@
 """`git grind run`."""
 
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -16,7 +15,8 @@ from git_grind import rendering
 from git_grind.commands.operating import examine
 from git_grind.issue_prompt import admit_issues
 from git_grind.opening import T, in_workspace, on_board
-from git_grind.output import Command, show, warn
+from git_grind.other_tools import is_hours, is_repository
+from git_grind.output import Command, enter, options, show, warn
 from git_grind.progress import showing
 from git_grind.running import as_flags, banner, setting_options, work
 from git_grind.terminal import Document, line
@@ -53,13 +53,13 @@ _SELDOM = """remote remote_prefix key_file heartbeat sync_interval git_sync_time
     params=setting_options(SETTINGS, _SELDOM.split()),
     epilog="More settings, each of which is a flag too: git grind config",
 )
-@click.argument("arguments", nargs=-1, metavar="[HOURS] [TASK]...")
+@click.argument("arguments", nargs=-1, metavar="[HOURS] [FOLDER] [TASK]...")
 @click.option(
     "--resume", is_flag=True, help="Go on with an interrupted run: its settings, deadline and counters."
 )
 @click.option("--rework-restart", is_flag=True, help="Give the named tasks' stopped reviews fresh rounds.")
 @click.option("--continue", "unblock", is_flag=True, help="Unblock the named tasks, whose cause is mended.")
-@click.option("--pull-request", is_flag=True, help="The same as --land pull-request.")
+@click.option("--pull-request/--no-pull-request", default=None, help="The same as --land pull-request.")
 @click.option("--all", is_flag=True, hidden=True, expose_value=False)
 @click.option("--detach", is_flag=True, help="Run in the background, and outlive the terminal.")
 @click.option(
@@ -72,17 +72,25 @@ def run(
     resume: bool,
     rework_restart: bool,
     unblock: bool,
-    pull_request: bool,
+    pull_request: bool | None,
     detach: bool,
     asked_at: float | None,
     preflight: bool,
     dry_run: bool,
     **values: Any,
 ) -> int:
-    """Work the queue, or the named tasks and issues."""
+    """Work the queue, or the named tasks and issues.
+
+    HOURS limits the run's time, and FOLDER is another repository to work in.
+    """
     flags, names = as_flags(values), list(arguments)
+    if folder := _repository_among(names):
+        names.remove(folder)
+        enter(folder)
     if pull_request:
         flags["land"] = "pull-request"
+    elif pull_request is False and in_workspace(lambda here: here.settings.land, flags) == "pull-request":
+        flags["land"] = "local"
     if values["queue"]:
         flags["queue"] = in_workspace(lambda here: ":".join(from_the_top(here, x) for x in values["queue"]))
     if hours := _hours(names, flags):
@@ -148,9 +156,24 @@ def run(
     return in_workspace(routine, earlier.settings if earlier else flags)
 
 
+def _repository_among(names: list[str]) -> str:
+    """A word that is the top of a repository names it, unless it is a task's id here."""
+    folders = [name for name in names if is_repository(name) and not _is_an_id(name)]
+    if len(folders) > 1:
+        raise UsageError(f"a run works one repository. Start with: git grind run {shlex.quote(folders[0])}")
+    return folders[0] if folders else ""
+
+
+def _is_an_id(name: str) -> bool:
+    try:
+        return on_board(lambda here: any(card.task.id == name for card in here.store.board.named(name)))
+    except GrindError:  # The command was typed outside any repository.
+        return False
+
+
 def _hours(names: list[str], flags: dict[str, str]) -> str:
     """A number is the time limit, unless it is a task's id."""
-    numbers = [name for name in names if re.fullmatch(r"\d+(\.\d*)?|\.\d+", name)]
+    numbers = [name for name in names if is_hours(name)]
 
     def first_without_task(workspace: Workspace) -> str:
         named = workspace.store.board.named
@@ -161,7 +184,7 @@ def _hours(names: list[str], flags: dict[str, str]) -> str:
 
 def _named(workspace: Workspace, name: str) -> Task:
     if os.path.isdir(name) and not workspace.store.board.named(name):
-        raise UsageError(f"{name} is a folder; to work in it, run: git -C {shlex.quote(name)} grind run")
+        raise UsageError(f"{name} is neither a task nor the top of a repository; see: git grind list")
     return find(workspace, name).task
 
 
@@ -176,17 +199,26 @@ def _detach(context: Run, named: list[Task]) -> int:
         require_setup(context, named)
     path = context.workspace.folder / "logs" / "runs" / f"detached-{os.getpid()}.log"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    words = (f"--asked-at={context.control.started}" if word == "--detach" else word for word in sys.argv[1:])
-    argv = [sys.executable, "-P", "-m", "git_grind", *words]
+    asked_at = f"--asked-at={context.control.started}"
+    words = (asked_at if word.partition("=")[0] == "--detach" else word for word in sys.argv[1:])
+    argv = [sys.executable, "-P", "-X", "utf8", "-m", "git_grind", *words]
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as output:
         child = subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            argv,
+            cwd=options.get("typed_in"),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         )
     # Until it holds a slot it could miss a `stop`, or fail unseen.
     while child.poll() is None and not _holds_a_slot(context.workspace, child.pid):
         time.sleep(0.05)
     if child.returncode:
-        warn(path.read_text(errors="replace").strip().removeprefix("error: "), "error")
+        said = path.read_text(errors="replace").strip()
+        warn(
+            said.rpartition("\nerror: ")[2].removeprefix("error: "), "error"
+        )  # Its warnings are shown already.
         return child.returncode
     message = (
         f"Running as process {child.pid}. Output: {path}\nWatch it: git grind monitor\nEnd it: git grind stop"

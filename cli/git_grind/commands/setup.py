@@ -57,10 +57,11 @@ def _config(document: Document) -> str:
     )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", nargs=-1, metavar="[COMMAND]")
+@click.option("--all", "everything", is_flag=True, help="List every command, not only those of daily use.")
 @click.pass_context
-def help(ctx: click.Context, words: tuple[str, ...]) -> None:
+def help(ctx: click.Context, words: tuple[str, ...], everything: bool) -> None:
     """Show the commands, or one command's options."""
     ctx = ctx.find_root()
     for word in words:
@@ -69,4 +70,14 @@ def help(ctx: click.Context, words: tuple[str, ...]) -> None:
         name, command, _ = ctx.command.resolve_command(ctx, [word])
         assert command
         ctx = click.Context(command, ctx, name)
-    click.echo(ctx.get_help())
+    text = ctx.get_help() if words or not everything else _every_command(ctx)
+    show({"help": text}, lambda _: text, lambda _: text)
+
+
+def _every_command(ctx: click.Context) -> str:
+    from git_grind.group import PURPOSES
+    from git_grind.help_pages import write_overview
+
+    formatter = ctx.make_formatter()
+    write_overview(ctx, formatter, PURPOSES)
+    return formatter.getvalue().rstrip()

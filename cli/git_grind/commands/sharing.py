@@ -9,7 +9,7 @@ import click
 
 from git_grind import rendering
 from git_grind.opening import in_workspace
-from git_grind.output import Command, show, warn
+from git_grind.output import Command, Group, show, warn
 from git_grind.terminal import Document, line
 from gitstate.actions import hooks
 from gitstate.actions.queries import notices
@@ -116,7 +116,7 @@ def _is_attended() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-@click.group()
+@click.group(cls=Group)
 def trust() -> None:
     """Choose whose events are acted on."""
 
