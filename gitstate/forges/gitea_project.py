@@ -1,5 +1,7 @@
 """A repository on Gitea or Forgejo."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from gitstate.forges.errors import ForgeError
@@ -26,17 +28,21 @@ class GiteaProject(Project[GiteaApi]):
 
     def _ask_may_write(self, login: str) -> bool:
         try:
-            return super()._ask_may_write(login)
+            if super()._ask_may_write(login):
+                return True
+            is_unknown = False
         except ForgeError as error:
-            if error.status != 403:
+            if error.status != 403:  # Only a repository's admin may ask about others.
                 raise
-        # Only a repository's admin may ask about others. Anyone may ask who can be assigned, which is
-        # those who may write, and also the members of teams that only read.
-        if all(account.login != login for account in self.api.pages(f"{self.path}/assignees", Account)):
-            return False
-        teams = [team for team in self._teams() if self._is_member(team, login)]
-        return not teams or any(team.may_write for team in teams)
+            is_unknown = True
+        # That answer overlooks a team that may write the code but not everything.
+        teams = [team for team in self._teams if self._is_member(team, login)]
+        if teams or not is_unknown:
+            return any(team.may_write for team in teams)
+        # Those who can be assigned are the writers, and the members of teams that only read.
+        return any(account.login == login for account in self.api.pages(f"{self.path}/assignees", Account))
 
+    @cached_property
     def _teams(self) -> list[_Team]:
         try:
             return list(self.api.pages(f"{self.path}/teams", _Team))

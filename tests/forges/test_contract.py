@@ -112,3 +112,46 @@ def test_a_forks_branch_is_told_from_one_of_the_same_name(repo, host):
     # Without the right to ask about others directly.
     may_write = [forge.project.may_write(Account(host.login(who))) for who in ("colleague", "stranger")]
     assert (forge.home.may_push, may_write) == (False, [True, False])
+
+
+def test_on_gitea_a_team_that_only_reads_is_not_heard(repo, on_gitea):
+    host, owner = on_gitea, on_gitea.owner
+    organization = owner.post("orgs", username=f"of-{owner.login}")["username"]
+    project = owner.post(f"orgs/{organization}/repos", name="project")["full_name"]
+    for who, level in ("colleague", "write"), ("stranger", "read"):
+        units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls"), level)
+        team = {"name": level, "permission": level, "units_map": units, "includes_all_repositories": True}
+        owner.put(f"teams/{owner.post(f'orgs/{organization}/teams', **team)['id']}/members/{host.login(who)}")
+    repo.git("remote", "set-url", "origin", owner.remote_url(project))
+
+    # Only an admin may ask about others, or see who is in another team. Nobody is heard on a guess.
+    for asker, heard in ("owner", ["owner", "colleague"]), ("colleague", ["colleague"]):
+        host.act_as(asker)
+        may_write = connect(repo).project.may_write
+        assert [who for who in host.people if may_write(Account(host.login(who)))] == heard
+
+
+def test_the_log_of_a_failed_job_of_gitea_actions_is_read(repo, on_gitea):
+    """The test plays the runner, by Gitea's own protocol for those."""
+    host, headers = on_gitea, {}
+
+    def call(name, /, **body):
+        url = f"{host.owner.gitea.url}/api/actions/runner.v1.RunnerService/{name}"
+        return host.owner.gitea.client.post(url, json=body, headers=headers).raise_for_status().json()
+
+    token = host.owner.post(f"{host.path}/actions/runners/registration-token")["token"]
+    runner = call("Register", name="runner", token=token, labels=["here"])["runner"]
+    headers |= {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+    workflow = "name: CI\non: push\njobs:\n  tests:\n    runs-on: here\n    steps:\n    - run: make\n"
+    head = host.push("task/a", {".gitea/workflows/ci.yml": workflow}, start="main")
+    id = wait_until(lambda: call("FetchTask").get("task"))["id"]
+    lines = "::group::Run setup", "EARLIER", "::group::Run make", "BOOM", "  ❌  Failure - Main make", "LATER"
+    rows = [{"time": "2026-01-02T03:04:05Z", "content": line} for line in lines]
+    call("UpdateLog", taskId=id, rows=rows, noMore=True)
+    call("UpdateTask", state={"id": id, "result": "RESULT_FAILURE", "stoppedAt": "2026-01-02T03:04:06Z"})
+    forge = connect(repo)
+
+    [check] = forge.checks(head)
+
+    assert (check.name, check.state) == ("CI / tests", "failed")
+    assert forge.log_of(check, head) == "\n".join(lines[2:5])

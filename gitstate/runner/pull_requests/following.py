@@ -25,6 +25,8 @@ from gitstate.runner.pull_requests.forge import branch_remote, forge_of, recorde
 from gitstate.runner.pull_requests.news import News, read_news
 from gitstate.store.remote import Unreachable
 
+_LONGEST_WAIT = 90
+"""Seconds for a rate limit. No task is started meanwhile, so a longer one is left to a later look."""
 _INTERVALS_BETWEEN_MERGES = 30
 """After the forge has refused a merge, it is tried again this seldom, unless the request changes."""
 
@@ -48,7 +50,7 @@ class RequestFollower:
 
     def look(self, held: Container[str]) -> list[Task]:
         """The tasks whose requests need a slot. `held` are the keys of those that the run has already."""
-        run, forge = self._run, cache(lambda: forge_of(self._run))
+        run, forge = self._run, cache(lambda: forge_of(self._run, _LONGEST_WAIT))
         if self._tip != run.target.tip():  # A request may have been merged, or have fallen behind.
             self._tip, self._asked = run.target.tip(), {}
         tasks = [task for task in run.store.board.started() if task.key not in held and self._is_ours(task)]

@@ -60,7 +60,7 @@ def read_news(job: Job, forge: Forge, request: Request, branch: Branch) -> News:
 
 def _settled(job: Job, forge: Forge, request: Request) -> Request:
     for pause in _PAUSES:
-        if request.mergeable is not None:
+        if request.mergeable is not None or request.is_held:
             break
         if job.run.control.stop.wait(pause):
             raise Interrupted
