@@ -21,16 +21,16 @@ def stageable(
     """
     new = {*status.added, *status.untracked}
     left_out = {path for path in new if path in private or path.endswith("/") or is_cache(path)}
-    left_out |= build_output(worktree, new)
+    left_out.update(build_output(worktree, new))
     left_out |= {path for path in new - left_out if is_credential_file(path, _start(worktree, path))}
     paths = [path for path in dict.fromkeys((*status.changed, *status.untracked)) if path not in left_out]
     return paths, sorted(left_out)
 
 
-def build_output(worktree: Worktree, new: Collection[str]) -> set[str]:
-    """The new files that lie in a build tool's folder, unless the project commits that folder."""
+def build_output(worktree: Worktree, new: Collection[str]) -> dict[str, str]:
+    """The new files in a build tool's folder, each with that folder, unless the project commits it."""
     if not any("/" in path or path.startswith(".") for path in new):
-        return set()
+        return {}
     from gitstate.toolchains.generated import build_folder
     from gitstate.toolchains.project import CachedProject, Folder
 
@@ -42,7 +42,7 @@ def build_output(worktree: Worktree, new: Collection[str]) -> set[str]:
         if set(split_paths(worktree.git.run("--literal-pathspecs", "ls-files", "-z", "--", folder)))
         - set(new)
     ]
-    return {path for path, folder in folders.items() if folder not in committed}
+    return {path: folder for path, folder in folders.items() if folder not in committed}
 
 
 def made_by_setup(worktree: Worktree) -> set[str]:

@@ -10,7 +10,8 @@ _CACHE = re.compile(
     r"|\.(venv|tox|nox|eggs|hypothesis|pdm-build|(pytest|mypy|ruff|import_linter)_cache)"
     r"|\.(turbo|parcel-cache|pnpm-store|nyc_output|yarn/unplugged|husky/_))(/|$)"
     r"|(^|/)([^/]+\.(pyc|tsbuildinfo)|\.(coverage|eslintcache|pdm-python|yarn/install-state\.gz))$"
-    r"|^target/(debug/|release/|tmp/|CACHEDIR\.TAG$|\.rustc_info\.json$|\.rustdoc_fingerprint\.json$)"
+    r"|^target/(debug|release)/(deps|build|incremental|\.fingerprint)/"
+    r"|^target/(CACHEDIR\.TAG$|\.rustc_info\.json$|\.rustdoc_fingerprint\.json$)"
 )
 
 

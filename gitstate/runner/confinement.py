@@ -64,6 +64,11 @@ class RunSandbox:
             texts.append("; it cannot protect this checkout: its ignored files, .env, branches and stash")
         return "".join(texts)
 
+    @property
+    def tools_without_tokens(self) -> frozenset[str]:
+        """The build tools whose registry tokens are kept from sessions and checks."""
+        return self._tokens.tools if self.is_on else frozenset()
+
     def describe(self) -> str:
         """The sandbox in a few words, for the banner."""
         if not self.is_on:
@@ -192,6 +197,7 @@ class RunSandbox:
             self._environ,
             self._project,
             self._workspace.folder / "registries",
+            lambda: self._places.cache,
             self._places.allowed,
             self._settings.allow_env,
             lambda: self.mechanism.has_mounts,

@@ -19,7 +19,9 @@ _NO_TASK = Task("preflight", "", "implement", Definition(""))
 
 def setup_command(run: Run) -> str:
     return run.settings.setup or toolchains.detect_setup(
-        Committed(run.repository, run.config.start), run.repository.environ.get("PATH", "")
+        Committed(run.repository, run.config.start),
+        run.repository.environ.get("PATH", ""),
+        run.config.sandbox.tools_without_tokens,
     )
 
 

@@ -37,7 +37,10 @@ _GUARDED = re.compile(
     r"|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|OP_SESSION_.*|BW_SESSION"
     r"|(TG|DVB)_(NOTIFY_(COMMAND|URL)|BOARD_URL)"
 )
-_AUTHORIZATION = re.compile(r".*_(AUTH|AUTHTOKEN|AUTH_IDENT|_auth|_authToken|_authtoken|JWT)")
+_AUTHORIZATION = re.compile(
+    r".*_(AUTH|AUTHTOKEN|AUTH_IDENT|_auth|_authToken|_authtoken|JWT)|NuGetPackageSourceCredentials_.*"
+    r"|BUNDLE_(?!(BUILD|LOCAL|MIRROR|GEM|PATH)__)\w+__\w+|ORG_GRADLE_PROJECT_.*(Token|Secret|Key|Passphrase)"
+)
 
 
 def stores(environ: Mapping[str, str]) -> list[Path]:

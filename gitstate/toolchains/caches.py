@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.files import is_reached_by_link
+from gitstate.toolchains.registries import SettingsFile
 from gitstate.toolchains.user_folders import UserFolders
 
 _FOLDERS = {
@@ -61,6 +62,7 @@ _FOLDERS = {
     "MIX_HOME": "mix",
     "HEX_HOME": "hex",
     "REBAR_CACHE_DIR": "rebar",
+    "CLANG_MODULE_CACHE_PATH": "clang-modules",
 }
 # Without these a tool uses one of the folders above, or the project's own setting.
 _MOVED_IF_SET = """
@@ -68,6 +70,8 @@ _MOVED_IF_SET = """
     MISE_CACHE_DIR MISE_STATE_DIR MYPY_CACHE_DIR RUFF_CACHE_DIR HATCH_CACHE_DIR
     NUGET_HTTP_CACHE_PATH
 """
+_OTHER_SETTINGS = ("init.*", "config.json", "toolchains.xml", "extensions.xml")
+_DOWNLOADS_OF_GRADLE = ("gradle/caches", "gradle/wrapper", "gradle/jdks")
 _FIXED = {
     "UV_LINK_MODE": "copy",  # With hard links, an edit in .venv would change the cache for every slot.
     "PYENV_REHASH_TIMEOUT": "1",  # Under Landlock an older pyenv takes the refusal for a lock, and waits.
@@ -97,6 +101,20 @@ def prepare_caches(environ: Mapping[str, str], cache: Path, work: Path, *, uses_
         del folders["PLAYWRIGHT_BROWSERS_PATH"]
     moved = {name: str(cache / folder) for name, folder in folders.items()}
     return moved | _FIXED | _for_maven(user, cache) | _for_ruby(environ)
+
+
+def folder_with_settings(cache: Path, file: SettingsFile, copy: Path) -> Path:
+    """A second home for a tool, which has `copy` in the place of the user's settings file."""
+    name = f"without-tokens/{file.variable.lower()}-{copy.parent.name}"
+    _link(cache, f"{name}/{file.inside}", copy)
+    for source in (path for glob in _OTHER_SETTINGS for path in file.path.parent.glob(glob)):
+        _link(cache, f"{name}/{Path(file.inside).with_name(source.name)}", source)
+    for shared in _DOWNLOADS_OF_GRADLE if file.tool == "gradle" else ():
+        if not is_reached_by_link(cache, shared):
+            with suppress(OSError):
+                (cache / shared).mkdir(parents=True, exist_ok=True)
+            _link(cache, f"{name}/{Path(shared).name}", cache / shared)
+    return cache / name
 
 
 def _borrowed(user: UserFolders) -> Iterator[_Borrowed]:

@@ -44,8 +44,11 @@ def _folder(project: Project) -> str:
 
 
 def _is_project(project: Project) -> bool:
-    """Each folder of a project has a CMakeLists.txt too, which cannot be built alone."""
-    return bool(re.search(r"(?im)^\s*project\s*\(", _lists(project)))
+    """Each folder of a project has a CMakeLists.txt too, which cannot be built alone.
+
+    A Swift package may have one for bootstrapping, and leaves its tests to Swift's own tool.
+    """
+    return bool(re.search(r"(?im)^\s*project\s*\((?![^)]*\sSwift\b)", _lists(project)))
 
 
 def _settings(project: Project) -> str:

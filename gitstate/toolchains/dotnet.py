@@ -31,6 +31,10 @@ def build(project: Project) -> str:
     return " && ".join(_command(project, "build", path) for path in _entry_points(project))
 
 
+def restore(project: Project) -> str:
+    return " && ".join(_command(project, "restore", path) for path in _entry_points(project))
+
+
 def _entry_points(project: Project) -> list[str]:
     """Of several solutions, the one with the shortest name is commonly the main one."""
     solutions = sorted(matching(project, _SOLUTIONS), key=len)

@@ -1,14 +1,18 @@
 """The settings by which package managers reach their registries, and the tokens in them."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from gitstate.toolchains import token_formats
 from gitstate.toolchains.manifests import read_text
 from gitstate.toolchains.project import Project
 from gitstate.toolchains.user_folders import UserFolders
 
+MAVEN_OPTIONS = "MAVEN_DEBUG_OPTS"
+"""Maven has no variable for its settings. This one has options for its JVM, such as its home."""
 NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml")
 _PYTHON_MANIFESTS = ("pyproject.toml", "requirements.txt", "requirements-dev.txt", "Pipfile", "setup.py")
 _IN_A_PROJECT = (*NODE_SETTINGS, *_PYTHON_MANIFESTS, "uv.toml", "pdm.toml", ".cargo/config.toml")
@@ -25,11 +29,6 @@ _ADDRESS_VARIABLE = re.compile(
     r"(?i)(PIP|UV)_(\w+_)?INDEX(_URL)?|PDM_PYPI_URL|(npm_config|YARN_NPM|COREPACK_NPM)_registry(_SERVER)?"
     r"|GO(PROXY|PRIVATE)|CARGO_REGISTRIES_\w+_INDEX"
 )
-_LOGIN_IN_ADDRESS = re.compile(r"(https?://)[^\s/@$\"']+@")
-_TOKEN = re.compile(
-    r"""(?i)((?:_auth(?:Token)?|_password|npmAuth(?:Token|Ident)|\btoken|\bpassword)["']?[ \t]*[=: ][ \t]*)"""
-    r"""(?:"[^"$\n]+"|'[^'$\n]+'|[^\s$"'=:][^\s,}]*)"""
-)
 
 
 class SettingsFile(NamedTuple):
@@ -38,6 +37,11 @@ class SettingsFile(NamedTuple):
     path: Path
     variable: str = ""
     """One that makes its tool read another file in this one's place."""
+    without_tokens: Callable[[str], str] = token_formats.common
+    inside: str = ""
+    """Its path in the folder that `variable` names, if that names a folder."""
+    tool: str = ""
+    """Given for a tool that downloads as it builds, which setup then has to do ahead of it."""
 
 
 def user_settings(environ: Mapping[str, str]) -> list[SettingsFile]:
@@ -58,20 +62,38 @@ def user_settings(environ: Mapping[str, str]) -> list[SettingsFile]:
         pip: "PIP_CONFIG_FILE",
         user.named("GOENV", user.native_config / "go/env"): "GOENV",
     }
-    return [SettingsFile(path, variable) for path, variable in variables.items() if path.is_file()]
+    files = (*(SettingsFile(*pair) for pair in variables.items()), *_in_other_formats(user))
+    return [file for file in files if os.path.isfile(file.path)]
+
+
+def _in_other_formats(user: UserFolders) -> Iterator[SettingsFile]:
+    def in_folder(
+        variable: str, default: str | Path, name: str, form: Callable[[str], str], tool: str = ""
+    ) -> SettingsFile:
+        return SettingsFile(user.named(variable, default) / name, variable, form, name, tool)
+
+    maven = ".m2/settings.xml"
+    yield SettingsFile(user.home / maven, MAVEN_OPTIONS, token_formats.maven, maven, "maven")
+    yield in_folder("GRADLE_USER_HOME", ".gradle", "gradle.properties", token_formats.properties, "gradle")
+    gradle = user.named("GRADLE_USER_HOME", ".gradle")
+    for script in (*gradle.glob("init.gradle*"), *gradle.glob("init.d/*")):
+        yield SettingsFile(script, "", token_formats.gradle_script, tool="gradle")
+    for name in ("NuGet.config", "NuGet.Config"):
+        yield in_folder("DOTNET_CLI_HOME", "", f".nuget/NuGet/{name}", token_formats.nuget, "dotnet")
+    yield SettingsFile(user.config / "NuGet/NuGet.Config", "", token_formats.nuget)
+    bundler = user.named("BUNDLE_USER_CONFIG", user.named("BUNDLE_USER_HOME", ".bundle") / "config")
+    yield SettingsFile(bundler, "BUNDLE_USER_CONFIG", token_formats.bundler)
+    yield SettingsFile(user.home / ".gemrc", "", token_formats.addresses)
+    for folder in (user.home / ".composer", user.config / "composer"):
+        yield in_folder("COMPOSER_HOME", folder, "auth.json", token_formats.composer_logins)
+    yield in_folder("HEX_HOME", ".hex", "hex.config", token_formats.hex_terms)
+    for name in ("hex", "rebar3"):
+        yield SettingsFile(user.config / name / "hex.config", "", token_formats.hex_terms)
 
 
 def token_files(environ: Mapping[str, str]) -> list[Path]:
     """Files that hold tokens and nothing else."""
     return [UserFolders(environ).cargo / name for name in ("credentials", "credentials.toml")]
-
-
-def without_tokens(settings: str) -> str:
-    """The settings with their tokens taken out.
-
-    A token that is given as a variable stays, since the text does not hold it.
-    """
-    return _TOKEN.sub(r'\1""', _LOGIN_IN_ADDRESS.sub(r"\1", settings))
 
 
 def addresses(environ: Mapping[str, str]) -> dict[str, str]:

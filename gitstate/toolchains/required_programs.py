@@ -8,7 +8,7 @@ from gitstate.toolchains.manifests import read_text
 from gitstate.toolchains.project import Project
 from gitstate.toolchains.python_requirements import requirements_files
 
-_THEMSELVES = "make just task mise cargo go dotnet cmake ctest mix deno ruby rake rspec bundle"
+_THEMSELVES = "make just task mise cargo go dotnet cmake ctest mix deno ruby rake rspec bundle swift"
 # Setup fetches Python's package managers, pnpm, Yarn and Bun.
 _NEEDS = {name: (name,) for name in _THEMSELVES.split()} | {
     "npm": ("node", "npm"),

@@ -1,12 +1,14 @@
 """The stacks whose commands follow from a few files, one row each."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from gitstate.model.caches import TOOLS
 from gitstate.toolchains import cmake, dotnet
 from gitstate.toolchains.manifests import read_json, read_text, table
-from gitstate.toolchains.programs import either
+from gitstate.toolchains.programs import CREATE_TOOLS, either
 from gitstate.toolchains.project import Project, has_any, has_javascript_tests, matching
 
 
@@ -25,7 +27,10 @@ class Stack:
     """The check for a project with no tests."""
     install: Callable[[Project], str] = _nothing
     installs_from: tuple[str, ...] = ()
-    """Globs for what `install` reads besides the manifests."""
+    """Globs for what `install` or `download` reads besides the manifests."""
+    tool: str = ""
+    download: Callable[[Project], str] = _nothing
+    """Fetches ahead what `tool` would fetch in a check. It is run only if the check cannot log in."""
 
     def is_used_by(self, project: Project) -> bool:
         return bool(matching(project, self.manifests))
@@ -38,21 +43,44 @@ class Stack:
         return [command] if self.verification(project) and (command := self.install(project)) else []
 
     def setup_files(self, project: Project) -> list[str]:
-        is_set_up = self.setup(project, "")
+        is_set_up = self.setup(project, "") or (self.tool and self.is_used_by(project))
         return matching(project, (*self.manifests, *self.installs_from)) if is_set_up else []
 
 
 def _maven(project: Project) -> str:
     # Without `clean`, a deleted resource stays in `target`. Signing needs a key that checks do not get.
-    program = "./mvnw" if has_any(project, "mvnw") else "mvn"
     signing = " -Dgpg.skip" if "maven-gpg-plugin" in read_text(project, "pom.xml") else ""
-    return f"{program} -B{signing} clean verify"
+    return f"{_wrapper_or(project, 'mvn')} -B{signing} clean verify"
+
+
+def _maven_download(project: Project) -> str:
+    """Nothing is compiled, so that a broken change does not keep its dependencies from being fetched."""
+    return f"{_wrapper_or(project, 'mvn')} -B --fail-never -Dmaven.main.skip -Dmaven.test.skip test"
 
 
 def _gradle(project: Project) -> str:
     if has_any(project, "pom.xml"):  # Both build the same code.
         return ""
-    return f"{'./gradlew' if has_any(project, 'gradlew') else 'gradle'} --no-daemon check"
+    return f"{_wrapper_or(project, 'gradle')} --no-daemon check"
+
+
+# No task of its own downloads the files without compiling.
+_GRADLE_DOWNLOAD = (
+    "gradle.projectsEvaluated { gradle.rootProject.allprojects { p -> p.tasks.register(/grindDownload/) {"
+    " def wanted = p.configurations.findAll { it.canBeResolved && it.name =~ /(?i)path$/ };"
+    " doLast { wanted.each { it.incoming.artifactView { lenient = true }.files.files } } } } }"
+)
+
+
+def _gradle_download(project: Project) -> str:
+    script = f"{TOOLS}/download.gradle"
+    run = f"{_wrapper_or(project, 'gradle')} --no-daemon -Dorg.gradle.configuration-cache=false -I {script}"
+    write = f"{CREATE_TOOLS} && echo {shlex.quote(_GRADLE_DOWNLOAD)} > {script}"
+    return f"{write} && {either(f'{run} grindDownload', 'true')}" if _gradle(project) else ""
+
+
+def _wrapper_or(project: Project, program: str) -> str:
+    return f"./{program}w" if has_any(project, f"{program}w") else program
 
 
 _RAKE_NAMESPACE = re.compile(r"^( *)namespace\b.*?^\1end", re.MULTILINE | re.DOTALL)
@@ -125,12 +153,33 @@ def _deno(project: Project) -> str:
     return "deno test --allow-all" if has_javascript_tests(project) else ""
 
 
+def _swift(project: Project) -> str:
+    """Libraries in other languages often have this manifest too, only so that Swift can import them."""
+    is_tested = ".testTarget" in read_text(project, "Package.swift")
+    others = "package.json", "pyproject.toml", "Cargo.toml", "go.mod", "build.gradle", "build.gradle.kts"
+    # On macOS its own sandbox cannot start inside ours.
+    return "swift test --disable-sandbox" if is_tested and not has_any(project, *others) else ""
+
+
 STACKS = (
-    Stack(("pom.xml",), _maven),
-    Stack(("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"), _gradle),
+    Stack(("pom.xml",), _maven, installs_from=("**/pom.xml",), tool="maven", download=_maven_download),
+    Stack(
+        ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
+        _gradle,
+        installs_from=("**/*.gradle", "**/*.gradle.kts", "gradle.properties", "gradle/*.toml"),
+        tool="gradle",
+        download=_gradle_download,
+    ),
     Stack(("Gemfile", "Rakefile"), _ruby, install=_bundle, installs_from=("Gemfile.lock", "*.gemspec")),
     Stack(("composer.json",), _php, install=_composer, installs_from=("composer.lock",)),
-    Stack(dotnet.MANIFESTS, dotnet.test, dotnet.build),
+    Stack(
+        dotnet.MANIFESTS,
+        dotnet.test,
+        dotnet.build,
+        installs_from=("**/*.[cfv][sb]proj", "Directory.*.props"),
+        tool="dotnet",
+        download=dotnet.restore,
+    ),
     Stack(("CMakeLists.txt",), cmake.test, cmake.build),
     Stack(
         ("mix.exs",),
@@ -139,4 +188,5 @@ STACKS = (
         installs_from=("mix.lock", "apps/*/mix.exs"),
     ),
     Stack(("deno.json", "deno.jsonc"), _deno),
+    Stack(("Package.swift",), _swift),
 )

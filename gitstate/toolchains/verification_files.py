@@ -12,6 +12,7 @@ _NAMES = (
     r"package\.json|pnpm-workspace\.yaml|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|turbo\.json|tsconfig.*\.json",
     r"(jest|vitest|vite|playwright|cypress|karma|ava|eslint)\.(config|conf|setup|workspace)\..*|biome\.jsonc?",
     r"\.(mocharc|eslintrc|nycrc|c8rc|lintstagedrc|commitlintrc).*|(lint-staged|commitlint)\.config\..*",
+    r"Package\.swift",
     r"Cargo\.toml|rust-toolchain(\.toml)?|\.?clippy\.toml|go\.(mod|work)|\.golangci\..*",
     r"\.pre-commit-config\.ya?ml|\.?lefthook.*|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|Jenkinsfile",
     r"\.worktreeinclude",

@@ -26,7 +26,7 @@ def asking(repo):
 
 
 class Receiver(BaseHTTPRequestHandler):
-    """Keeps what Apprise's json:// posts. It never answers a first post to /hang."""
+    """Keeps what Apprise's json:// posts. It never answers a first post to /hang, and refuses /busy's."""
 
     def do_POST(self):
         post = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -34,7 +34,8 @@ class Receiver(BaseHTTPRequestHandler):
         if self.path == "/hang" and len(self.server.posts["/hang"]) == 1:
             self.server.is_over.wait()
         with suppress(OSError):
-            self.send_response(500 if self.path == "/broken" else 200)
+            is_busy = self.path == "/busy" and len(self.server.posts["/busy"]) == 1
+            self.send_response(500 if self.path == "/broken" or is_busy else 200)
             self.end_headers()
 
     def log_message(self, *_):
@@ -56,6 +57,7 @@ def test_both_notices_are_sent_whole_and_the_urls_stay_secret(repo, home, receiv
     repo.commit({"TASKS.md": queue("a", "b")})
     repo.git("config", "--global", "grind.notifyUrl", f"{receiver.url}/s3cret,a:b")
     repo.git("config", "--add", "grind.notifyUrl", f"{receiver.url}/broken?+key=s3cret")
+    repo.git("config", "--add", "grind.notifyUrl", f"{receiver.url}/busy")
     monkeypatch.setenv("DVB_BOARD_URL", "https://board.example/?token=s3cret")
     monkeypatch.setenv("TG_STATUS_FILE", str(repo.scratch / "status"))
     monkeypatch.delenv("TG_ALLOW_WRITE")
@@ -74,6 +76,7 @@ def test_both_notices_are_sent_whole_and_the_urls_stay_secret(repo, home, receiv
     assert (first["REPOSITORY"], first["TASK"], first["LINK"]) == ("repo", "a", link)
     assert (last["LANDED_TASKS"], last["CONCERNS"]) == ("b: Do b", "b: It is slow.")
     assert "--notify-url number 2 (json://[redacted]) failed" in done.stderr
+    assert receiver.posts["/busy"] == [needed, needed, ended] and "number 3" not in done.stderr
     files = (*repo.scratch.iterdir(), *home.glob(".local/state/**/*.log"))
     texts = [path.read_text() for path in files if path.name != "notices"]
     assert "GRIND_ROLE" in (repo.scratch / "seen").read_text()

@@ -9,7 +9,8 @@ import pytest
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import UsageError
 from gitstate.runner.configuring import read_config
-from gitstate.toolchains.registries import logins_for, without_tokens
+from gitstate.toolchains import token_formats
+from gitstate.toolchains.registries import logins_for
 from tests.support.repo import queue, wait_until
 from tests.toolchains.projects import write
 
@@ -153,7 +154,7 @@ def test_settings_lose_their_tokens_and_nothing_else():
         'x=https://u:{0}@a/\n//a/:_password={0}\n  npmAuthToken: "{0}"\nb = {{ token = "{0}", url = "u" }}\n'
     )
 
-    cleaned = without_tokens(kept + secret.format(VALUE))
+    cleaned = token_formats.common(kept + secret.format(VALUE))
 
     assert (
         cleaned

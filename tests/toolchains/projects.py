@@ -69,3 +69,23 @@ class Slot:
 
     def edit(self, files):
         write(self.root, files)
+
+
+USERS_TOKENS = {
+    ".m2/settings.xml": """<settings><!-- A <password> goes below. --><servers>
+        <server><id>kept</id><username>me</username><password>s3cret</password></server>
+        <server><id>b</id><password>${env.kept}</password><configuration><httpHeaders><property>
+        <name>Private-Token</name><value>s3cret</value></property></httpHeaders></configuration></server>
+        </servers><profiles><profile><id>p</id><properties><gpg.passphrase>s3cret</gpg.passphrase>
+        </properties></profile></profiles></settings>""",
+    ".gradle/gradle.properties": "gpr.key=s3cret\nsigningKey=a\\\n  s3cret\nrepoPassword : s3cret\na=kept\n",
+    ".nuget/NuGet/NuGet.Config": """<configuration><packageSourceCredentials><a>
+        <add key="Username" value="me" /><add key="ClearTextPassword" value="s3cret" />
+        </a></packageSourceCredentials>
+        <config><add key="a" value="kept" /></config></configuration>""",
+    ".bundle/config": '---\nBUNDLE_GEMS__EXAMPLE__COM: "me:s3cret"\nBUNDLE_BUILD__PG: "kept"\n',
+    ".composer/auth.json": '{"bearer": {"example.com": "s3cret"}}',
+    ".hex/hex.config": """{'$write_key',<<"s3cret">>}.
+        {'$repos',#{<<"hexpm:a">> => #{auth_key => <<"s3cret">>, public_key => <<"kept">>}}}.""",
+}
+"""Settings under HOME. In each, "s3cret" is a token, and "kept" a setting that every process needs."""

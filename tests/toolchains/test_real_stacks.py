@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.repo import WRITE_A_FILE, queue
 from tests.support.tools import from_conda, program
-from tests.toolchains.projects import contents
+from tests.toolchains.projects import USERS_TOKENS, contents, write
 
 pytestmark = pytest.mark.slow
 
@@ -55,8 +55,9 @@ def grind(repo, home, monkeypatch):
     def users_files():
         return {path: data for path, data in contents(home).items() if "git-grind" not in path.parts}
 
-    def run(files, command, mechanism="bubblewrap"):
-        """The first of the files is the one to break."""
+    def run(files, command, mechanism="bubblewrap", tokens=()):
+        """The first of the files is the one to break. `tokens` names the user's settings that have some."""
+        write(home, {name: USERS_TOKENS[name] for name in tokens})
         repo.commit({"TASKS.md": queue("good", "bad"), **files})
         before = users_files()
         breaking = f"sed -i s/42/4100/ {next(iter(files))}"
@@ -126,7 +127,7 @@ def test_bundler_with_rake_and_rspec(grind, use):
         "spec/answer_spec.rb": "require 'answer'\ndescribe('it') { it { expect(ANSWER).to eq 42 } }",
     }
 
-    grind(files, "bundle exec rake spec", "landlock")
+    grind(files, "bundle exec rake spec", "landlock", [".bundle/config"])
 
 
 def test_composer(grind, use):
@@ -141,7 +142,7 @@ def test_composer(grind, use):
         " function testValue() { $this->assertSame(42, ANSWER); } }",
     }
 
-    grind(files, "composer exec phpunit")
+    grind(files, "composer exec phpunit", "landlock", [".composer/auth.json"])
 
 
 def test_dotnet(grind, use, monkeypatch):

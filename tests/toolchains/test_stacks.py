@@ -61,6 +61,16 @@ def short(command):
         ({"deno.json": {"tasks": {"test": "deno test --watch"}}, "a.test.ts": ""}, "deno test --allow-all"),
         ({"deno.json": {"tasks": {}, "test": {"include": ["a"]}}}, ""),
         ({"deno.json": {}, "a.test.ts": "", **NODE}, "npm test"),
+        (
+            {"Cargo.toml": "", ".github/workflows/ci.yml": "features: serde, nightly"}
+            | {f"tests/{x}.rs": f'#![cfg(feature = "{x}")]' for x in ("serde", "nightly", "gpu")},
+            "cargo test --features serde",
+        ),
+        (
+            {"Package.swift": ".testTarget(", "CMakeLists.txt": "project(a Swift)\ninclude(CTest)"},
+            "swift test --disable-sandbox",
+        ),
+        ({"Package.swift": ".testTarget(", **NODE}, "npm test"),
         # The project's own command comes first, if it can run unattended.
         ({"Justfile": "@test filter='a:b' *rest: build\n  go test\n", **GO}, "just test"),
         ({"justfile": "test := 'a'\ntest name:\n  go test\n", **GO}, "go test ./..."),
@@ -170,10 +180,32 @@ def test_a_missing_tool_is_named_before_any_session_and_doctor_offers_the_linter
     assert short(command) == "(cd ./apps/api && mix credo) && (cd ./apps/api && mix test)"
 
 
-def test_build_output_does_not_land_unless_the_project_commits_that_folder(repo):
-    repo.commit({"TASKS.md": queue("a"), "a/build.gradle": "", "b/build.gradle": "", "b/build/kept": ""})
-    work = f"mkdir a/build && touch a/build/out b/build/new && git add -A; {WRITE_A_FILE}"
+def test_build_output_does_not_land_and_source_in_a_folder_of_that_name_does(repo):
+    manifests = "a/build.gradle b/build.gradle c/build.gradle d/D.csproj e/composer.json f/pom.xml g/mix.exs"
+    repo.commit({"TASKS.md": queue("a"), "b/build/kept": "", **dict.fromkeys(manifests.split(), "")})
+    output = ["a/build/classes/A.class", "a/build/among-it.sh", "d/bin/Debug/D.dll"]
+    source = [
+        "b/build/tmp/new",
+        "c/build/release.sh",
+        "d/bin/deploy.sh",
+        "e/vendor/fork/a.php",
+        "f/target/arm.ld",
+        "g/deps/ours/a.ex",
+        "h/CMakeCache.txt",
+        "h/CMakeLists.txt",
+        "target/debug/probe.c",
+    ]
+    making = f"for x in {' '.join(output + source)}; do mkdir -p ${{x%/*}}; touch $x; done"
 
-    repo.run("--no-verify", work=work)
+    repo.run("--no-verify", work=f"{making}; git add -A; {WRITE_A_FILE}")
 
-    assert repo.git("show", "--name-only", "--format=").split() == ["TASKS.md", "a.txt", "b/build/new"]
+    assert repo.git("show", "--name-only", "--format=").split() == ["TASKS.md", "a.txt", *source]
+    assert "Set aside: a/build/among-it.sh, a/build/classes," in repo.git("notes", "--ref=grind", "show")
+
+
+def test_a_tool_that_cannot_log_in_during_a_check_downloads_in_setup(tmp_path):
+    project = write(tmp_path, {"pom.xml": "", "a/pom.xml": "", "A.csproj": ""})
+
+    assert detect_setup(project, "") == ""
+    assert re.fullmatch(r"mvn .*skip test && dotnet restore", detect_setup(project, "", {"maven", "dotnet"}))
+    assert setup_fingerprint(project) != setup_fingerprint(write(tmp_path, {"a/pom.xml": "changed"}))

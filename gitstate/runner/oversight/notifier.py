@@ -21,13 +21,15 @@ from gitstate.views.figures import needing_you
 _PATIENCE = 30.0
 _HEAD_START = 5.0
 """How long the last notice waits for earlier ones, so that they arrive in order."""
+_PAUSES = (1.0, 10.0, 60.0, 300.0, 900.0)
+"""Between the tries at a service that did not take a notice."""
 
 
 class Notifier:
     """Sends a notice when a task needs a person, and when the run ends.
 
     Each goes each way in a thread of its own, so no failure or hang holds up the run or another notice.
-    A failed one is not sent again, since it may have arrived.
+    A service is tried again, but not a command, which may have done part of its work.
     """
 
     def __init__(self, run: Run) -> None:
@@ -38,6 +40,7 @@ class Notifier:
         self._services = services_at(urls)
         self._under_way: dict[threading.Thread, str] = {}
         self._stop = Stop()
+        self._is_ending = threading.Event()
 
     def listen(self, update: Update) -> None:
         if update.kind == "needs_you" and not update.is_repeat:
@@ -46,6 +49,7 @@ class Notifier:
 
     def ended(self, reason: str, text: str, summary: Document | None = None) -> None:
         """Sends the last notice, and gives all that are under way time to arrive."""
+        self._is_ending.set()
         self._wait(_HEAD_START)
         self._send(notices.ended(self._run, reason, text, summary))
         for way in dict.fromkeys(self._wait(_PATIENCE)):
@@ -65,7 +69,7 @@ class Notifier:
         """Each with its name, what sends the notice or says why not, and whether we may exit meanwhile."""
         settings = self._run.settings
         for service in self._services:
-            yield service.name, partial(_post, service, notice), True
+            yield service.name, partial(self._post, service, notice), True
         if settings.notify and (argv := desktop_command(notice.message)):
             yield "the desktop", partial(self._call, argv, {}, "desktop"), False
         if settings.notify_command:
@@ -79,6 +83,19 @@ class Notifier:
             trouble = f"it raised {type(error).__name__}"
         if trouble and way != "the desktop":  # A server has none, which is no news.
             self._run.tell("note", f"{way} failed; {trouble}")
+
+    def _post(self, service: Service, notice: Notice) -> str:
+        """Once the run is ending, there is time for only one more try."""
+        if service.send(notice):
+            return ""
+        for pause in _PAUSES:
+            time.sleep(_PAUSES[0])
+            is_last = self._is_ending.wait(pause - _PAUSES[0])
+            if service.send(notice):
+                return ""
+            if is_last:
+                break
+        return "the service could not be reached, or refused the notice"
 
     def _wait(self, seconds: float) -> list[str]:
         """Returns the ways that are still busy."""
@@ -125,7 +142,3 @@ class Notifier:
             "PENDING": landed + remaining - finished - blocked,
         }
         return variables | {f"TAO_BATCH_{name}": str(value) for name, value in batch.items()}
-
-
-def _post(service: Service, notice: Notice) -> str:
-    return "" if service.send(notice) else "the service could not be reached, or refused the notice"

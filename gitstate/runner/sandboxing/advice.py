@@ -19,7 +19,9 @@ _REFUSAL = re.compile(
 )
 _PATH = re.compile(r"""['"`‘](/[^'"`’\n]+)['"`’]|(?<![\w.:/~-])(/[^\s'"`:,;()]+)""")  # noqa: RUF001
 _NO_DOCKER = re.compile(r"(?i)docker\.sock|docker (daemon|environment|host)|container runtime|DOCKER_HOST")
-_NO_LOGIN = re.compile(r"(?i)\bE?40[13]\b.*(unauthori[sz]ed|forbidden)|\bE40[13]\b|ENEEDAUTH")
+_NO_LOGIN = re.compile(
+    r"(?i)\bE?40[13]\b.*(unauthori[sz]ed|forbidden)|\bE40[13]\b|ENEEDAUTH|proxy authentication required"
+)
 _MOST_SETTINGS = 4
 
 

@@ -16,6 +16,7 @@ from gitstate.sandbox import credentials
 from gitstate.sandbox.docker import Docker
 from gitstate.sandbox.ignored_folders import likely_files
 from gitstate.sandbox.policy import SHARED_TEMP, is_within, real_paths
+from gitstate.toolchains import token_formats
 
 TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP")
 _PATH = re.compile(r"/[^\s'\"`:;|&<>()=]+")
@@ -124,7 +125,13 @@ class Places:
         now = stamp(checkout)
         if self._at_top.get(checkout, (None,))[0] != now:
             names = os.listdir(checkout) if checkout.is_dir() else ()
-            self._at_top[checkout] = now, _credential_files(checkout, (n for n in names if n.startswith(".")))
+            self._at_top[checkout] = (
+                now,
+                (
+                    *_credential_files(checkout, (name for name in names if name.startswith("."))),
+                    *_bundlers_logins(checkout),
+                ),
+            )
         return (*self._untracked_credential_files[checkout], *self._at_top[checkout][1])
 
     @cached_property
@@ -168,6 +175,13 @@ def _credential_files(checkout: Path, names: Iterable[str]) -> tuple[Path, ...]:
     starts = ((name, read_plain_file(checkout / name, _MOST_READ) or b"") for name in names)
     paths = (checkout / name for name, start in starts if is_credential_file(name, start))
     return real_paths(filter(os.path.isfile, paths))
+
+
+def _bundlers_logins(checkout: Path) -> tuple[Path, ...]:
+    """`bundle config --local` keeps them in the checkout."""
+    file = checkout / ".bundle/config"
+    text = os.fsdecode(read_plain_file(file, _MOST_READ) or b"")
+    return real_paths([file]) if token_formats.bundler(text) != text else ()
 
 
 def _is_script(path: Path) -> bool:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from gitstate.files import read_if_present, write_atomically
 from gitstate.sandbox.policy import is_within, real_paths
-from gitstate.toolchains import Project, registries
+from gitstate.toolchains import Project, registries, token_formats
+from gitstate.toolchains.caches import folder_with_settings
 from gitstate.toolchains.manifests import read_text
 from gitstate.toolchains.user_folders import UserFolders
 
@@ -35,6 +36,7 @@ class RegistryTokens:
     environ: Mapping[str, str]
     project: Project
     folder: Path
+    cache: Callable[[], Path]
     allowed_paths: Sequence[Path]
     allowed_variables: Sequence[str]
     has_mounts: Callable[[], bool]
@@ -55,23 +57,26 @@ class RegistryTokens:
     def for_others(self) -> View:
         files = real_paths(registries.token_files(self.environ))
         view = View(hidden=[path for path in files if not is_within(path, self.allowed_paths)])
-        for file, text in self._user_settings.items():
-            path, cleaned = file.path.resolve(), registries.without_tokens(text)
-            if cleaned == text or is_within(path, self.allowed_paths):
-                continue
+        for file, cleaned in self._without_tokens.items():
+            path = file.path.resolve()
             if self.has_mounts():
                 view.stand_ins[path] = self._copy(cleaned)
             elif file.variable and not (path.name == ".npmrc" and self._uses_yarn):
                 view.hidden.append(path)
                 view.readable.append(copy := self._copy(cleaned))
                 spellings = (name for name in self.environ if name.lower() == file.variable.lower())
-                view.environ |= dict.fromkeys((file.variable, *spellings), str(copy))
+                view.environ |= dict.fromkeys((file.variable, *spellings), self._pointer(file, copy))
         for name, value in registries.addresses(self.environ).items():
             if name not in self.allowed_variables:
-                view.environ[name] = registries.without_tokens(value)
+                view.environ[name] = token_formats.common(value)
         if self._netrc:
             self._give_netrc(view, "")
         return view
+
+    @property
+    def tools(self) -> frozenset[str]:
+        """The build tools that only setup can log in for."""
+        return frozenset(file.tool for file in self._without_tokens if file.tool)
 
     @cached_property
     def required_variables(self) -> set[str]:
@@ -96,6 +101,23 @@ class RegistryTokens:
     @cached_property
     def _user_settings(self) -> dict[registries.SettingsFile, str]:
         return {file: _text(file.path) for file in registries.user_settings(self.environ)}
+
+    @cached_property
+    def _without_tokens(self) -> dict[registries.SettingsFile, str]:
+        """The files that have tokens to withhold, each with what is left of it."""
+        return {
+            file: cleaned
+            for file, text in self._user_settings.items()
+            if (cleaned := file.without_tokens(text)) != text
+            and not is_within(file.path.resolve(), self.allowed_paths)
+        }
+
+    def _pointer(self, file: registries.SettingsFile, copy: Path) -> str:
+        """The value of the file's variable that leads its tool to the copy."""
+        place = folder_with_settings(self.cache(), file, copy) if file.inside else copy
+        if file.variable == registries.MAVEN_OPTIONS:
+            return f"{self.environ.get(file.variable, '')} -Duser.home={place}".lstrip()
+        return str(place)
 
     @property
     def _settings(self) -> str:

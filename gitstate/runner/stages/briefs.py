@@ -88,7 +88,7 @@ def work_brief(
         mending_the_target(job) if role == "fix" else "",
         _findings(job, current) if current and has_findings else _failure(job, logs),
         section(
-            "Files that git ignores or that hold credentials, set aside",
+            "Files that git ignores, that hold credentials or that lie in build output, set aside",
             quoted("\n".join(job.set_aside[:50])),
         ),
         section("Files with conflict markers", quoted("\n".join(conflicts[:200]))),

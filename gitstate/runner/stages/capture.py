@@ -57,11 +57,12 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
         slot.number,
         job.task.id,
     )
-    refused = set(unfit) - built
-    if credentials := tuple(
-        name for name in job.set_aside if name in refused or is_credential_file(name, b"")
-    ):
-        job.pending.append(SetAside(credentials[:50]))
+    refused = set(unfit) - built.keys()
+    credentials = [name for name in job.set_aside if name in refused or is_credential_file(name, b"")]
+    # The entries of a build folder are named too, since the session may have put source among them.
+    entries = (built[x] + x.removeprefix(built[x]).partition("/")[0] for x in job.set_aside if x in built)
+    if named := tuple(dict.fromkeys((*credentials, *entries))):
+        job.pending.append(SetAside(named[:50]))
     worktree.stage((), set(job.set_aside) & set(status.added))
     return worktree.status()
 

@@ -40,7 +40,8 @@ def set_up(slot: ConfinedWorktree, task: Task) -> bool:
         os.path.lexists(slot.path / name) for name in slot.memory.made_by_setup[:50]
     ):
         return False
-    command = command or toolchains.detect_setup(slot.project, slot.environ["PATH"])
+    tools = slot.run.config.sandbox.tools_without_tokens
+    command = command or toolchains.detect_setup(slot.project, slot.environ["PATH"], tools)
     made = _install(slot, command, task) if command else []
     slot.remember(set_up_for=_fingerprint(slot), made_by_setup=made)
     return bool(command)
@@ -62,7 +63,8 @@ def _fingerprint(slot: ConfinedWorktree) -> str:
     """What was installed outside the sandbox may link to caches that cannot be used inside."""
     run = slot.run
     files = toolchains.setup_fingerprint(slot.project)
-    return f"{run.settings.setup} {files} {run.config.sandbox.is_on}"
+    sandbox = run.config.sandbox
+    return " ".join((run.settings.setup, files, str(sandbox.is_on), *sorted(sandbox.tools_without_tokens)))
 
 
 def _install(slot: ConfinedWorktree, command: str, task: Task) -> list[str]:
