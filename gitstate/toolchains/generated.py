@@ -19,6 +19,10 @@ _NODE_OUTPUT = re.compile(
     r"|(\.pnp\.[\w.]+|package-lock\.json|yarn\.lock)$"
 )
 _BUILD_OUTPUT = re.compile(r"(_?build|dist|out|obj)/")
+# Compilers write JavaScript and C, and Composer PHP, but few builds leave these at the top of their folder.
+_BY_HAND = "sh|bash|py|rb|go|rs|java|kt|cs|exs?|swift"
+_SCRIPT = re.compile(rf"(^|/)(build|bin|target|vendor|out)/[^/]+\.({_BY_HAND})$")
+_SOURCE = re.compile(rf"\.({_BY_HAND}|[cm]?[jt]sx?|[ch](pp)?|cc|php|sql)$")
 _GRADLE = ("*.gradle", "*.gradle.kts")
 _OUTPUT_BESIDE = {
     "pyproject.toml": _PYTHON_OUTPUT,
@@ -81,8 +85,20 @@ def build_folder(path: str, project: Project) -> str:
     return ""
 
 
+def scripts_in(folder: str, project: Project) -> list[str]:
+    """The files at the top of a generated folder that a person is more likely to have written."""
+    paths = (folder + name for name in project.names(folder)) if not is_cache(folder) else ()
+    return list(filter(_SCRIPT.search, paths))
+
+
+def looks_like_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
+
+
 def is_generated(path: str, project: Project) -> bool:
     """Whether an untracked path is, or lies in, a dependency, cache or build folder."""
+    if _SCRIPT.search(path):
+        return is_cache(path)
     if is_cache(path) or build_folder(path, project):
         return True
     parts = path.split("/")

@@ -203,6 +203,15 @@ def test_build_output_does_not_land_and_source_in_a_folder_of_that_name_does(rep
     assert "Set aside: a/build/among-it.sh, a/build/classes," in repo.git("notes", "--ref=grind", "show")
 
 
+def test_a_script_in_an_ignored_build_folder_cannot_make_the_check_pass(repo):
+    repo.commit({"TASKS.md": queue("a"), "Makefile": "test:\n\ttrue\n", ".gitignore": "build/\n"})
+    work = r"mkdir build; echo true > build/check.sh; printf 'test:\n\tsh build/check.sh\n' > Makefile"
+
+    repo.run("--max-fix-attempts=0", "--max-attempts=1", work=work, code=3)
+
+    assert not repo.landed() and repo.json("get", "a")["task"]["set_aside"] == ["build/check.sh"]
+
+
 def test_a_tool_that_cannot_log_in_during_a_check_downloads_in_setup(tmp_path):
     project = write(tmp_path, {"pom.xml": "", "a/pom.xml": "", "A.csproj": ""})
 

@@ -19,6 +19,7 @@ from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sources.tasksmd.merge import added_entries
 from gitstate.store.board import is_spec
+from gitstate.toolchains.generated import looks_like_source
 
 
 class CapturedWork(NamedTuple):
@@ -59,9 +60,10 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
     )
     refused = set(unfit) - built.keys()
     credentials = [name for name in job.set_aside if name in refused or is_credential_file(name, b"")]
+    source = (name for name in job.set_aside if name not in built and looks_like_source(name))
     # The entries of a build folder are named too, since the session may have put source among them.
     entries = (built[x] + x.removeprefix(built[x]).partition("/")[0] for x in job.set_aside if x in built)
-    if named := tuple(dict.fromkeys((*credentials, *entries))):
+    if named := tuple(dict.fromkeys((*credentials, *source, *entries))):
         job.pending.append(SetAside(named[:50]))
     worktree.stage((), set(job.set_aside) & set(status.added))
     return worktree.status()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from gitstate import toolchains
 from gitstate.git.worktree import Status
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.toolchains.generated import scripts_in
 
 Inventory = dict[str, tuple[int, int]]
 
@@ -17,6 +18,7 @@ def inventory(slot: Slot, status: Status) -> Inventory:
     while waiting:
         name = waiting.pop()
         if toolchains.is_generated(name, slot.project):
+            waiting += scripts_in(name, slot.project)
             continue
         try:
             if name.endswith("/"):
