@@ -17,8 +17,8 @@ from gitstate.sandbox import credentials, mechanisms
 from gitstate.sandbox.policy import UNCONFINED, Access, Confinement, Mechanism, Policy, is_within, real_paths
 from gitstate.toolchains.user_folders import UserFolders
 
-_OURS_ALONE = ("TG_NOTIFY_URL", "DVB_NOTIFY_URL", "TG_BOARD_URL", "DVB_BOARD_URL")
-"""Withheld even with the sandbox off, since no agent or check has a use for them."""
+_OURS_ALONE = ("TG_NOTIFY_URL", "DVB_NOTIFY_URL", "TG_BOARD_URL", "DVB_BOARD_URL", "GITEA_TOKEN")
+"""Withheld even with the sandbox off, unless `--allow-env` names them: they were set for us."""
 _NOT_CREDENTIALS = ("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET")
 
 
@@ -121,7 +121,8 @@ class RunSandbox:
         `temp` is a folder of the slot's, for a mechanism that has no /tmp to offer.
         """
         if not self.is_on:
-            return {name: value for name, value in environ.items() if name not in _OURS_ALONE}
+            ours = set(_OURS_ALONE) - set(self._settings.allow_env)
+            return {name: value for name, value in environ.items() if name not in ours}
         withheld = self.withheld(is_setup=access.is_setup, kept=access.variables)
         has_whole_temp = self.mechanism.has_mounts or self._places.is_temp_free
         temporary = str(self._places.temp[0] if has_whole_temp else temp)

@@ -312,7 +312,7 @@ def test_work_that_a_protected_branch_refuses_becomes_requests_and_a_merged_one_
     assert (repo.sessions(), host.shown("task/a")) == (["a implement"], ["a.txt"])
     host.push("task/a", {"theirs.txt": "theirs\n"})
     host.say("owner", 1, "/grind Say fixed.")
-    repo.run(work=f"{FIX}; env > $SCRATCH/variables")
+    repo.run("--sandbox=off", work=f"{FIX}; env > $SCRATCH/variables")
     assert host.token not in (repo.scratch / "variables").read_text()
     host.report(host.tip("task/a"), "success")
     assert "approvals" in repo.grind("run", "--no-review", "--auto-merge", *repo.agent()).stderr
