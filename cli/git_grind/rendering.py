@@ -1,8 +1,11 @@
 """Documents as text for a terminal."""
 
+import msgspec
+
 from git_grind.terminal import Document, line, paint, screen
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
+from gitstate.model.values import Review
 
 _LEAST_SHOWN = 0.05
 _COLOURS = {
@@ -13,6 +16,7 @@ _COLOURS = {
     "abandoned": "bright_black",
 }
 _CONCERNS_SHOWN = 3
+_PERSONS_STATES = "blocked", "human_review", "specification_review", "implement"
 
 
 def width() -> int:
@@ -107,10 +111,22 @@ def task_in_full(document: Document) -> str:
         indented(facts["description"]),
         facts["summary"] and f"Summary\n{indented(facts['summary'])}",
         facts["concerns"] and "\n".join(("Concerns", *(f"  - {line(text)}" for text in facts["concerns"]))),
+        _reviews(facts, document["message"]),
         slice_list(facts["slices"]),
         history and f"History\n{history}",
     )
     return "\n\n".join(filter(None, (*parts, message(document), _commands(document))))
+
+
+def _reviews(facts: Document, said_below: str) -> str:
+    """What each reviewer said last, apart from what the next step repeats."""
+    lines = []
+    for review in msgspec.convert(list(facts["reviews"].values()), list[Review]):
+        remarks = review.summary, *(f"- {finding.describe()}" for finding in review.findings)
+        if news := [text for text in remarks if text not in said_below]:
+            verdict = "approved" if review.approved else "changes requested"
+            lines += [f"Review by {review.reviewer} {line(review.name)}: {verdict}", *map(indented, news)]
+    return "\n".join(lines)
 
 
 def history_line(item: Document) -> str:
@@ -180,4 +196,8 @@ def _heading(document: Document) -> str:
 
 
 def _commands(document: Document) -> str:
-    return "\n".join(("Accepted now:", *map(indented, document["commands"]))) if document["commands"] else ""
+    """The reports that an agent can make. A person is told what to do by the message, in other verbs."""
+    is_for_a_person = document["instruction"]["action"] == "wait" and document["state"] in _PERSONS_STATES
+    if is_for_a_person or not document["commands"]:
+        return ""
+    return "\n".join(("Accepted now:", *map(indented, document["commands"])))

@@ -175,7 +175,7 @@ def _summary(summary: Document) -> str:
     lines.append(f"Landed on {line(summary['target'])}: {len(landed)}{earlier}")
     shown = [item for number, item in enumerate(landed) if number < _SHOWN or item["concerns"]]
     for item in shown:
-        lines.append(f"  {paint(item['commit'][:7], 'green')} {line(item['title'], room)}")
+        lines.append(f"  {paint(item['commit'][:7], 'green')} {line(item['subject'], room)}")
         lines += rendering.remarks(item)
     if len(landed) > len(shown):
         lines.append(f"  ... and {len(landed) - len(shown)} more")
@@ -183,12 +183,14 @@ def _summary(summary: Document) -> str:
         reasons = [x | {"reason": f"{x['title']}: {x['no_change']}", "command": ""} for x in closed]
         lines += [f"Closed with no change: {len(closed)}", *rendering.needs(reasons[:_SHOWN])]
     if waiting:
+        held = summary["held_by_the_ending"]
         blocked = sum(item["state"] == "blocked" for item in waiting)
         lines += [
             "; ".join(
                 f"{name}: {n}" for name, n in (("Blocked", blocked), ("Waiting", len(waiting) - blocked)) if n
             ),
-            *rendering.needs(waiting),
+            *rendering.needs([item for item in waiting if item["id"] not in held]),
+            *([f"  {line(', '.join(held))}: for the reason above"] if held else []),
         ]
     if proposed := summary["proposals_total"]:
         items = [item | {"reason": f"{item['title']} ({item['reason']})"} for item in summary["proposals"]]
@@ -201,7 +203,7 @@ def _summary(summary: Document) -> str:
         lines.append(f"  in all: {', '.join(' '.join(use) for use in uses)}")
     if advice := rendering.advice(summary["time"]):
         lines.append(f"  try {advice}")
-    lines.append(
-        f"Unpushed: {'everything, since there is no remote' if unpushed is None else f'{unpushed} commit(s)'}"
-    )
+    if summary["landed"] or summary["exit_code"] != 1:
+        left = "everything, since there is no remote" if unpushed is None else f"{unpushed} commit(s)"
+        lines.append(f"Unpushed: {left}")
     return "\n".join((*lines, f"Next: {line(summary['next'])}"))

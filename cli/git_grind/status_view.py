@@ -116,7 +116,7 @@ def _landed(document: Document, now: float) -> _Section:
             "gone": task["gone"],
             "not pushed or pulled": not task["is_here"],
         }
-        title = "".join(f"({mark}) " for mark, holds in marks.items() if holds) + task["title"]
+        title = "".join(f"({mark}) " for mark, holds in marks.items() if holds) + task["subject"]
         items.append(_Item(task["commit"][:7], title, "  ".join(filter(None, (cost, ago))), facts=task))
     return _Section("Landed", summary, "green", items)
 

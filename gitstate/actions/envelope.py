@@ -110,6 +110,12 @@ def is_landed_here(workspace: Workspace, task: Task) -> bool:
     return not (landing and workspace.settings.remote and not workspace.repository.resolve(landing.commit))
 
 
+def landed_subject(workspace: Workspace, task: Task) -> str:
+    """The first line of the landed commit, or the task's title if this clone lacks that commit."""
+    message = workspace.repository.message(task.landing.commit) if task.landing else ""
+    return message.partition("\n")[0] or task.definition.title
+
+
 def _whereabouts(workspace: Workspace, task: Task) -> guidance.Whereabouts:
     if not task.is_open:
         return "" if is_landed_here(workspace, task) else "elsewhere"

@@ -42,10 +42,8 @@ def require(workspace: Workspace, task: Task, command: str) -> None:
     if task.frozen:
         raise Refused(f"{task.id} is left alone: {task.frozen}")
     if all(row.command != command for row in reportable(task)):
-        offered = guidance.commands(task, workspace.target_of(task))
-        lines = offered or [
-            guidance.command_line(task, "abandoned --reason <reason>" if task.is_open else "reopen")
-        ]
+        offered = guidance.persons_commands(task) or guidance.commands(task, workspace.target_of(task))
+        lines = offered or [guidance.command_line(task, "abandoned" if task.is_open else "reopen")]
         raise Refused(
             "\n  ".join(
                 (f"{task.id} is in {task.state}, where '{command}' is not accepted. Accepted now:", *lines)

@@ -25,7 +25,7 @@ def require_landed(task: Task) -> None:
         raise GrindError(f"{task.id} is not acted on. See: {command_line(task, 'get')}")
     if not task.landing:
         verb = "abandoned" if task.is_open else "reopen"
-        way = command_line(task, verb, "--reason <reason>")
+        way = command_line(task, verb)
         raise GrindError(f"{task.id} is in {task.state}, and has not landed. You may want: {way}")
 
 

@@ -115,7 +115,7 @@ def answer(workspace: Workspace, request: Answer) -> Document:
     require_person(workspace, "answer for a person")
     task = idle_task(workspace, request.id)
     if not task.block:
-        hint = f"To send its work back: {command_line(task, 'reject', '--reason <reason>')}"
+        hint = f"To send its work back: {command_line(task, 'reject')}"
         advice = f". {hint}" if find_row(task, "human_rejected") else ""
         raise GrindError(f"{task.id} is in {task.state}; only a blocked task waits for an answer{advice}")
     rounds = request.rounds or (1 if task.block.loop else 0)
@@ -134,7 +134,7 @@ def reject(workspace: Workspace, request: Rejection) -> Document:
     require_person(workspace, "reject a task's work")
     task = find(workspace, request.id).task
     if task.state == "completed":
-        undo = command_line(task, "revert", "--redo --reason <reason>")
+        undo = command_line(task, "revert", "--redo")
         raise GrindError(f"{task.id} has landed. To take it back and have it done again: {undo}")
     if task.state == "idea":
         require(workspace, task, "abandoned")

@@ -1,5 +1,6 @@
 """What to do next with a task, in words and as commands, from its own data."""
 
+import re
 import shlex
 from datetime import date, timedelta
 from typing import Literal
@@ -24,9 +25,11 @@ _ARGUMENTS = {
 SCREEN = "the screen"
 NOT_MENDED = "and this task does not mend that"
 """How the reason ends when a task is deferred because the target fails the check."""
-MEND_THE_TARGET = (
-    "Mend the target, then go on. To have an agent mend it, add a task for that and name it: git grind run ID"
-)
+MEND_THE_TARGET = "Mend the target by hand, or add a task that mends it and run that task by its id."
+REFUSED_THE_PUSH = "refused the push to"
+"""What the reason says when a task is deferred because the remote would not take it."""
+OPEN_REQUESTS = "git grind merge --all --land pull-request"
+_WANTS_A_REQUEST = re.compile(r"protected|pull request|merge request", re.IGNORECASE)
 _MOST_FINDINGS = 30
 _ASK = "Agents: stop here and ask."
 _OR_RUN = "or leave it to: git grind run"
@@ -49,6 +52,30 @@ def commands(task: Task, target: str, whereabouts: Whereabouts = "") -> list[str
     # `verify` and `merge` do the step, where the reports only tell of it.
     is_ours_to_do = reports and next_action(task) == "run" and not task.branch
     return reports + ([command_line(task, task.state)] if is_ours_to_do else [])
+
+
+def persons_commands(task: Task) -> list[str]:
+    """The answers to a task that waits for a person, in a person's verbs, with the likeliest first.
+
+    None has a blank to fill in: on a terminal, `answer` and `reject` ask for the person's words.
+    """
+    if task.frozen or task.untrusted:
+        return []
+    if task.block:
+        answer = command_line(task, "answer", "'Try again.'" if task.block.loop else "")
+        return [command_line(task, "approve", this_change(task)), answer] if task.screened else [answer]
+    if task.awaits_slice_approval():
+        return [command_line(task, "approve", _arguments(task, "approve", ""))]
+    if task.state in ("human_review", "specification_review") and next_action(task) == "wait":
+        change = this_change(task) if task.state == "human_review" else ""
+        return [command_line(task, verb, change) for verb in ("approve", "reject")]
+    return []
+
+
+def after_a_refused_push(reason: str) -> str:
+    """The command that gets the work there. A host that protects the branch would refuse another push."""
+    cause = reason.partition(REFUSED_THE_PUSH)[2].partition(": ")[2]
+    return OPEN_REQUESTS if _WANTS_A_REQUEST.search(cause) else "git grind run --land push"
 
 
 def command_line(task: Task, name: str, arguments: str = "") -> str:
@@ -172,7 +199,9 @@ def _arguments(task: Task, name: str, target: str) -> str:
         case "merged":
             return f"--target {shlex.quote(target)}"
         case "unblocked" if task.block and task.block.loop:
-            return f"{_ARGUMENTS[name]} --rounds <n>"
+            return f"{_ARGUMENTS[name]} --rounds 1"
+        case "implemented" if task.worktree and task.branch:
+            return shlex.join(("--worktree", task.worktree, "--branch", task.branch))
     return _ARGUMENTS.get(name, "")
 
 
@@ -190,7 +219,7 @@ def _step(task: Task, target: str) -> str:
             reviewer = _reviewer(task, "agent_spec_review")
             return _lines(f"Have {reviewer} review this plan, and report its verdict.", task.plan)
         case "specification_review":
-            return _lines(f"A person must approve or reject this plan. {_ASK}", task.plan)
+            return _lines(f"A person must approve or reject this plan. {_ASK}", task.plan, _verdicts(task))
         case "implement":
             return _implement(task, place)
         case "verify":
@@ -225,7 +254,7 @@ def _specify(task: Task) -> str:
 
 def _implement(task: Task, place: str) -> str:
     if task.awaits_slice_approval():
-        return f"A person must approve the next slice. {_ASK}"
+        return _lines(f"A person must approve the next slice. {_ASK}", _verdicts(task))
     if task.next_slice:
         return _lines(
             f"Implement slice {task.next_slice}{place}, commit it and report it, {_OR_RUN}",
@@ -257,8 +286,13 @@ def _human_review(task: Task) -> str:
         *describe_tests(task),
         review and task.approved_by("agent") and f"Agent review: approved. {review.summary}".rstrip(),
         f"The change: {diff_command(task)}",
-        f"To approve: {command_line(task, 'approve', this_change(task))}",
+        _verdicts(task),
     )
+
+
+def _verdicts(task: Task) -> str:
+    purposes = "To approve", "To send it back"
+    return _lines(*map(": ".join, zip(purposes, persons_commands(task), strict=False)))
 
 
 def _merge(task: Task, target: str) -> str:
@@ -269,6 +303,8 @@ def _merge(task: Task, target: str) -> str:
     if task.branch:
         ours = command_line(task, "merge")
         return f"Merge {task.branch} into {target}, then report it. Or have it landed: {ours}"
+    if REFUSED_THE_PUSH in task.deferred:
+        return f"The work is kept. To go on: {after_a_refused_push(task.deferred)}"
     return f"It is ready to land on {target}: {command_line(task, 'merge')}"
 
 
@@ -280,12 +316,13 @@ def _blocked(task: Task) -> str:
         describe_findings(task.screened) if task.screened else output,
         _rounds([item for item in task.handover.rounds if item.reviewer or item.replies]),
         task.change and f"The change: {diff_command(task)}",
-        "A person must unblock or abandon it.",
-        f"To answer or advise its agent: {command_line(task, 'answer', '<text>')}",
+        f"It waits for a person. {_ASK}",
+        f"To answer or advise its agent: {persons_commands(task)[-1]}",
         f"To mend it by hand: {command_line(task, 'open')}",
         block
         and block.loop == "agent_review"
         and f"To overrule the reviewer: {command_line(task, 'merge', '--force')}",
+        f"To give it up: {command_line(task, 'abandoned')}",
     )
 
 

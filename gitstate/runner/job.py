@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from gitstate.actions.envelope import landed_subject
 from gitstate.actions.facts import gather
 from gitstate.actions.transact import current_task, record, transact
 from gitstate.git.batch import RefUpdate
@@ -176,7 +177,8 @@ class Job:
             self._is_counted = True
             run.tally.landed.append(task)
             run.stalls.progress()
-            what = f"no change: {task.closed_because}" if task.closed_because else task.definition.title
+            subject = landed_subject(run.workspace, task)
+            what = f"no change: {task.closed_because}" if task.closed_because else subject
             run.tell("landed", f"{task.landing.commit[:7]} {what}", slot, task.id)
 
     def flush(self) -> None:

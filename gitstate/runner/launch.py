@@ -89,7 +89,8 @@ def _work(
         set_notice(run.workspace, FAILURE, "")
 
         def report(reason: str, text: str, summary: Document | None = None) -> None:
-            if not summary or summary["exit_code"] == 1:
+            # `status` gives the cause once: with the tasks that it holds up, or else as this notice.
+            if not summary or (summary["exit_code"] == 1 and not summary["held_by_the_ending"]):
                 cause = one_line(run, text)[:500]
                 advice = f" Once that is mended: {RESUME}" if run.control.has_failed else ""
                 set_notice(run.workspace, FAILURE, f"the last run failed: {cause.rstrip('.')}.{advice}")

@@ -278,7 +278,8 @@ class Remote:
 
     def _said(self, error: GitError) -> str:
         lines = (line.strip().replace("\t", " ") for line in error.output.splitlines())
-        kept = [line for line in lines if not _NOISE.search(line)]
+        # The commit differs from one push to the next, and would make one cause look like several.
+        kept = [re.sub(r"^! [0-9a-f]{40,}:", "", line) for line in lines if not _NOISE.search(line)]
         return self._store.redact("; ".join(kept))[:1000] or "the pre-push hook failed"
 
 

@@ -5,7 +5,7 @@ import shlex
 
 import msgspec
 
-from gitstate.actions.envelope import Document, is_landed_here, timestamp, what_was_said
+from gitstate.actions.envelope import Document, is_landed_here, landed_subject, timestamp, what_was_said
 from gitstate.actions.hooks import missing_hooks
 from gitstate.actions.queries import state_notices
 from gitstate.actions.remote.unshared import unshared
@@ -36,7 +36,7 @@ def overview(workspace: Workspace) -> Document:
         "landed": [
             _landed(task)
             | {"reverted": task.key in figures.reverted, "gone": task.key in figures.gone}
-            | {"is_here": is_landed_here(workspace, task)}
+            | {"is_here": is_landed_here(workspace, task), "subject": landed_subject(workspace, task)}
             for task in landed_tasks(store.database, SHOWN)
         ],
         "landed_total": figures.landed,
@@ -81,12 +81,12 @@ def asked_of_a_person(workspace: Workspace, figures: Figures, task: Task) -> Doc
 
 def need(workspace: Workspace, task: Task) -> Document:
     """What a person is asked for, and the command that answers."""
-    if task.block and not (task.block.loop or task.screened):
-        reason, command = task.block.reason, [guidance.command_line(task, "answer", "<text>")]
-    elif task.block:
-        reason, command = task.block.reason, guidance.commands(task, workspace.target_of(task))[:1]
+    if task.block:
+        reason, command = task.block.reason, guidance.persons_commands(task)[:1]
     elif task.withdrawn_from or task.clashes:
         reason, command = schedule.wait_reason(task, {}), [guidance.queue_add_command(task)]
+    elif guidance.REFUSED_THE_PUSH in task.deferred and not task.pull_request:
+        reason, command = task.deferred, [guidance.after_a_refused_push(task.deferred)]
     elif task.deferred:
         # Named, a task would be the one to mend a failing target, which is seldom what it is for.
         target_fails = task.deferred.endswith(guidance.NOT_MENDED)
@@ -96,7 +96,7 @@ def need(workspace: Workspace, task: Task) -> Document:
             [f"git grind run{named}" + (" --land pull-request" if task.pull_request else "")],
         )
     elif task.awaits_slice_approval():
-        reason, command = schedule.wait_reason(task, {}), guidance.commands(task, "")[:1]
+        reason, command = schedule.wait_reason(task, {}), guidance.persons_commands(task)[:1]
     elif task.pull_request and task.awaits_pull_request():
         url = task.pull_request.url
         viewer = "git web--browse" if re.search(r"/pulls/\d+$", url) else "gh pr view"  # Gitea, or GitHub.

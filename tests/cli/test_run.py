@@ -23,7 +23,7 @@ def test_the_summary_says_what_landed_what_is_blocked_what_it_took_and_what_is_n
         "out of ideas",
         "5 session(s); tokens unknown; cost unknown",
         "Unpushed: 1 commit",
-        "Next: git grind unblocked --id b",
+        "Next: git grind answer --id b 'Try again.'",
     )
     assert [text for text in expected if text not in result.stdout] == []
     assert "a: landed" in result.stderr

@@ -305,7 +305,7 @@ def test_a_plain_run_lands_no_request_and_none_is_opened_for_a_held_task(repo, o
 def test_work_that_a_protected_branch_refuses_becomes_requests_and_a_merged_one_is_reverted(repo, on_gitea):
     host = on_gitea
     host.owner.post(f"{host.path}/branch_protections", rule_name="main", required_approvals=1)
-    advice = repo.run("--land=push", code=1)["message"].rpartition(": git grind ")[2]
+    advice = repo.run("--land=push", code=1)["next"].removeprefix("git grind ")
 
     repo.grind(*advice.split())
 

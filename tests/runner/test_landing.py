@@ -94,7 +94,7 @@ def test_a_task_that_always_fails_is_blocked_and_the_others_go_on(repo):
     blocked, dependant = summary["waiting"]
     assert "it broke" in blocked["reason"]
     assert "bad" in dependant["reason"]
-    assert summary["next"].startswith("git grind unblocked --id bad")
+    assert summary["next"].startswith("git grind answer --id bad")
 
     assert repo.run(work=work)["sessions"] == 0
     repo.grind("unblocked", "bad", "--reason=mended", "--rounds=1")

@@ -40,7 +40,6 @@ _PLACEHOLDERS = {
     "<location=detail>": "work.txt:1=a typo",
     "<reason>": "Because.",
     "<branch>": "work",
-    "<n>": 2,
     "<ok|error>": "ok",
 }
 _REVIEWS = {"agent-review": True, "human-review": True}

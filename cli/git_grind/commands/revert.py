@@ -1,5 +1,6 @@
 """`git grind revert`."""
 
+import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -63,7 +64,9 @@ def revert(name: str | None, id: str | None, reason: str, redo: bool, seen: str,
                 )
                 code = summary["exit_code"] if summary["exit_code"] > 128 else 1
         if undo and not commit:
-            again = command_line(task, "revert", "--redo --reason <reason>")
+            again = command_line(
+                task, "revert", shlex.join(("--redo", "--reason", reason)) if reason else "--redo"
+            )
             preface = f"The revert of {task.id} has not landed. It is the task {undo.id}."
             document = current(workspace, undo, f"{preface} Once it has: {again}" if redo else preface)
         else:

@@ -127,7 +127,8 @@ class Actor:
         arguments, environ = ["run", "--detach", "--log-level=warn"], dict(os.environ)
         if last := last_run(workspace):
             for setting in SETTINGS.values():  # The board's own variables must not turn the run.
-                environ.pop(setting.variable, None)
+                for name in *setting.variables, setting.tao:
+                    environ.pop(name, None)
             arguments += last.arguments()
             environ |= last.as_variables(last.variables)
         self._jobs.start(Job("run", "Start a run", False), arguments, environ)

@@ -64,7 +64,7 @@ def check_mergeable(workspace: Workspace, task: Task, *, force: bool, among: Seq
         task.state != "merge"
         and not (force and (task.state in AT_GATE or _is_rejected(task)) and not task.needs_commit())
     ):
-        offered = guidance.commands(task, workspace.target_of(task))
+        offered = guidance.persons_commands(task) or guidance.commands(task, workspace.target_of(task))
         refusal = (
             f"{task.id} is in {task.state}, so it cannot be merged{'. Accepted now:' if offered else ''}"
         )

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from gitstate.actions.hooks.chaining import has_users_hook
 from gitstate.actions.hooks.installation import hooks_folder
 from gitstate.errors import GrindError
+from gitstate.model.guidance import REFUSED_THE_PUSH
 from gitstate.model.run.landing import Outcome, Rules
 from gitstate.runner.config import Destination
 from gitstate.runner.control import Ending
@@ -21,10 +22,7 @@ _MOST_REFUSALS = 8
 _LONGEST_BACKOFF = 5.0
 _WORTH_A_TURN = 0.5
 """Seconds of checking above which a lost race costs more than the push that takes a turn."""
-_AFTER_REFUSAL = (
-    "The work is kept; the next run pushes it. "
-    "For a protected branch, open pull requests instead: git grind merge --all --land pull-request"
-)
+_AFTER_REFUSAL = "The work is kept, and needs no further session."
 
 
 class LandByPush(WayToLand):
@@ -115,6 +113,6 @@ class _PushTrain(Train):
         self._refusals = self._refusals + 1 if run.target.tip() == self.tip else 0
         if self._refusals < (_MOST_REFUSALS if may_pass else 1):
             return "raced"
-        self.obstacle = f"{self.remote.name} refused the push to {run.target.branch}: {cause}"
+        self.obstacle = f"{self.remote.name} {REFUSED_THE_PUSH} {run.target.branch}: {cause}"
         # A host may refuse what one task does, such as editing a workflow file. Halving finds that task.
         return "refused" if may_pass or isinstance(cause, Denied) else "in_the_way"

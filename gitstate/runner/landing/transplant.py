@@ -95,7 +95,7 @@ def rebase(
     span = f"{change.base}..{change.commit}"
     kept = (
         []
-        if job.run.settings.squash
+        if squashes(job)
         else repository.git.text("rev-list", "--reverse", "--no-merges", span, "--").split()
     )
     head = onto
@@ -112,6 +112,12 @@ def rebase(
         commit_staged(slot, text, f"--author={author}")
         head = slot.head()
     return replace(change, base=onto, commit=head, content=content(job, head))
+
+
+def squashes(job: Job) -> bool:
+    """A run that lands nothing keeps a plan's slices, since `merge --no-squash` may want them."""
+    is_left_for_merge = job.task.slices.plans and job.run.settings.land == "none"
+    return job.run.settings.squash and not is_left_for_merge
 
 
 def as_saved(job: Job) -> SavedWork:
@@ -131,7 +137,7 @@ def is_fit_to_land(job: Job) -> bool:
     message, review = job.run.repository.message(job.change.commit), job.task.reviews.get("agent")
     if not names_task(job, message):
         return False
-    if not job.run.settings.squash:
+    if not squashes(job):
         return True
     is_to_reword = (
         review

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from gitstate.actions.envelope import Document
+from gitstate.model.guidance import OPEN_REQUESTS, after_a_refused_push
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.settings import SETTINGS, Settings, switch
@@ -26,6 +27,9 @@ def next_command(
     command = next((str(item["command"]) for item in waiting if item["command"]), "")
     if ending.reason == "target_failing" and not run.config.is_merge:
         command = RESUME if run.control.ending else _RUN
+    if ending.reason == "push_refused":
+        way_on = after_a_refused_push(ending.text)
+        command = way_on if way_on == OPEN_REQUESTS or run.config.is_merge else _RUN
     if not command and unfinished is not None and (run.control.ending or run.control.winding_down):
         command = RESUME if ending.exit_code else _RUN
     if command == _RUN:

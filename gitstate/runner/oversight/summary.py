@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from gitstate.actions.envelope import Document, what_was_said
+from gitstate.actions.envelope import Document, landed_subject, what_was_said
 from gitstate.actions.facts import gather
 from gitstate.actions.queries import notices
 from gitstate.actions.settle import refresh
 from gitstate.model import schedule
 from gitstate.model.decide import Plan, Work, decide, task_overspent
-from gitstate.model.guidance import command_line
+from gitstate.model.guidance import NOT_MENDED, command_line
 from gitstate.model.task import Task
 from gitstate.model.time_use import RunTimes
 from gitstate.runner.context import Run
@@ -64,6 +64,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
                 "id": task.id,
                 "title": task.definition.title,
                 "commit": task.landing.commit,
+                "subject": landed_subject(workspace, task),
                 **what_was_said(task),
             }
             for task in tally.landed
@@ -71,6 +72,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         ],
         "landed_earlier": tally.landed_earlier,
         "waiting": waiting,
+        "held_by_the_ending": [card.task.id for card in left.values() if _is_held_by(ending, card.task)],
         **proposed,
         "remaining": remaining,
         "seconds": times.seconds,
@@ -82,6 +84,11 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
         "notices": notices(workspace),
         "next": next_command(run, ending, waiting, unfinished, unpushed),
     }
+
+
+def _is_held_by(ending: Ending, task: Task) -> bool:
+    """Whether the run's last message says all that there is to say about why the task waits."""
+    return bool(task.deferred) and ending.text.startswith(task.deferred.removesuffix(f", {NOT_MENDED}"))
 
 
 def _times(run: Run, touched: Sequence[Task]) -> RunTimes:

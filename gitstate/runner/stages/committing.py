@@ -20,6 +20,7 @@ from gitstate.runner.landing.transplant import (
     content,
     names_task,
     squash_message,
+    squashes,
     with_trailers,
 )
 from gitstate.runner.providers.sessions import run_agent_session
@@ -71,7 +72,7 @@ def reword(slot: Slot, job: Job, change: Change) -> Change:
 
     Whatever else they change needs a new review.
     """
-    if job.run.settings.squash:
+    if squashes(job):
         slot.reset(change.commit)
         made = commit(slot, job, [], None, "--amend", default=squash_message(job))
         now = content(job, made)
