@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.repo import Repo
 from tests.support.tools import MACHINE_ENVIRON, TOOLS
+from tests.support.warm import LANG, WarmPython
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -42,6 +44,16 @@ REGISTRY_VARIABLES += ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY
 IN_TMP = [str(path) for path in (TOOLS.parent, Path(sys.prefix)) if path.resolve().is_relative_to("/tmp")]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start a new Python for every command")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests spend much of their time waiting for a disk, a server or a time limit."""
+    return 2 * (os.cpu_count() or 1)
+
+
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bin")
@@ -51,6 +63,19 @@ def programs(tmp_path_factory):
     (folder / "python3").symlink_to(Path(sys.executable).resolve())
     (folder / "git-grind").symlink_to(Path(sys.executable).with_name("git-grind"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def warm_python(programs):
+    with closing(WarmPython(programs)) as python:
+        yield python
+
+
+@pytest.fixture(autouse=True)
+def warm_start(request, monkeypatch, warm_python):
+    is_cold = request.config.getoption("cold") or request.node.get_closest_marker("cold")
+    if sys.platform == "linux" and not is_cold:
+        monkeypatch.setattr(Repo, "warm", warm_python)
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +93,7 @@ def home(tmp_path, tmp_path_factory, monkeypatch, programs):
     monkeypatch.setenv("TG_ALLOW_WRITE", str(tmp_path))
     if IN_TMP:
         monkeypatch.setenv("TG_ALLOW_READ", ":".join(IN_TMP))
-    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("LANG", LANG)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (home / ".gitconfig").write_text(
         "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"

@@ -9,6 +9,8 @@ from tests.support.clients import CLIENTS
 from tests.support.model_server import ModelServer, prompt_of, tool_calls_in
 from tests.support.plans import part, plan
 
+pytestmark = pytest.mark.cold
+
 REASON = "Touches the public CLI surface."
 PLAN = plan(
     part(

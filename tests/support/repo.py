@@ -31,6 +31,9 @@ def in_slots(home, pattern):
 
 
 class Repo:
+    warm = None
+    """A `WarmPython` that starts commands sooner, if the test has one."""
+
     def __init__(self, path):
         self.path = Path(path)
         self.scratch = self.path.with_name(f"{self.path.name}-scratch")
@@ -57,7 +60,8 @@ class Repo:
             | ({} if "input" in options else {"stdin": subprocess.DEVNULL})
             | options
         )
-        result = subprocess.run(argv, capture_output=True, text=True, **options)
+        result = self.warm and self.warm.run(argv, options)
+        result = result or subprocess.run(argv, capture_output=True, text=True, **options)
         assert code in (None, result.returncode), (
             f"{argv}: {result.returncode}\n{result.stdout}{result.stderr}"
         )
