@@ -6,20 +6,19 @@ from collections.abc import Iterable, Sequence
 
 from gitstate.sources.specs.items import OUTLINE_NUMBER, TASK_NUMBER, Item
 
+# These are compiled on first use, since that takes a tenth as long as a whole command.
 _NUMBER = rf"(?:{TASK_NUMBER}|{OUTLINE_NUMBER})"
 _TO = r"\s*(?:[-\u2013\u2014~]|\.{2,3}|to|through)\s*"
-_SPAN = re.compile(rf"({_NUMBER})(?:{_TO}({_NUMBER}))?")
+_SPAN = rf"({_NUMBER})(?:{_TO}({_NUMBER}))?"
 _REMARK = r"(?: \([^()]{0,80}\))"
 _LIST = rf"{_NUMBER}(?:(?:{_TO}|{_REMARK}?\s*(?:,\s*and|[,&+/]|and)\s*){_NUMBER}){{0,200}}"
 _WAITS = r"(?:depends?(?: on)?|dependent on|dependenc(?:y|ies)|deps|blocked by)"
-_NAMED = re.compile(rf"(?i)(?<![^\W_]){_WAITS}[*_:\s]+(?:tasks? )?({_LIST})")
+_NAMED = rf"(?i)(?<![^\W_]){_WAITS}[*_:\s]+(?:tasks? )?({_LIST})"
 # These words are too common before a plain number: "after 2 seconds", "requires 3.1".
-_HINTED = re.compile(rf"(?i)(?<![^\W_])(?:after|requires|needs)[*_:\s]+(?:tasks? |(?=T-?\d))({_LIST})")
+_HINTED = rf"(?i)(?<![^\W_])(?:after|requires|needs)[*_:\s]+(?:tasks? |(?=T-?\d))({_LIST})"
 _ASIDE = rf"[)*`]*{_REMARK}?[:*]*"
-_DEPENDS_ON = re.compile(rf"(?i)\b(?=T-?\d)({_LIST}){_ASIDE} (?:depends? on|requires?) (?=T-?\d)({_LIST})")
-_BLOCKS = re.compile(
-    rf"(?i)\b(?=T-?\d)({_LIST}){_ASIDE} (?:blocks?|(?:must \w+ (?:\w+ )?)?before) (?=T-?\d)({_LIST})"
-)
+_DEPENDS_ON = rf"(?i)\b(?=T-?\d)({_LIST}){_ASIDE} (?:depends? on|requires?) (?=T-?\d)({_LIST})"
+_BLOCKS = rf"(?i)\b(?=T-?\d)({_LIST}){_ASIDE} (?:blocks?|(?:must \w+ (?:\w+ )?)?before) (?=T-?\d)({_LIST})"
 _LONGEST_NOTE = 1000
 
 
@@ -81,22 +80,22 @@ class _Named:
 
     def by(self, task: Item) -> list[Item]:
         texts = (task.text, *(parent.text for parent in task.ancestors if parent.is_group))
-        named = [x for text in texts for numbers in _NAMED.findall(text) for x in self._listed(numbers)]
+        named = [x for text in texts for numbers in re.findall(_NAMED, text) for x in self._listed(numbers)]
         # A test that "passes after T020" does not wait for it.
         named += [
-            x for found in _HINTED.findall(task.text) for x in self._listed(found) if x.line < task.line
+            x for found in re.findall(_HINTED, task.text) for x in self._listed(found) if x.line < task.line
         ]
         return [other for other in named if other is not task and task not in other.ancestors]
 
     def in_note(self, line: str) -> list[tuple[Item, Item]]:
         """Each task with a blocker, from a line such as "T008 blocks T009"."""
-        pairs = [*_DEPENDS_ON.findall(line), *(pair[::-1] for pair in _BLOCKS.findall(line))]
+        pairs = [*re.findall(_DEPENDS_ON, line), *(pair[::-1] for pair in re.findall(_BLOCKS, line))]
         return [(x, y) for later, first in pairs for x in self._listed(later) for y in self._listed(first)]
 
     def _listed(self, numbers: str) -> list[Item]:
         """A parent's number stands for its subtasks too."""
         found: list[Item] = []
-        for first, last in _SPAN.findall(re.sub(_REMARK, "", numbers)):
+        for first, last in re.findall(_SPAN, re.sub(_REMARK, "", numbers)):
             if first.startswith("T") and last.isdigit():  # As in T004-007.
                 last = f"T{last}"
             if (start := self._places.get(first.lower())) is not None:
