@@ -90,15 +90,15 @@ def test_a_task_lands_through_a_confined_agent_and_its_log_can_be_read(repo, com
 
 def test_doctor_asks_the_agent_and_a_refused_write_holds_the_task_for_a_person(repo, command):
     repo.commit({"TASKS.md": queue("a")})
-    call = {"toolCallId": "1", "kind": "edit", "status": "failed", "locations": [{"path": ".npmrc"}]}
-    denied = {"update": {"sessionUpdate": "tool_call", "rawOutput": "permission denied", **call}}
+    call = {"toolCallId": "1", "kind": "edit", "status": "failed"}  # As Gemini sends it, with no path.
+    denied = {"update": {"sessionUpdate": "tool_call_update", "rawOutput": "denied by policy", **call}}
     script = {"implement": [edit("a.txt"), denied, {"say": "Done."}], "review": [{"say": "ok"}]}
     flags = "--backend", "acp", "--agent-command", command(script)
 
     assert "answered in" in repo.grind("doctor", "-v", *flags).stdout
     [waiting] = repo.json("run", *flags)["waiting"]
 
-    assert "did not let it write .npmrc" in waiting["reason"] and not repo.landed()
+    assert "did not let it write a file that it did not name" in waiting["reason"] and not repo.landed()
     [saved] = repo.git("for-each-ref", "--format=%(refname)", "refs/grind-private/work").split()
     assert repo.git("show", f"{saved}:a.txt") == "written"
 

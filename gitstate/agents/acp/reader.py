@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _NO_GREETING = "it did not answer as an ACP agent; does --agent-command lack a flag such as --acp?"
 _OWN_FOLDER = "If it keeps its login or its state in a folder of its own, add --allow-write PATH."
+_UNNAMED = "a file that it did not name"
 _CODES = {-32000: Failure.login, -32003: Failure.usage_limit, -32004: Failure.overload}
 _STOPS = {
     "max_tokens": (Failure.context_overflow, "the model ran out of tokens"),
@@ -105,7 +106,8 @@ class AcpReader(EventReader):
     def refuse(self, call: ToolCall) -> None:
         self.activity = f"refused: {call.title}"
         if call.is_write:
-            self.refused_writes.update(call.paths or [call.title])
+            # Gemini says nothing more of a call that its policy denies.
+            self.refused_writes.update(call.paths or [call.title or _UNNAMED])
 
     def _read_update(self, update: Event) -> None:
         match text(update, "sessionUpdate"):
