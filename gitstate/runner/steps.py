@@ -13,6 +13,7 @@ from gitstate.model.task import FIXES, Task
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.landing.ways import way_to_land
+from gitstate.runner.lost_footing import undo_resolution
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.stages import slicing
 from gitstate.runner.stages.committing import HookFailed, reword
@@ -141,6 +142,7 @@ def _commit(slot: Slot, job: Job) -> None:
     if not (job.task.change and job.change.commit and job.run.repository.resolve(job.change.commit)):
         commit_saved_work(slot, job)
         return
+    undo_resolution(job)
     needs_message = not transplant.is_fit_to_land(job)
     change = transplant.rebase(slot, job, job.start, may_relock=True)
     if change is None:

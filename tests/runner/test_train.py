@@ -145,3 +145,23 @@ def test_rivals_are_mended_on_top_of_each_other_and_land_together(repo):
     assert (repo.read("all.txt").split(), len(tips(repo))) == (["start", "a", "b", "c"], 2)
     assert "+b" not in (repo.scratch / "c.diff").read_text().split()
     assert_every_tip_was_verified(repo)
+
+
+@pytest.mark.parametrize("ending_of_session", ["true", "exit 1", "git checkout -q HEAD all.txt; touch c.txt"])
+def test_nothing_of_a_dropped_rival_lands_through_a_task_that_was_mended_on_it(repo, ending_of_session):
+    """The session that meets the rival keeps both words, fails after doing so, or leaves its own out."""
+    repo.commit({"TASKS.md": queue(*"abc"), "all.txt": "start\n"})
+    held, go = repo.scratch / "held", repo.scratch / "go"
+    work = f"""if [ $GRIND_ROLE = implement ]; then echo $GRIND_TASK > all.txt; exit; fi
+        words=$(grep -v '^[<=>]' all.txt | tr ' ' '\\n' | sort -u); echo $words > all.txt
+        if [ $GRIND_TASK = c ] && ! test -e '{go}'; then touch '{held}'; {until(go)}; {ending_of_session}; fi
+    """
+    repo.run("--land=none", work=work)
+
+    with ending(repo.start("merge", "--all", "--no-review", *repo.agent(work))) as merge:
+        wait_until(held.exists)
+        repo.grind("abandoned", "b", "--reason=Not wanted.")
+        go.touch()
+        merge.wait(300)
+
+    assert (repo.landed(), repo.read("all.txt")) == (["a", "c"], "a c\n")

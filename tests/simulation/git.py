@@ -58,6 +58,11 @@ class Commit:
 class Git(dict):
     """Every commit that any clone has made, by id."""
 
+    def __init__(self):
+        super().__init__()
+        self.resolved = {}
+        """For each change that resolved a conflict: the one before it, and the rival's patch under it."""
+
     def commit(self, parent, queue, patch=None, undoes=None):
         commit = Commit(len(self), parent, queue, patch, undoes)
         self[commit.id] = commit

@@ -91,6 +91,12 @@ class Job:
             return self.task.change
         return None if self.commit.conflicts_on(onto) else self._change(self.commit.patch, onto)
 
+    def earlier_change(self, onto):
+        """The change to go back to, if a conflict was resolved against work that `onto` lacks."""
+        earlier, rival = self.world.git.resolved.get(self.task.change.id, (None, None))
+        is_lost = rival and rival not in onto.code and self.commit.parent.patch == rival
+        return earlier if is_lost and self.clone.has(earlier.commit) else None
+
     def revise(self, change):
         yield from self.record(e.Revised(change), work=self.world.git[change.commit])
 
@@ -139,13 +145,22 @@ class Job:
     def _commit(self):
         if not self.clone.has(self.task.change.commit):
             yield from self.record(e.Restarted("The earlier work is in another clone."))
-        elif change := self.rebased(self.start):
+            return
+        if earlier := self.earlier_change(self.start):
+            yield from self.revise(earlier)
+        if change := self.rebased(self.start):
             self.must_rebase = False
             if change != self.task.change:
                 yield from self.revise(change)
         else:
             self.world.reached["a conflict was resolved"] += 1
+            before, rival = (
+                self.task.change,
+                self.start.patch if self.footing == self.mended_on != "" else None,
+            )
             yield from self._work()
+            if self.task.change != before:
+                self.world.git.resolved[self.task.change.id] = before, rival
 
     def _verify(self):
         yield from self.log_check((yield from self.check(self.commit)))

@@ -108,7 +108,7 @@ class Train:
             job.ahead = frozenset(self._stack)
             if not isinstance(job.decision(), Land):
                 continue
-            if change := job.rebased(self._top):
+            if not job.earlier_change(self._top) and (change := job.rebased(self._top)):
                 self._stack[job.key], self._top = change, self._world.git[change.commit]
             else:
                 job.must_rebase = True

@@ -4,7 +4,8 @@ import pytest
 
 from gitstate.sources.specs.spec_file import name_of, read_spec
 from gitstate.sources.tasksmd import merge
-from tests.support.repo import queue
+from tests.support.remotes import Hub, kill, until
+from tests.support.repo import WRITE_A_FILE, queue, wait_until
 
 KIT, KIRO = "specs/001-shop/tasks.md", ".kiro/specs/cart/tasks.md"
 SPEC_KIT = """# Tasks: Shop
@@ -153,6 +154,23 @@ def test_two_specs_are_found_worked_in_place_and_finished_without_the_flag(repo)
     repo.run()
     assert repo.read(other) == text.replace("[ ]", "[x]")
     assert repo.git("status", "--short") == f"M {KIT}"
+
+
+def test_a_spec_is_shared_by_two_clones_through_a_kill_and_only_runs_that_name_it_start_tasks(tmp_path):
+    text = "- [ ] T001 One\n- [ ] T002 Two\n- [ ] T003 Three\n"
+    flags = "--land=push", "--heartbeat=0.5"
+    with Hub(tmp_path, {KIT: text}) as hub:
+        first, second = hub.team(2)
+        work = f'{WRITE_A_FILE}; case $GRIND_TASK in *2) touch "$SCRATCH/held"; {until("/never")};; esac'
+        run = first.start_run("--queue", KIT, *flags, work=work)
+        wait_until((first.scratch / "held").exists)
+        kill(run)
+
+        second.run("--queue", KIT, "001-shop-T002", *flags)
+        assert f"add --queue {KIT}" in first.grind("run", *flags, *first.agent()).stdout
+
+        assert hub.landed() == ["001-shop-T001", "001-shop-T002"] and len(hub.sessions()) == 3
+        assert first.read(KIT) == second.read(KIT) == text.replace("[ ]", "[x]", 2)
 
 
 def test_a_blocker_that_no_task_ever_had_holds_where_history_can_tell(repo, tmp_path):

@@ -22,6 +22,7 @@ from gitstate.runner.file_locks import locked
 from gitstate.runner.issues import confirm_issues
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing import transplant
+from gitstate.runner.lost_footing import earlier_change
 from gitstate.runner.stages import screening
 from gitstate.runner.stages.reviewing import review_together
 from gitstate.runner.stages.verifying import check, judge
@@ -152,6 +153,9 @@ class Train(ABC):
                 self.run.target.notice_landing(job.task.key)
             job.ahead = tuple(task.key for task in self.tasks)
             if not isinstance(decide(screened_facts(job, self._slot.number), job.policy), Land):
+                continue
+            if earlier_change(job, top):  # A slot takes it back to that.
+                job.must_rebase = True
                 continue
             try:
                 change = transplant.rebase(self._slot, job, top, is_there=is_there)

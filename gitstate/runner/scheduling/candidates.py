@@ -2,6 +2,7 @@
 
 import heapq
 import random
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -17,6 +18,7 @@ from gitstate.model.values import State
 from gitstate.model.wait_reasons import why_not
 from gitstate.runner.context import Run
 from gitstate.store import refs
+from gitstate.store.board import is_spec
 
 _LOOK_AHEAD = 64
 _CROWD = 8
@@ -87,7 +89,11 @@ class Candidates:
             decision = decide(self.facts(task), self._policy)
             passed_over.pop(task.key, None)
             is_fresh = not (task.change or task.pull_request or task.sessions)
-            if not isinstance(decision, Wait | Done) and is_fresh and not self._blockers(task) and is_full():
+            if not isinstance(decision, Wait | Done) and (spec := self._unasked_spec(task)):
+                passed_over[task.key] = f"this run was not given its spec; add --queue {shlex.quote(spec)}"
+            elif (
+                not isinstance(decision, Wait | Done) and is_fresh and not self._blockers(task) and is_full()
+            ):
                 most = self._run.settings.max_open_requests
                 passed_over[task.key] = (
                     f"the limit of {most} open pull request(s) is reached; see --max-open-requests"
@@ -96,6 +102,13 @@ class Candidates:
                 yield task
             elif isinstance(decision, Wait) and decision != decide(Facts(task, self._blockers(task))):
                 passed_over[task.key] = why_not(task, decision)
+
+    def _unasked_spec(self, task: Task) -> str:
+        """The spec of a task that nobody has started, if only another run's `--queue` has listed it."""
+        source = task.definition.source
+        if self._named or task.created_at or not (source and is_spec(source.path)):
+            return ""
+        return "" if source.path in self._run.settings.queue else source.path
 
     def _has_enough_requests(self, running: Sequence[Task]) -> bool:
         """The tasks under way count too, in this run or any other, since each is about to open one."""
