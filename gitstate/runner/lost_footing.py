@@ -15,8 +15,8 @@ from gitstate.store.work import saved_work
 
 _WARNING = (
     "The work so far was made on top of the work of {id}, which has since been changed, dropped or held "
-    "back. `git show {commit}` shows that work as it was. None of it may come back through this task, even "
-    "where it is on this task's side of a conflict. Put in anything that this task needs and no longer finds."
+    "back. `git show {commit}` shows that work as it was. Bring back no part of it that HEAD lacks, even "
+    "where it is on this task's side of a conflict. Put in whatever this task's own goal still needs."
 )
 
 

@@ -103,3 +103,22 @@ def test_git_crypt_works_unlocked_and_neither_its_key_nor_plain_text_lands(repo,
 
     assert "would be stored in the clear" in str(repo.json("get", "late"))
     assert not list((repo.path / ".git").glob("worktrees/*/git-crypt/keys/*"))
+
+
+def test_a_conflict_that_git_does_not_mark_loses_neither_side(repo):
+    """The filter stores text with a NUL in front, as git-crypt does. Two sessions only strip markers."""
+    repo.git("config", "filter.hide.clean", "printf '\\0'; cat")
+    repo.git("config", "filter.hide.smudge", "tail -c +2")
+    files = {".gitattributes": "text filter=hide\n", "text": "start\n", "image": "\0start"}
+    repo.commit({"TASKS.md": queue("a", "b"), **files})
+    work = """
+        if [ $GRIND_ROLE = implement ]; then echo $GRIND_TASK >> text; printf $GRIND_TASK >> image; exit; fi
+        sed -i '/^[<=>]/d' text image
+        if [ $(wc -l < "$SCRATCH/sessions") = 5 ]; then grep ^git image | sh > both; mv both image; fi
+    """
+    repo.run("--land=none", work=work)
+
+    repo.run(work=work)
+
+    assert (repo.read("text"), repo.read("image")) == ("start\na\nb\n", "\0starta\0startb")
+    assert len(repo.sessions()) == 5

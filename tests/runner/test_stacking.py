@@ -109,6 +109,18 @@ def test_dependants_follow_a_blocker_that_is_rejected_and_rewritten(repo):
     assert repo.sessions()[6:] == ["a fix", "a review", "d implement", "d review"]
 
 
+def test_a_session_is_told_when_its_side_of_a_conflict_has_a_dropped_blockers_lines(repo):
+    repo.commit({"TASKS.md": graph(a="", b="a"), "all.txt": "start\n"})
+    repo.run("--land=none", work="echo $GRIND_TASK >> all.txt")
+    commit = repo.git("log", "--all", "-1", "--format=%H", "--grep=^Grind-Task: a$")
+    repo.grind("abandoned", "a", "--reason=Not wanted.")
+    repo.commit({"TASKS.md": graph(b="")})
+
+    repo.run(work="git show HEAD:all.txt > all.txt; echo b >> all.txt")
+
+    assert f"`git show {commit}` shows that work" in repo.prompt("b", "resolve")
+
+
 def test_nothing_of_an_abandoned_blocker_lands_through_its_dependants(repo):
     """One is finished, one is taken up by hand, and one is killed midway and then taken up by hand."""
     repo.commit({"TASKS.md": graph("a", a="", b="a", c="a", d="a", e="a")})

@@ -13,6 +13,7 @@ from gitstate.model.plans import bullets
 from gitstate.model.task import FIXES, Task
 from gitstate.model.text import clip, safe, shortened
 from gitstate.runner.job import Job
+from gitstate.runner.lost_footing import lost_footing_warning
 from gitstate.runner.providers.sessions import CARRY_ON, session_limit
 from gitstate.runner.stages.diffs import diffstat
 from gitstate.runner.stages.spec_brief import spec_of
@@ -78,6 +79,7 @@ def work_brief(
     has_findings = bool(current and current.reviewer and gate != "verification" and not task.slices.pending)
     situation = (
         _blockers(job),
+        lost_footing_warning(job, start),
         what_people_said(task, leaves_out_rejection=has_findings and gate == "human_review"),
         _slice(job) if task.next_slice else "",
         section("Earlier work", CARRY_ON if has_saved_work and role == "implement" else ""),

@@ -1,13 +1,11 @@
 """The step in which an agent edits: implementing, fixing or resolving."""
 
-import re
-
 from msgspec.structs import replace
 
 from gitstate.agents import schemas
 from gitstate.agents.answers import WorkAnswer, read_work_answer
 from gitstate.agents.backend import Failure
-from gitstate.files import read_if_present
+from gitstate.git.conflicts import has_directions, is_marked, mark_conflicts
 from gitstate.git.worktree import Status
 from gitstate.model import events as e
 from gitstate.model.slices import Checkpoint
@@ -26,8 +24,6 @@ from gitstate.runner.worktrees.recovery import autosaving, save_in_progress
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.store.content import content_id
 from gitstate.store.work import SavedWork, drop_work, is_empty, saved_work
-
-_CONFLICT_MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 
 
 def work(slot: Slot, job: Job, role: str) -> None:
@@ -60,9 +56,7 @@ def work(slot: Slot, job: Job, role: str) -> None:
         if not asks_message:
             answer = replace(answer, commit=None)
         status = take_back(slot, job, before, is_cut_short=bool(outcome.failure))
-        marked = [
-            path for path in conflicts if _CONFLICT_MARKER.search(read_if_present(slot.path / path) or b"")
-        ]
+        marked = [path for path in conflicts if is_marked(slot.path / path)]
         if outcome.failure == Failure.timeout and (status.changed or status.untracked):
             job.run.tell(
                 "note",
@@ -169,9 +163,13 @@ def _load(slot: Slot, job: Job, start: str) -> tuple[list[str], bool, ignored.In
 
 def _put_in_place(slot: Slot, job: Job, saved: SavedWork | None, start: str) -> tuple[Status, list[str]]:
     status = slot.reset(start)
-    return status, transplant.load(
-        slot, job, saved, start, is_last=not job.task.slices.pending
-    ) if saved else []
+    if not saved:
+        return status, []
+    conflicts = transplant.load(slot, job, saved, start, is_last=not job.task.slices.pending)
+    mark_conflicts(slot.worktree, conflicts)
+    edited = job.run.repository.changed_paths(saved.base, saved.snapshot)
+    left_over = (path for path in edited if path not in conflicts and has_directions(slot.path / path))
+    return status, [*conflicts, *left_over]
 
 
 def _setup_failure(slot: Slot, job: Job) -> str:
