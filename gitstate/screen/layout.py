@@ -51,10 +51,12 @@ def layout_findings(
 
 
 def _clashes(listing: Listing, added: list[str]) -> Iterator[ScreenFinding]:
+    spellings = {_folded(posixpath.basename(path)) for path in added}
+
     @cache
     def by_spelling(folder: str) -> dict[str, list[str]]:
         groups = defaultdict(list)
-        for name in listing(folder):
+        for name in sorted(x for x in listing(folder) if _folded(x) in spellings):
             groups[_folded(name)].append(posixpath.join(folder, name))
         return groups
 
@@ -65,7 +67,7 @@ def _clashes(listing: Listing, added: list[str]) -> Iterator[ScreenFinding]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFD", name).casefold()
+    return name.lower() if name.isascii() else unicodedata.normalize("NFD", name).casefold()
 
 
 def _nested(repository: Repository, tree: str, gitlinks: list[str]) -> Iterator[ScreenFinding]:

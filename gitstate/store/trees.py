@@ -1,8 +1,10 @@
 """Comparing and editing trees without starting git. Only the folders that differ are read."""
 
 import os
+import re
 import stat
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from dulwich.objects import Blob, ObjectID, Tree
@@ -44,8 +46,25 @@ class Difference(NamedTuple):
 
 def entries(store: Store, tree: str) -> dict[str, Entry]:
     """A tree's entries by name. `tree` is anything that git takes for one, or empty."""
-    items = store.objects.tree(tree).iteritems(name_order=True) if tree else ()
-    return {os.fsdecode(name): Entry(mode, id.decode()) for name, mode, id in items}
+    return dict(map(parse_entry, raw_entries(store, tree)))
+
+
+def raw_entries(store: Store, tree: str) -> tuple[bytes, ...]:
+    """A tree's entries as git stores them. In a wide folder, comparing these is far quicker than parsing."""
+    found = store.repository.objects.read(tree) if tree else None
+    return _split(found.data, len(found.id) // 2) if found and found.type == "tree" else ()
+
+
+@lru_cache(maxsize=4)
+def _split(data: bytes, id_length: int) -> tuple[bytes, ...]:
+    return tuple(re.findall(rb"(?s)[^\0]+\0.{%d}" % id_length, data))
+
+
+@lru_cache(maxsize=2**14)
+def parse_entry(raw: bytes) -> tuple[str, Entry]:
+    head, _, id = raw.partition(b"\0")
+    mode, _, name = head.partition(b" ")
+    return os.fsdecode(name), Entry(int(mode, 8), id.hex())
 
 
 def differences(store: Store, old: str, new: str) -> list[Difference]:
@@ -53,7 +72,8 @@ def differences(store: Store, old: str, new: str) -> list[Difference]:
     found, folders = [], [("", old and f"{old}^{{tree}}", f"{new}^{{tree}}")]
     while folders:
         prefix, *trees = folders.pop()
-        before, after = (entries(store, tree) for tree in trees)
+        left_raw, right_raw = (set(raw_entries(store, tree)) for tree in trees)
+        before, after = (dict(map(parse_entry, raw)) for raw in (left_raw - right_raw, right_raw - left_raw))
         for name in sorted({name for name, _ in before.items() ^ after.items()}):
             sides = before.get(name, Entry()), after.get(name, Entry())
             found.append(Difference(prefix + name, *sides))

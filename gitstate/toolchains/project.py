@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from posixpath import join
 from typing import Protocol
+
+_WILDCARD = re.compile(r"[*?]|\[.*\]")
 
 
 class Project(Protocol):
@@ -40,6 +42,20 @@ class Folder:
             return None
 
 
+class Names(list[str]):
+    """The entries of a folder, quick to search. Detection asks a wide folder a hundred questions."""
+
+    @cached_property
+    def _text(self) -> str:
+        return f"/{'/'.join(self)}/"
+
+    def __contains__(self, name: object) -> bool:
+        return "/" not in str(name) and f"/{name}/" in self._text
+
+    def may_match(self, glob: str) -> bool:
+        return all(piece in self._text for piece in _WILDCARD.split(f"/{glob}/"))
+
+
 class CachedProject:
     """A project with its answers cached, since every toolchain starts with the same questions."""
 
@@ -50,7 +66,7 @@ class CachedProject:
 
     def names(self, folder: str = "") -> list[str]:
         if folder not in self._names:
-            self._names[folder] = self._project.names(folder)
+            self._names[folder] = Names(self._project.names(folder))
         return self._names[folder]
 
     def read(self, path: str) -> bytes | None:
@@ -61,7 +77,7 @@ class CachedProject:
 
 
 def has_any(project: Project, *names: str) -> bool:
-    return not set(names).isdisjoint(project.names())
+    return any(map(project.names().__contains__, names))
 
 
 def has_javascript_tests(project: Project) -> bool:
@@ -94,7 +110,10 @@ def _expand(project: Project, folder: str, parts: tuple[str, ...], depth: int = 
         return
     if parts[0] == "**":
         yield from _expand(project, folder, parts[1:])
-    for name in filter(_matcher(parts[0]), project.names(folder)):
+    names = project.names(folder)
+    if isinstance(names, Names) and not names.may_match(parts[0]):
+        return
+    for name in filter(_matcher(parts[0]), names):
         is_hidden = name.startswith(".") and not parts[0].startswith(".")
         if is_hidden or (name != parts[0] and name in ("node_modules", "target")):
             continue

@@ -50,7 +50,7 @@ def requirements_files(project: Project) -> list[str]:
     paths = [
         join(folder, name)
         for folder in ("", "requirements", "tests", "test")
-        if not folder or has_any(project, folder)
+        if (has_any(project, folder) if folder else matching(project, ["*requirements*"]))
         for name in project.names(folder)
         if name.endswith(".txt") and "requirements" in folder + name
     ]

@@ -72,7 +72,8 @@ def _test_files(project: Project) -> Iterator[str]:
         if not folders:
             return
         folder = folders.popleft()
-        for name in project.names(folder):
+        names = project.names(folder)
+        for name in names if folder or search_everywhere else (x for x in names if "test" in x):
             if _TEST_FILE.fullmatch(name):
                 yield join(folder, name)
             elif name in _TEST_FOLDERS:

@@ -5,6 +5,7 @@ import shlex
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from posixpath import join
 
 from gitstate.model.caches import TOOLS
@@ -81,8 +82,14 @@ def subprojects(project: Project) -> list[Subproject]:
 
 
 def _children(part: Subproject) -> list[Subproject]:
-    names = (name for name in part.names() if name.isprintable() and not _INCIDENTAL.fullmatch(name))
-    return [Subproject(part.whole, join(part.folder, name)) for name in names]
+    return [
+        Subproject(part.whole, join(part.folder, name)) for name in filter(_may_be_a_project, part.names())
+    ]
+
+
+@lru_cache(maxsize=2**14)
+def _may_be_a_project(name: str) -> bool:
+    return name.isprintable() and not _INCIDENTAL.fullmatch(name)
 
 
 def _has_manifest(project: Project) -> bool:
