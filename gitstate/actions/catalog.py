@@ -114,7 +114,7 @@ _ALL = (
         Action(name, f"tasks.{name}", for_people=f"tasks.persons_part_of_{name}")
         for name in ("create", "edit")
     ),
-    Action("add", "tasks.add", words="title"),
+    Action("add", "tasks.add", for_people="tasks.persons_part_of_add", words="title"),
     Action("escalated", "tasks.escalated"),
     *(
         Action(name, f"tasks.{name}", for_people=True)

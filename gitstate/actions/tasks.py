@@ -80,6 +80,12 @@ def add(workspace: Workspace, request: Add) -> Document:
     return current(workspace, task) | {"message": message, "commands": []}
 
 
+def persons_part_of_add(workspace: Workspace, request: Add) -> str:
+    """An entry of the queue file counts as specified by a person, and so passes that gate."""
+    is_gated = workspace.settings.human_spec_review and not is_in_session(workspace)
+    return "add an entry while specifications need approval (task_create can add a task)" if is_gated else ""
+
+
 def persons_part_of_create(workspace: Workspace, request: Create) -> str:
     return f"set the label {_OWN_LABEL}" if _OWN_LABEL in request.labels else ""
 

@@ -78,7 +78,9 @@ def test_an_agent_cannot_lift_a_gate_a_blocker_or_anothers_claim_unless_it_relay
     first = perform(repo, "create", title="First")["task"]["id"]
     id = perform(repo, "create", title="Drop it", tags=["human-review"], blocked_by=[first])["task"]["id"]
     repo.grind("claim", first, env=os.environ | {"GIT_COMMITTER_NAME": "Other", "GIT_AUTHOR_NAME": "Other"})
+    repo.git("config", "grind.humanSpecReview", "true")
     decisions = [
+        ("task_add", {"title": "Past the gate"}),
         ("task_edit", {"id": id, "tags": []}),
         ("task_edit", {"id": id, "blocked_by": []}),
         ("task_edit", {"id": id, "labels": {"grind": "sweep"}}),
