@@ -19,13 +19,19 @@ def of_task(task: Task) -> str:
         (text.title, text.description, text.priority),
         (task.plan, task.plan_id, slices.plans, slices.pending, slices.unapproved),
         (task.change and task.change.id, task.screened, task.landing and task.landing.commit),
-        (task.block, task.failures),
+        (task.block, task.failures, task.has_weakened_check()),
+        (task.clashes, task.withdrawn_from),
     )
 
 
 def of_runs(runs: Runs) -> str:
     """Covers which runs are live, and whether they are paused."""
     return _digest(sorted(runs.hosts), runs.is_paused)
+
+
+def of_start(runs: Runs, command: str) -> str:
+    """Covers the runs, and the command line that was offered to start another."""
+    return _digest(of_runs(runs), command)
 
 
 def require_task(workspace: Workspace, name: str, seen: str) -> None:

@@ -14,6 +14,7 @@ from gitstate.git.process import split_paths
 from gitstate.git.repository import Repository
 from gitstate.model.task import Task
 from gitstate.model.text import clip
+from gitstate.store.content import content_id
 from gitstate.store.work import saved_work
 
 _PART = 1000
@@ -86,17 +87,19 @@ def _ends(workspace: Workspace, task: Task) -> tuple[str, str] | None:
     return None
 
 
-def _ranges(workspace: Workspace, task: Task) -> list[tuple[str, str]]:
+def _ranges(workspace: Workspace, task: Task) -> Iterator[tuple[str, str]]:
     """Where the change may be found, best first."""
-    change, landing = task.change, task.landing
+    store, change, landing = workspace.store, task.change, task.landing
     if change and change.no_change:
-        return []
-    ranges = [(change.base, change.commit)] if change else []
-    if saved := saved_work(workspace.store, task.key):
-        ranges.append((saved.base, saved.snapshot))
+        return
+    if change:
+        yield change.base, change.commit
+    saved = saved_work(store, task.key)
+    # Another clone may have taken the work further, and a verdict would be on what it has made.
+    if saved and (not change or change.content == content_id(store, saved.snapshot, workspace.queue.paths)):
+        yield saved.base, saved.snapshot
     if landing and _OBJECT_ID.fullmatch(landing.commit):
-        ranges.append((workspace.repository.resolve(f"{landing.commit}^"), landing.commit))
-    return ranges
+        yield workspace.repository.resolve(f"{landing.commit}^"), landing.commit
 
 
 @lru_cache(maxsize=16)

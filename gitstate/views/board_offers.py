@@ -1,6 +1,10 @@
 """What a person can do with a task on the board, and what follows once they have."""
 
+from typing import NamedTuple
+
+from gitstate.actions import seen
 from gitstate.actions.entries import can_move
+from gitstate.actions.last_run import last_run
 from gitstate.actions.steering import Runs
 from gitstate.actions.workspace import Workspace
 from gitstate.model import schedule
@@ -8,6 +12,23 @@ from gitstate.model.task import FIXES, Task
 from gitstate.model.workflow import find_row
 from gitstate.store.board import Card
 from gitstate.views.board_view import Row
+
+
+class RunOffer(NamedTuple):
+    """The run that the board would start: one like this clone's last."""
+
+    command: str
+    """Empty if there has been none."""
+    land: str
+    """Where finished work goes. A merge or a revert from the board goes there too."""
+    seen: str
+
+
+def run_offer(workspace: Workspace, runs: Runs) -> RunOffer:
+    last = last_run(workspace)
+    command = workspace.store.redact(last.describe()) if last else ""
+    land = (last.variables | last.flags).get("land") if last else None
+    return RunOffer(command, land or workspace.settings.land, seen.of_start(runs, command))
 
 
 def offers(row: Row) -> list[str]:
@@ -63,6 +84,8 @@ def what_happens_next(workspace: Workspace, card: Card, runs: Runs) -> tuple[str
     step = "It is in the queue."
     if task.state == "merge":
         step = "It waits to land."
+        if run_offer(workspace, runs).land == "none":
+            return f"{step} Your runs land nothing, so merge it when you are ready.", False
     elif task.state in FIXES or (task.state == "specify" and task.specification_reviews):
         step = "An agent will be told what you said, and try again."
     if runs.is_paused:
@@ -71,6 +94,6 @@ def what_happens_next(workspace: Workspace, card: Card, runs: Runs) -> tuple[str
         return f"{step} The run is stopping, so it waits for the next.", False
     if runs.is_here:
         return f"{step} A run is live, and takes it from here.", False
-    if runs.hosts:
+    if runs.hosts and task.created_at:
         return f"{step} No run is going on here. One on {min(runs.hosts.values())} may take it.", True
     return f"{step} No run is going on to take it.", True

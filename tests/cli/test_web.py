@@ -12,6 +12,7 @@ import pytest
 
 from git_grind.web.access import Access
 from git_grind.web.markdown import as_html
+from gitstate.actions.last_run import remember_run
 from gitstate.actions.lookup import find
 from gitstate.actions.settle import refresh
 from gitstate.actions.transcripts import logs_folder
@@ -21,6 +22,8 @@ from gitstate.model import events as e
 from gitstate.model.handover import Report
 from gitstate.model.usage import Usage
 from gitstate.model.values import Change, PullRequest
+from gitstate.store.content import content_id
+from gitstate.store.work import save_work
 from gitstate.views.board_output import latest_output
 from tests.support.browser import Board, get
 from tests.support.history import fill, log
@@ -262,6 +265,44 @@ def test_markdown_runs_nothing_and_loads_nothing():
     }
     assert re.findall('href="(.*?)"', html) == ["https://example.com/d.png"]
     assert "[hidden]" in html and "style" not in html
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[a](https://example.com "<wipe>")',
+        "```sh <wipe>\nmake\n```",
+        "|a|\n|-|\n|b|<wipe>|",
+        "\x1b]<wipe>\x07",
+    ],
+)
+def test_markdown_hides_no_word_that_an_agent_would_read(text):
+    visible = re.sub("<.*?>", "", as_html(f"{text}\n\n\U000e0041"))
+    assert "&lt;wipe&gt;" in visible and "\\U000e0041" in visible
+
+
+def test_it_offers_only_what_it_shows(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    base = repo.git("rev-parse", "HEAD")
+    tree = repo.commit({"first-try.txt": "old\n"}) + "^{tree}"
+    with Workspace(repo.path, {"land": "none"}) as workspace:
+        refresh(workspace)
+        store = workspace.store
+        store.move([save_work(store, find(workspace, "a").task.key, base, repo.git("rev-parse", tree))])
+        content = content_id(store, tree, workspace.queue.paths)
+        log(repo, "a", e.Implemented(Change(content, content, base)))
+        with Board(repo.path) as board:
+            page = get(board.url + "?task=a").text
+            assert "first-try.txt" in page
+            # Another clone has redone the work, and its commit is not here.
+            log(repo, "a", e.Revised(Change("2", "2", base, "2" * 40)))
+            assert "first-try.txt" not in get(board.url + "?task=a").text
+
+            remember_run(workspace, "main")
+            offered = re.search(r'data-action="run" data-seen="(\w+)"', page)[1]
+            assert "settings, have changed" in board.act("run", offered).text
+            board.act("queue stop", board.seen("a"), id="a")
+            assert "merge it when you are ready" in board.act("queue add", board.seen("a"), id="a").text
 
 
 def test_wild_values_in_the_log_spoil_no_page(repo):

@@ -4,8 +4,11 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import psutil
@@ -23,7 +26,7 @@ from tests.actions.calls import perform
 from tests.support.browser import Board, chromium
 from tests.support.history import fill, log
 from tests.support.remotes import Hub, ending
-from tests.support.repo import queue
+from tests.support.repo import queue, wait_until
 
 pytestmark = pytest.mark.slow
 both_ways = pytest.mark.parametrize("user", ["desk", "phone"], indirect=True)
@@ -31,6 +34,17 @@ both_ways = pytest.mark.parametrize("user", ["desk", "phone"], indirect=True)
 MARKUP = "<img src=x onerror=alert(1)><b id=planted>\"'&amp;</b>"
 FITS = "document.documentElement.scrollWidth <= innerWidth"
 UNTIL_GO = 'until [ -e "$SCRATCH/go" ]; do sleep 0.2; done'
+# It is even given the token, which a site would not have.
+FROM_ANOTHER_SITE = """async ([board, seen, token]) => {
+    const post = {method: "POST", body: JSON.stringify({seen, request: {id: "a"}}), credentials: "include"};
+    const frame = Object.assign(document.createElement("iframe"), {src: board});
+    await new Promise(resolve => document.body.append(Object.assign(frame, {onload: resolve})));
+    return Promise.all([
+        fetch(board),
+        fetch(board + "actions/queue stop", {...post, mode: "no-cors"}),
+        fetch(board + "actions/queue stop", {...post, headers: {Authorization: `Bearer ${token}`}}),
+    ].map(asked => asked.then(answer => answer.status, error => error.name)));
+}"""
 expect.set_options(timeout=60_000)
 
 
@@ -199,6 +213,8 @@ def test_a_morning_from_the_question_to_the_revert(repo, user):
         assert repo.read("a.txt") == "fixed\n"
         user.press("Revert…")
         user.write("What is wrong with it", "--it broke")
+        page.keyboard.press("Control+Enter")  # It must not choose between the two.
+        expect(page.locator(":focus")).to_have_text("Revert and redo")
         user.do("Revert and redo", "The revert has begun")
         expect(page.locator("#jobs")).to_contain_text("Revert a done")
         expect(row(page, "Do a", "work")).to_be_visible()
@@ -209,9 +225,8 @@ def test_a_morning_from_the_question_to_the_revert(repo, user):
 def test_plans_slices_proposals_pull_requests_and_the_queue(repo, user, monkeypatch):
     page = user.page
     repo.commit({"TASKS.md": queue("planned", "offered")})
-    risky = Slice(
-        "drop", "Drop it", "Gone.", verification=SliceChecks(("make wipe",)), approval=SliceApproval(True)
-    )
+    checks = SliceChecks(("make wipe",), steps=("Empty the disk.",))
+    risky = Slice("drop", "Drop it", "Gone.", verification=checks, approval=SliceApproval(True))
     gates = {"human_spec_review": Gate(3)}
     log(repo, "planned", e.Specified("The first plan.", gates, (risky,)))
     work = change(repo, {"b.txt": "b\n"})
@@ -223,21 +238,25 @@ def test_plans_slices_proposals_pull_requests_and_the_queue(repo, user, monkeypa
 
     with Board(repo.path) as board:
         page.goto(board.url + "?task=planned")
-        expect(page.locator("#plan")).to_contain_text("make wipe")
+        expect(page.locator("#plan")).to_contain_text(re.compile("make wipe.*Empty the disk", re.DOTALL))
         expect(page.locator(".act:visible")).to_have_count(0)
         user.press("Unlock…")
         page.locator("#unlock input").fill(board.token)
         user.press("Unlock")
         user.press("Reject…")
         user.write("What has to change", "Too bold.")
+        with page.expect_event("dialog") as asked:
+            page.evaluate("setTimeout(() => document.querySelector('.opened .row').click())")
+        asked.value.dismiss()
         user.do("Send it back", "An agent will be told")
         user.dismiss()
         log(repo, "planned", e.Specified("The second plan.", gates, (risky,)))
         expect(page.locator("#plan")).to_contain_text("The second plan.")
 
-        # It changes again under the reader, and the page shows that at once.
-        rejected = e.SpecificationReviewed(Review("human", False, "Another", "No."))
-        log(repo, "planned", rejected, e.Specified("The third plan.", gates, (risky,)))
+        # It goes away under the reader, and comes back changed.
+        log(repo, "planned", e.SpecificationReviewed(Review("human", False, "Another", "No.")))
+        expect(page.locator("#approve")).to_have_count(0)
+        log(repo, "planned", e.Specified("The third plan.", gates, (risky,)))
         expect(page.locator("#plan")).to_contain_text("The third plan.")
         user.do("Approve the plan", "has changed since you saw it")
         assert perform(repo, "get", id="planned")["state"] == "specification_review"
@@ -445,25 +464,78 @@ def test_on_another_address_it_says_when_it_is_offline_and_comes_back(repo, user
         user.do("Hold", "Held back")
 
 
-def test_an_answer_reaches_a_run_in_another_clone(tmp_path, user):
+def test_an_action_vouches_for_no_change_but_its_own(repo, user):
+    page = user.page
+    repo.commit({"TASKS.md": "# Tasks\n\n" + entry("a", "**Tags**: human-review")})
+    first, second = (change(repo, {name: "text\n"}) for name in ("first", "second"))
+    log(repo, "a", e.Implemented(first))
+    page.route("**/events", lambda route: route.abort())  # As on a phone that has just woken.
+    with Board(repo.path) as board:
+        page.goto(board.link + "&task=a")
+        log(repo, "a", e.Revised(second))
+        user.press("Add a task…")
+        user.write("Title", "Another")
+        user.do("Add to TASKS.md", "Added")
+        expect(page.locator('.file[data-path="second"]')).to_be_visible()
+        user.do("Approve the change", "has changed since you saw it")
+    assert repo.state("a") == "human_review"
+
+
+def test_another_site_on_this_machine_can_neither_read_nor_act(repo, browser):
+    repo.write({"TASKS.md": queue("a")})
+    handler = partial(SimpleHTTPRequestHandler, directory=repo.scratch)
+    with (
+        Board(repo.path) as board,
+        ThreadingHTTPServer(("127.0.0.1", 0), handler) as site,
+        browser.new_context() as context,
+    ):
+        threading.Thread(target=site.serve_forever, args=[0.05], daemon=True).start()
+        page = context.new_page()
+        try:
+            page.goto(board.link)
+            expect(page.locator("html[data-unlocked]")).to_be_attached()
+            page.goto(f"http://127.0.0.1:{site.server_port}/")
+        finally:
+            site.shutdown()
+        assert page.evaluate("localStorage.length + document.cookie") == "0"
+        answers = page.evaluate(FROM_ANOTHER_SITE, [board.url, board.seen("a"), board.token])
+        assert answers == ["TypeError"] * 3
+        assert not page.frames[1].url.startswith(board.url)
+    assert repo.git("for-each-ref", "refs/grind") == ""
+
+
+@pytest.mark.parametrize(("user", "has_a_run"), [("desk", True), ("phone", False)], indirect=["user"])
+def test_an_answer_reaches_a_run_in_another_clone(tmp_path, user, has_a_run):
+    """With no run beside it, only the board can have pushed the answer."""
     page = user.page
     work = """
         if grep -q 'This one' "$SCRATCH/a.implement.prompt"; then echo done > a.txt
         else echo '{"blocked": "Which?"}'; fi
     """
+
+    def fetch_until(shown):
+        wait_until(lambda: (has_a_run or here.call("git", "fetch")) and shown.count())
+
     with Hub(tmp_path, {"TASKS.md": queue("a")}) as hub:
         here, there = hub.team(2)
         flags = "--watch", "--heartbeat=2", "--land=push"
-        runs = there.start_run(*flags, work=work), here.start_run(*flags, "--tag=other")
+        runs = [there.start_run(*flags, work=work)]
+        runs += [here.start_run(*flags, "--tag=other")] if has_a_run else []
         with Board(here.path, env=os.environ | here.variables) as board:
             page.goto(board.link + "&task=a")
+            fetch_until(page.locator("#answer"))
             user.write("Your answer", "This one.")
-            user.do("Send the answer", "A run is live")
-            expect(row(page, "Do a", "completed")).to_be_visible()
+            user.do("Send the answer", "It is being pushed")
+            fetch_until(row(page, "Do a", "completed"))
+            user.dismiss()
             user.press("Stop…")
             user.do("Stop now", "Every run on a machine that trusts this one")
             for run in runs:
                 run.wait(60)
+            assert "once you commit" in board.act("add", title="More").text
+            hub.hook("pre-receive", "exit 1")
+            board.act("queue stop", board.seen("more"), id="more")
+            expect(page.locator("#outcome")).to_contain_text("Tell the other machines: it failed")
         assert hub.landed() == ["a"] and there.sessions() == ["a implement"] * 2
 
 

@@ -25,7 +25,7 @@ from gitstate.actions.workspace import Workspace
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
-    help="The port; 0 for any free one.  [default: 8080, or a free one if that is taken]",
+    help="The port; 0 for any free one.  [default: 8417, or a free one if that is taken]",
 )
 @click.option("--read-only", is_flag=True, help="Only show the tasks, and take no action.")
 @click.option("--show-token", is_flag=True, help="Print the token that lets a browser act, and exit.")

@@ -16,7 +16,7 @@ from gitstate.actions.steering import runs_now
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
 from gitstate.settings import SETTINGS
-from gitstate.views.board_offers import what_happens_next
+from gitstate.views.board_offers import RunOffer, run_offer, what_happens_next
 
 # Each action of the catalogue that the board offers, with the words for having done it.
 _DONE = {
@@ -42,7 +42,9 @@ class Outcome(NamedTuple):
     """What the page says after an action."""
 
     text: str
-    runs_seen: str = ""
+    seen: str = ""
+    """Names the task as the action left it. Any other difference is news to the reader."""
+    offer: RunOffer | None = None
     """Given if there is now work for a run, and no run to do it."""
 
 
@@ -87,16 +89,25 @@ class Actor:
 
     def _perform(self, action: Action, request: Any, saw: str) -> Outcome:
         workspace = self._workspace
-        document = action.perform_as_seen(workspace, request, saw)
-        if workspace.settings.remote:
+        with workspace.store.locked():
+            document = action.perform_as_seen(workspace, request, saw)
+            name = "" if action.is_order else getattr(request, "id", document["task"]["id"])
+            card = find(workspace, name) if name else None
+        sharing = ""
+        if card and workspace.settings.remote and not card.task.created_at:
+            sharing = " Other machines see it once you commit the queue file and push it."
+        elif workspace.settings.remote:
             self._jobs.start(Job("sync", "Tell the other machines", True), ["sync"], os.environ)
+            sharing = " It is being pushed, and holds on other machines from their next fetch."
         runs = runs_now(workspace)
-        if action.is_order:
+        if not card:
             paused = "Paused. Sessions under way go on, and no other starts until you continue."
-            return Outcome(document.get("message") or (paused if runs.is_paused else "Runs go on."))
-        card = find(workspace, getattr(request, "id", document["task"]["id"]))
+            return Outcome(
+                (document.get("message") or (paused if runs.is_paused else "Runs go on.")) + sharing
+            )
         text, needs_a_run = what_happens_next(workspace, card, runs)
-        return Outcome(f"{_DONE[action.command]} {text}", seen.of_runs(runs) if needs_a_run else "")
+        offer = run_offer(workspace, runs) if needs_a_run else None
+        return Outcome(f"{_DONE[action.command]} {text}{sharing}", seen.of_task(card.task), offer)
 
     def _land(self, command: str, request: _Landing, saw: str) -> Outcome:
         """The command looks again for itself, since it starts a moment later."""
@@ -121,7 +132,10 @@ class Actor:
     def _start_run(self, saw: str) -> Outcome:
         workspace = self._workspace
         workspace.store.refresh()
-        seen.require_runs(workspace, saw)
+        if run_offer(workspace, runs_now(workspace)).seen != saw:
+            raise GrindError(
+                "the runs, or the last one's settings, have changed since you looked, so none was started"
+            )
         if workspace.leases.slots_here():
             raise GrindError("a run is live here already")
         arguments, environ = ["run", "--detach", "--log-level=warn"], dict(os.environ)

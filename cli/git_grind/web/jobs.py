@@ -72,6 +72,9 @@ class Jobs:
     def _follow(self, job: Job, process: "subprocess.Popen[bytes]", path: Path) -> None:
         code = process.wait()
         text = safe((read_if_present(path, _MOST_READ) or b"").decode(errors="replace"))
+        self._workspace.screen.learn()
         job.output = clip(self._workspace.store.redact(text).strip(), _LONGEST_OUTPUT)
+        if job.is_quiet and not code:
+            path.unlink(missing_ok=True)
         job.has_failed, job.ended = code != 0, time.time()
         self._on_change()

@@ -20,7 +20,6 @@ from git_grind.web.feed import Feed
 from git_grind.web.jobs import Jobs
 from git_grind.web.templating import load_templates
 from gitstate.actions import seen
-from gitstate.actions.last_run import last_run
 from gitstate.actions.lookup import find
 from gitstate.actions.queries import state_notices
 from gitstate.actions.workspace import Workspace
@@ -28,6 +27,7 @@ from gitstate.errors import GrindError, UsageError
 from gitstate.store.search import Filter
 from gitstate.views.board_diff import lines_of
 from gitstate.views.board_graph import dependency_graph
+from gitstate.views.board_offers import run_offer
 from gitstate.views.board_output import latest_output
 from gitstate.views.board_task import detail
 from gitstate.views.board_time import SessionHistory
@@ -87,7 +87,7 @@ class _Site:
                 figures=view.figures,
                 runs=view.runs,
                 runs_seen=seen.of_runs(view.runs),
-                last_run=self._last_run(),
+                offer=run_offer(workspace, view.runs),
                 jobs=self._jobs.shown(),
                 can_act=not self._access.read_only,
                 has_token=self._access.lets_act(request.query_params.get("token", "")),
@@ -115,11 +115,7 @@ class _Site:
     async def act(self, request: Request) -> Response:
         assert self._actor
         outcome = await run_in_threadpool(self._actor.act, request.path_params["name"], await request.body())
-        return self._render("outcome.html", outcome=outcome, last_run=self._last_run())
-
-    def _last_run(self) -> str:
-        last = last_run(self._workspace)
-        return self._workspace.store.redact(last.describe()) if last else ""
+        return self._render("outcome.html", outcome=outcome)
 
     def _render(self, template: str, **context: object) -> Response:
         html = self._templates.get_template(template).render(context)

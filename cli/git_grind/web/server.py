@@ -15,7 +15,8 @@ from gitstate.actions.guards import is_in_session
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError
 
-DEFAULT_PORT = 8080
+DEFAULT_PORT = 8417
+"""A browser gives the token to any page from this port, so it is not one that projects use, as 8080 is."""
 
 
 class _Server(uvicorn.Server):

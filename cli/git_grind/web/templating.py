@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from git_grind import rendering
 from git_grind.terminal import line
-from git_grind.web.markdown import as_html
+from git_grind.web.markdown import as_html, spelled_out
 from gitstate.actions.envelope import timestamp
 from gitstate.model.text import safe
 from gitstate.model.values import Priority
@@ -45,7 +45,7 @@ def load_templates() -> jinja2.Environment:
 
 def _as_text(value: object) -> object:
     """Colour codes in a check's output, and characters that reorder text, are dropped as in a terminal."""
-    return value if isinstance(value, Markup) else "" if value is None else safe(value)
+    return value if isinstance(value, Markup) else "" if value is None else spelled_out(safe(value))
 
 
 def _money(dollars: float | None) -> str:

@@ -1,6 +1,6 @@
 // Links, filters and keys. The lists can be read without any of this, but then they are not live.
 
-import { act, dismiss, markOutdated, reread, tell } from "./actions.js";
+import { act, dismiss, markOutdated, reread, tell, tellOfFailures } from "./actions.js";
 import { load, start } from "./live.js";
 import { scrollToY } from "./place.js";
 import { takeToken } from "./token.js";
@@ -23,7 +23,15 @@ function arrive(then, anchor) {
   load(anchor);
 }
 
+function wouldLoseADraft(address) {
+  const [here, there] = [location, new URL(address, location)];
+  const [from, to] = [here, there].map(({ search }) => new URLSearchParams(search).get("task"));
+  const hasDraft = [...document.querySelectorAll(".detail textarea")].some((field) => field.value.trim());
+  return hasDraft && there.pathname === here.pathname && from !== to;
+}
+
 function visit(address, link) {
+  if (wouldLoseADraft(address) && !confirm("Close this task, and lose what you have written?")) return;
   rememberPlace();
   history.pushState(null, "", address);
   if (link.hasAttribute("data-stay")) return arrive(() => {}, link);
@@ -42,6 +50,7 @@ function afterShowing() {
   }
   then?.();
   markOutdated();
+  tellOfFailures();
   fillOpenParts();
 }
 
@@ -119,11 +128,18 @@ function leaveField(field) {
   else field.blur();
 }
 
+// Where a form has several outcomes, the reader has to choose one.
+function send(form) {
+  const buttons = form?.querySelectorAll("button:not([type=button])") ?? [];
+  if (buttons.length > 1) buttons[0].focus();
+  else form?.requestSubmit();
+}
+
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (target.matches("input, select, textarea")) {
     if (key === "Escape") leaveField(target);
-    else if (key === "Enter" && isModified(event)) (target.form ?? one("#reject")).requestSubmit();
+    else if (key === "Enter" && isModified(event)) send(target.form ?? one("#reject"));
     else return;
   } else if (isModified(event)) return;
   else if (target.matches("[data-line]") && /^Arrow(Up|Down)$/.test(key)) moveInLines(target, key === "ArrowUp" ? -1 : 1);
@@ -177,6 +193,7 @@ history.scrollRestoration = "manual";
 document.documentElement.dataset.theme = localStorage.theme ?? "";
 if (!takeToken()) tell("That is not this board's token.");
 start();
+tellOfFailures({ isFirstLook: true });
 afterShowing();
 if (history.state?.y) scrollToY(history.state.y);
 else reveal();
