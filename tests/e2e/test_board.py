@@ -26,7 +26,7 @@ from tests.actions.calls import perform
 from tests.support.browser import Board, chromium
 from tests.support.history import fill, log
 from tests.support.remotes import Hub, ending
-from tests.support.repo import queue, wait_until
+from tests.support.repo import queue
 
 pytestmark = pytest.mark.slow
 both_ways = pytest.mark.parametrize("user", ["desk", "phone"], indirect=True)
@@ -506,27 +506,23 @@ def test_another_site_on_this_machine_can_neither_read_nor_act(repo, browser):
 
 @pytest.mark.parametrize(("user", "has_a_run"), [("desk", True), ("phone", False)], indirect=["user"])
 def test_an_answer_reaches_a_run_in_another_clone(tmp_path, user, has_a_run):
-    """With no run beside it, only the board can have pushed the answer."""
+    """With no run beside it, the board has to fetch the question and push the answer."""
     page = user.page
     work = """
         if grep -q 'This one' "$SCRATCH/a.implement.prompt"; then echo done > a.txt
         else echo '{"blocked": "Which?"}'; fi
     """
-
-    def fetch_until(shown):
-        wait_until(lambda: (has_a_run or here.call("git", "fetch")) and shown.count())
-
     with Hub(tmp_path, {"TASKS.md": queue("a")}) as hub:
         here, there = hub.team(2)
-        flags = "--watch", "--heartbeat=2", "--land=push"
+        here.git("config", "grind.heartbeat", "1")
+        flags = "--watch", "--heartbeat=3", "--land=push"
         runs = [there.start_run(*flags, work=work)]
         runs += [here.start_run(*flags, "--tag=other")] if has_a_run else []
         with Board(here.path, env=os.environ | here.variables) as board:
             page.goto(board.link + "&task=a")
-            fetch_until(page.locator("#answer"))
             user.write("Your answer", "This one.")
             user.do("Send the answer", "It is being pushed")
-            fetch_until(row(page, "Do a", "completed"))
+            expect(row(page, "Do a", "completed")).to_be_visible()
             user.dismiss()
             user.press("Stop…")
             user.do("Stop now", "Every run on a machine that trusts this one")

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
+from git_grind.web.fetcher import Fetcher
 from gitstate.actions.changes import ChangeWatcher
 from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
@@ -21,16 +22,21 @@ _KEEP_ALIVE = 4
 class Feed:
     """Follows the repository in the background, and wakes the open pages when its version changes."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *, fetches: bool = False) -> None:
         self._workspace = workspace
+        self._fetcher = Fetcher(workspace, self.touch) if fetches else None
         self._changes = ChangeWatcher(workspace)
         self._phases: dict[int, Phase] = {}
         self._changed = asyncio.Event()
         self._is_stopping = False
-        self.problem = ""
-        """Why what is shown may be out of date."""
+        self._problem = ""
         self.version = _new_version()
         refresh(workspace)
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Why what is shown may be out of date."""
+        return (self._problem, self._fetcher.problem) if self._fetcher else (self._problem,)
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -50,6 +56,8 @@ class Feed:
         """Server-sent events. The first tells a page whether it missed anything."""
         while not self._is_stopping:
             changed = self._changed
+            if self._fetcher:
+                self._fetcher.want()
             yield f"retry: 1000\ndata: {self.version}\n\n"
             try:
                 await asyncio.wait_for(changed.wait(), _KEEP_ALIVE)
@@ -58,18 +66,18 @@ class Feed:
 
     async def _follow(self) -> None:
         while not self._is_stopping:
-            before = self.problem
+            before = self._problem
             try:
                 # After a failure it tries again without waiting for a change.
                 if not (await asyncio.to_thread(self._wait) or before):
                     continue
                 await self._refresh()
-                self.problem = ""
+                self._problem = ""
             except (GrindError, OSError, sqlite3.Error) as error:
-                self.problem = f"The board cannot be brought up to date: {error}"
-            if not self.problem or self.problem != before:
+                self._problem = f"The board cannot be brought up to date: {error}"
+            if not self._problem or self._problem != before:
                 self._announce()
-            if self.problem:
+            if self._problem:
                 await asyncio.sleep(_PATIENCE)
 
     def _wait(self) -> bool:

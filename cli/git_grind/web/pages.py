@@ -76,7 +76,7 @@ class _Site:
             version = self._feed.version  # Read first: a change while the page is made must make it stale.
             view, address = BoardView(workspace), Address(request)
             stuck = [str(end) for end in view.figures.stuck.values()] if address.path != "/" else []
-            notices = self._feed.problem, *run_notices(workspace), *stuck, *state_notices(workspace)
+            notices = *self._feed.problems, *run_notices(workspace), *stuck, *state_notices(workspace)
             return self._render(
                 template,
                 **gather(view, address),

@@ -45,7 +45,7 @@ def serve(
         token = secrets.token_urlsafe() if is_in_session(workspace) else board_token(workspace)
         proxy_url = workspace.settings.board_url
         access = Access(host, address, port_taken, token, read_only=read_only, proxy_url=proxy_url)
-        feed = Feed(workspace)
+        feed = Feed(workspace, fetches=bool(workspace.settings.remote) and not read_only)
         config = uvicorn.Config(
             Guard(application(workspace, feed, access), access),
             log_level="error",
