@@ -7,7 +7,7 @@ sample=$(cd "$(dirname "$0")" && pwd)
 place=$(mktemp -d "${TMPDIR:-/tmp}/git-grind-sample.XXXXXX")
 
 # The sample has a home of its own, so that it neither needs nor touches your configuration, keys or hooks.
-for name in $(env | sed -nE 's/^((GIT|TG|XDG)_[A-Za-z0-9_]*)=.*/\1/p'); do unset "$name"; done
+for name in $(env | sed -nE 's/^((GIT|TG|DVB|TAO|XDG)_[A-Za-z0-9_]*)=.*/\1/p'); do unset "$name"; done
 mkdir "$place/home" "$place/bin"
 ln -s "$bin/git-grind" "$place/bin/git-grind"
 ln -s "$("$bin/python" -c 'import os, sys; print(os.path.realpath(sys.executable))')" "$place/bin/python3"
