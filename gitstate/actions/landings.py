@@ -7,7 +7,6 @@ import msgspec
 from gitstate.actions.trailers import read_trailers
 from gitstate.actions.workspace import Workspace
 from gitstate.git.process import GitError
-from gitstate.model.messages import TASK_TRAILER
 from gitstate.model.task import Task
 from gitstate.store.statistics import landed_tasks
 
@@ -74,6 +73,8 @@ def reverted(workspace: Workspace, place: str = "") -> list[tuple[Task, str]]:
 
 
 def _scan(workspace: Workspace, tip: str, memo: _Memo) -> list[_Revert]:
+    from gitstate.model.messages import TASK_TRAILER  # Most reads have nothing new to scan.
+
     repository = workspace.repository
     try:
         output = repository.git.text(
@@ -98,6 +99,8 @@ def _scan(workspace: Workspace, tip: str, memo: _Memo) -> list[_Revert]:
 
 
 def _match(workspace: Workspace, reverts: list[_Revert]) -> dict[str, str]:
+    from gitstate.model.messages import TASK_TRAILER
+
     landed = landed_tasks(workspace.store.database)[::-1]
     by_commit = {task.landing.commit: task for task in landed if task.landing and not task.landing.unproven}
     by_trailer = {f"{TASK_TRAILER}: {task.id}": task for task in landed}

@@ -2,13 +2,17 @@
 
 import re
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# These are compiled on first use, which most commands never reach.
+_ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)"
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def safe(text: object) -> str:
     """The text without the escape codes and control characters that could command a terminal."""
-    return _CONTROLS.sub("", _ESCAPES.sub("", str(text)))
+    words = str(text)
+    if words.replace("\n", "").isprintable():
+        return words
+    return re.sub(_CONTROLS, "", re.sub(_ESCAPES, "", words))
 
 
 def flat(text: str) -> str:

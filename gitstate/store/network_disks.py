@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gitstate.files import read_if_present
 
-_SHARED_KINDS = re.compile(
+_SHARED_KINDS = (
     r"nfs\d?|cifs|smb\w*|afpfs|webdav|afs|ceph|lustre|gpfs|beegfs|glusterfs|ocfs2|gfs2"
     r"|9p|virtiofs|vboxsf|prl_fs|drvfs|fakeowner|(?:mac|osx)?fuse(?:\..*)?"
 )
@@ -23,7 +23,7 @@ def is_on_network_disk(folder: Path) -> bool:
     real = folder.resolve()
     disks = [disk for disk in psutil.disk_partitions(all=True) if real.is_relative_to(disk.mountpoint)]
     disks.sort(key=lambda disk: len(disk.mountpoint))
-    if disks and _SHARED_KINDS.fullmatch(disks[-1].fstype):
+    if disks and re.fullmatch(_SHARED_KINDS, disks[-1].fstype):
         return True
     with suppress(OSError):
         note.write_bytes(host)

@@ -49,7 +49,8 @@ def from_a_wheel(source, cache):
 
 
 def from_a_git_url(source, cache):
-    return f"git+{source.path.as_uri()}"
+    # pipx takes a URL with no host only after a name.
+    return f"git-grind @ git+{source.path.as_uri()}"
 
 
 def with_pipx():
