@@ -154,7 +154,9 @@ def _commit(slot: Slot, job: Job) -> None:
     except HookFailed as failure:
         job.record(e.Escalated("commit", str(failure)))
         return
-    if change != job.change:
+    state = job.task.state
+    # Had a person rejected it meanwhile, the rebase would pass for its fix.
+    if change != job.change and job.look().task.state == state:
         job.revise(change)
 
 

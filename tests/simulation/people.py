@@ -137,7 +137,9 @@ class Person:
             self._judge.approved(self._clone, task)
 
     def reject(self):
-        if (task := self._at_human_gate()) and self._record(task, _verdict(task, False)):
+        task = self._open_task()
+        task = task if task and task.state == "merge" and not task.pull_request else self._at_human_gate()
+        if task and self._record(task, _verdict(task, False)):
             self._ordered("reject", task, task.change.id)
 
     def abandon(self):
