@@ -151,7 +151,12 @@ class Command(click.Command):
             from git_grind.help_pages import command_words
             from git_grind.other_tools import with_our_options
 
-            return super().parse_args(ctx, with_our_options(ctx, command_words(ctx), args))
+            ours = with_our_options(ctx, command_words(ctx), args)
+        try:
+            return super().parse_args(ctx, ours)
+        except click.UsageError as error:
+            error.ctx = error.ctx or ctx  # So that the message can name the command's help.
+            raise
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from git_grind.help_pages import write_examples, write_options

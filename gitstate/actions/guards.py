@@ -34,7 +34,8 @@ def not_yet_in_effect(workspace: Workspace, task: Task) -> str:
     return "This is not yet in effect on other machines. Tell them: git grind sync"
 
 
-def require(workspace: Workspace, task: Task, command: str) -> None:
+def require(workspace: Workspace, task: Task, command: str, *, verb: str = "") -> None:
+    """Refuses a command that the task does not accept now. `verb` is a person's own word for it."""
     if task.untrusted:
         raise Refused(
             f"{task.id} was started by an unknown key. Claim it, or: git grind trust add {task.untrusted}"
@@ -42,6 +43,9 @@ def require(workspace: Workspace, task: Task, command: str) -> None:
     if task.frozen:
         raise Refused(f"{task.id} is left alone: {task.frozen}")
     if all(row.command != command for row in reportable(task)):
+        if verb:
+            way_on = [*guidance.persons_commands(task), guidance.command_line(task, "get")][0]
+            raise Refused(f"{task.id} is in {task.state}, so there is nothing to {verb}. Next: {way_on}")
         offered = guidance.persons_commands(task) or guidance.commands(task, workspace.target_of(task))
         lines = offered or [guidance.command_line(task, "abandoned" if task.is_open else "reopen")]
         raise Refused(

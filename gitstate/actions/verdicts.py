@@ -42,7 +42,11 @@ class Rejection(OnTask, kw_only=True):
 
 
 def verdict(
-    workspace: Workspace, request: Approval | Findings | Rejection, subject: str, reviewer: Reviewer
+    workspace: Workspace,
+    request: Approval | Findings | Rejection,
+    subject: str,
+    reviewer: Reviewer,
+    verb: str = "",
 ) -> Document:
     approved = isinstance(request, Approval)
     require_person(
@@ -57,7 +61,12 @@ def verdict(
         subject == "implementation" and isinstance(request, Rejection) and task.state == "merge"
     )
     if task.untrusted or not is_late_objection:
-        require(workspace, task, f"{subject} review {reviewer} {'approved' if approved else 'rejected'}")
+        require(
+            workspace,
+            task,
+            f"{subject} review {reviewer} {'approved' if approved else 'rejected'}",
+            verb=verb,
+        )
     summary = (
         request.comment
         if isinstance(request, Approval)
@@ -89,7 +98,7 @@ def approve(workspace: Workspace, request: Approve) -> Document:
         return _waive(workspace, task, request)
     if not (request.slice or (task.state == "implement" and task.slices.unapproved)):
         subject = "specification" if task.state == "specification_review" else "implementation"
-        return verdict(workspace, request, subject, "human")
+        return verdict(workspace, request, subject, "human", "approve")
     require_person(workspace, "approve a slice")
     name = request.slice or next(id for id in task.slices.pending if id in task.slices.unapproved)
     if name not in task.slices.unapproved:
@@ -140,7 +149,7 @@ def reject(workspace: Workspace, request: Rejection) -> Document:
         require(workspace, task, "abandoned")
         return current(workspace, record(workspace, task, e.Abandoned(request.reason)))
     subject = "specification" if task.state == "specification_review" else "implementation"
-    return verdict(workspace, request, subject, "human")
+    return verdict(workspace, request, subject, "human", "reject")
 
 
 def _waive(workspace: Workspace, task: Task, request: Approve) -> Document:

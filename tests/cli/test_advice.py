@@ -19,6 +19,7 @@ def test_wrong_usage_is_one_line_with_one_next_step(repo):
         "lsit": "error: 'lsit' is not a command. Did you mean list?\n",
         "note burn": "error: 'burn' is not a command. See: git grind note -h\n",
         "list --zzz": "error: no such option '--zzz'. See: git grind list -h\n",
+        "list --limit": "error: option '--limit' requires an argument. See: git grind list -h\n",
         "answer a": "error: answer needs TEXT. See: git grind answer -h\n",
     }
 
@@ -69,6 +70,7 @@ def test_advice_to_a_person_can_be_pasted_as_it_stands(repo):
     pages = "".join(repo.grind("get", id).stdout for id in ("asks", "fails", "waits"))
     advice = {item["id"]: item["command"] for item in repo.json("status")["needs_you"]}
 
+    assert commands_in(repo.grind("approve", "asks", code=1).stderr) == {advice["asks"]}
     assert "a.txt:1: A small point." in pages
     assert set(advice.values()) < commands_in(pages)
     verbs = {command.split()[2] for command in commands_in(pages) if "<" not in command}

@@ -59,7 +59,7 @@ def test_merge_is_refused_at_a_closed_gate_and_lands_once_it_is_open(repo, work)
     work.grind("implemented", "a", "--human-review")
     start = repo.git("rev-parse", "main")
 
-    assert "human approved" in repo.grind("merge", "a", code=1).stderr
+    assert "git grind approve --id a" in repo.grind("merge", "a", code=1).stderr
     repo.grind("approve", "a")
     repo.grind("merge", "a")
 
