@@ -11,6 +11,8 @@ import pytest
 
 from gitstate.model.usage import Usage
 from gitstate.runner.oversight.limits import Meter
+from gitstate.sandbox.bounded_log import LARGEST_LOG
+from gitstate.sandbox.process import tail
 from tests.overnight.scripts import (
     DETACH_A_CHILD,
     HANG,
@@ -208,13 +210,15 @@ def test_a_full_disk_stops_the_run_before_any_session(repo, status):
     assert (repo.sessions(), status()["current_phase"]) == ([], "failed")
 
 
-def test_output_of_any_size_goes_to_disk_and_not_to_memory(repo, start, home):
+def test_output_of_any_size_fills_neither_the_memory_nor_the_disk(repo, start, home):
     repo.commit({"TASKS.md": queue("a")})
     size = 300 << 20
 
-    runner = start(*repo.agent(f"head -c {size} /dev/zero >&2; {HANG}"))
+    runner = start(*repo.agent(f"head -c {size} /dev/zero >&2; echo the end >&2; {HANG}"))
 
     assert psutil.Process(runner.pid).memory_info().rss < size / 2
     [transcript] = Path(repo.json("config")["folder"], "logs").rglob("*-implement.log")
-    wait_until(lambda: transcript.stat().st_size == size)
+    wait_until(lambda: tail(transcript, 8) == "the end\n")
+    assert transcript.stat().st_size <= LARGEST_LOG
+    assert b" bytes of output are left out]" in transcript.read_bytes()
     transcript.unlink()
