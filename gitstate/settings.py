@@ -216,13 +216,17 @@ class Settings:
     default.
     """
 
-    target = Setting(text, "", "Branch to land on, made if absent. Default: the one checked out.", local=True)
+    target = Setting(
+        text, "", "Branch to land on; it is made if missing. Default: the one checked out.", local=True
+    )
     backend = Setting(text, "", "Coding agent to use. Default: the first one installed.", tao="TAO_AGENT")
     agent_command = Setting(text, "", "Use this shell command as the agent.", local=True)
     model = Setting(text, "", "Model to ask the backend for.")
-    fallback = Setting(text, "", "What to use while the backend cannot serve, in order: BACKEND[:MODEL], ...")
+    fallback = Setting(
+        text, "", "Agents to use in turn while the provider is down or refuses: BACKEND[:MODEL], ..."
+    )
     ladder = Setting(
-        agents, "", "Agents to try in turn on a task that would be blocked for failures: BACKEND[:MODEL], ..."
+        agents, "", "Agents to try in turn on a task that keeps failing, weakest first: BACKEND[:MODEL], ..."
     )
     effort = Setting(
         optional(one_of("low", "medium", "high", "xhigh", "max")),
@@ -234,11 +238,11 @@ class Settings:
     fix_backend = Setting(text, "", "Backend for fixes and conflicts. Default: the same as for the work.")
     fix_model = Setting(text, "", "Model for fixes and conflicts. Default: the same as for the work.")
     skill = Setting(text, "", "An installed skill that each working session is told to use.")
-    prompt = Setting(text, "", "Focus added to every session's prompt.")
+    prompt = Setting(text, "", "Text to add to every session's prompt.")
     dangerously_skip_permissions = Setting(
         switch,
         "false",
-        "Lift the agent CLI's own limits. The sandbox stays.",
+        "Turn off the agent CLI's own permission checks. The sandbox stays on.",
         local=True,
         tao="TAO_DANGEROUSLY_SKIP_PERMISSIONS",
     )
@@ -251,23 +255,27 @@ class Settings:
     allow_write = Setting(paths, "", "A path that the sandbox lets processes write to.", local=True)
     allow_read = Setting(paths, "", "A hidden path that the sandbox lets processes read.", local=True)
     allow_env = Setting(
-        names, "", "A withheld variable to pass on; setup:NAME passes it to setup alone.", local=True
+        names, "", "A variable to let into the sandbox; setup:NAME gives it to setup alone.", local=True
     )
     allow_docker = Setting(
         switch, "false", "Let processes use Docker, through which they can leave the sandbox.", local=True
     )
     go_without = Setting(
-        names, "", "A withheld variable, or docker, that the tests may pass without.", local=True
+        names, "", "Run even though the tests seem to need this withheld variable, or docker.", local=True
     )
     follow_ups = Setting(
-        one_of("propose", "run"), "propose", "Entries that a session adds wait for a person, or are worked."
+        one_of("propose", "run"),
+        "propose",
+        "Whether tasks that a session adds wait for you to accept them, or are worked.",
     )
     setup = Setting(text, "", "Command that installs a worktree's dependencies. Default: detected.")
     verify = Setting(switch, "true", "Verify each change before it lands.")
     verify_command = Setting(
         text, "", "Command that verifies a change. Default: detected.", tao="TAO_MERGE_VERIFY_COMMAND"
     )
-    try_new_tests = Setting(switch, "true", "Run a change's new tests without the rest of it, in spare time.")
+    try_new_tests = Setting(
+        switch, "true", "When there is time, see whether new tests fail without the change."
+    )
     review = Setting(switch, "true", "Have a second, read-only session review each change.", tao="TAO_REVIEW")
     review_backend = Setting(text, "", "Backend for reviews. Default: the same as for the work.")
     review_model = Setting(text, "", "Model for reviews. Default: the same as for the work.")
@@ -281,7 +289,7 @@ class Settings:
     land = Setting(
         one_of("local", "push", "pull-request", "none"),
         "local",
-        "Where finished work goes; none stops at merge.",
+        "Where finished work goes; with none, it waits for git grind merge.",
         local=True,
         tao="TAO_PULL_REQUEST",
     )
@@ -289,20 +297,20 @@ class Settings:
     forge = Setting(
         one_of("auto", "github", "gitea"),
         "auto",
-        "What the remote's host runs; gitea is for Forgejo too, and auto tells from the URL.",
+        "The software on the remote's host; gitea covers Forgejo, and auto goes by the URL.",
     )
     forge_url = Setting(
-        text, "", "Gitea's web address, on the remote's host, where an SSH URL does not tell.", local=True
+        text, "", "Gitea's web address, if the remote uses SSH and it is not https://HOST.", local=True
     )
     auto_merge = Setting(
         switch, "false", "Merge a pull request once its CI has passed and nobody objects.", local=True
     )
     max_open_requests = Setting(
-        count, "10", "Open pull requests at which no independent task starts; 0 for no limit."
+        count, "10", "Start no independent task while this many pull requests are open; 0 for no limit."
     )
-    forge_interval = Setting(duration, "1m", "How often a run that watches asks the forge for news.")
+    forge_interval = Setting(duration, "1m", "How often a run asks the forge about issues and pull requests.")
     auto_rework = Setting(
-        switch, "true", "Fix a review's findings without waiting for a person's word.", tao="TAO_AUTO_REWORK"
+        switch, "true", "Fix a review's findings without waiting for a person to ask.", tao="TAO_AUTO_REWORK"
     )
     execution_mode = Setting(
         one_of("isolated", "current"),
@@ -314,7 +322,7 @@ class Settings:
     commit_policy = Setting(
         one_of("slice", "none"),
         "slice",
-        "Who commits; none hands you the finished work uncommitted.",
+        "With slice, the run commits; with none, you get the finished work uncommitted.",
         tao="TAO_COMMIT_POLICY",
     )
     watch = Setting(switch, "false", "Wait for more tasks when none is ready.")
@@ -327,9 +335,11 @@ class Settings:
         "Checks to run at once, beside the sessions. Default: as many as --jobs, or 1 with Docker.",
     )
     stack = Setting(
-        count, "3", "How many changes that have not landed a task may start on, one above the other."
+        count, "3", "How many unlanded changes a task may be built on; 0 waits for its blockers to land."
     )
-    max_instances = Setting(count, "0", "Most slots on this repository, over all runs; 0 for no limit.")
+    max_instances = Setting(
+        count, "0", "Most session slots that all runs in this repository may use; 0 for no limit."
+    )
     queue = Setting(files, "", "A tasks.md of spec-kit, Kiro or OpenSpec to work in place, beside TASKS.md.")
     tag = Setting(text, "", "Work only tasks with one of these tags, separated by commas.")
     remote = Setting(text, "", "Remote that the queue is shared through; set by init --remote.", local=True)
@@ -338,17 +348,21 @@ class Settings:
         text, "", "An OpenSSH Ed25519 key to sign state with, in place of this machine's own.", local=True
     )
     heartbeat = Setting(
-        duration, "2m", "How often a shared run shows that it lives. Three missed, and its tasks are free."
+        duration,
+        "2m",
+        "How often a run tells other machines it is alive. After three misses they take its tasks.",
     )
     sync_interval = Setting(
-        count, "0", "Follow the remote's target after this many tasks; 0 for before each."
+        count, "0", "Update your branch from the remote every this many tasks; 0 for before each task."
     )
     git_sync_timeout = Setting(
         duration, "2m", "How long a fetch, or a push of state or saved work, may take."
     )
     time_limit = Setting(duration, "10h", "How long a run may take.")
     until = Setting(
-        optional(time_of_day), "", "A local time to end at, whatever the waits. It replaces the default 10h."
+        optional(time_of_day),
+        "",
+        "Local time of day at which the run ends. It replaces the default limit of 10h.",
     )
     max_session = Setting(
         limit, "1h", "How long one agent session may take; 0 for no limit.", tao="TAO_SESSION_TIMEOUT"
@@ -360,47 +374,61 @@ class Settings:
     budget = Setting(
         optional(usd),
         "",
-        "Most that a run may spend; 0 for no limit. Default: $50 in 24 hours if a key pays.",
+        "Most that a run may spend; 0 for no limit. Default: $50 in 24 hours, unless a subscription pays.",
     )
     task_budget = Setting(
         usd, "0", "Most that one task may spend, over all runs; 0 for no limit.", tao="TAO_MAX_SLICE_COST"
     )
     token_budget = Setting(
-        optional(count), "", "Most tokens for a run, cached ones aside. It replaces the default budget too."
+        optional(count),
+        "",
+        "Most tokens for a run, not counting cached ones. It replaces the default budget.",
     )
     task_token_budget = Setting(
-        count, "0", "Most tokens for one task, over all runs.", tao="TAO_MAX_SLICE_OUTPUT_TOKENS"
+        count,
+        "0",
+        "Most tokens for one task, over all runs; 0 for no limit.",
+        tao="TAO_MAX_SLICE_OUTPUT_TOKENS",
     )
     max_attempts = Setting(count, str(DEFAULT_ATTEMPTS), "Failed or empty sessions before a task is blocked.")
-    max_fix_attempts = Setting(count, str(DEFAULT_FIXES), "Fix sessions after failed verification.")
+    max_fix_attempts = Setting(
+        count, str(DEFAULT_FIXES), "Fix sessions for failed checks before a task is blocked."
+    )
     max_rework_attempts = Setting(
         count,
         str(DEFAULT_REVIEW_ROUNDS),
-        "Fix sessions after a rejected review.",
+        "Fix sessions for rejected reviews before a task is blocked.",
         tao="TAO_MAX_REWORK_ATTEMPTS",
     )
     snapshot_interval = Setting(duration, "30s", "How often a session's uncommitted edits are saved.")
     min_free_disk = Setting(count, "512", "MiB of free disk below which no session runs.")
     cool = Setting(pause, "0", "Pause between tasks.")
     empty_queue_wait = Setting(pause, "0", "How long to wait for more tasks when none is ready.")
-    min_session = Setting(pause, "30s", "An agent that crashes sooner than this has failed fast.")
-    max_fast = Setting(count, "20", "Fast failures in a row that end the run.")
-    max_zero_ship = Setting(count, "50", "Working sessions in a row with nothing finished that end the run.")
-    early_exit_on_stall = Setting(
-        switch, "false", "End the run when five working sessions finish under two tasks."
+    min_session = Setting(pause, "30s", "An agent that crashes sooner than this counts as a fast failure.")
+    max_fast = Setting(count, "20", "End the run after this many fast failures in a row; 0 for no limit.")
+    max_zero_ship = Setting(
+        count, "50", "End the run after this many working sessions in a row finish nothing; 0 for no limit."
     )
-    backoff_base = Setting(pause, "1s", "Pause after repeated failures, times their number.")
-    backoff_max = Setting(pause, "2m", "The longest pause after repeated failures.")
+    early_exit_on_stall = Setting(
+        switch, "false", "End the run if the last five working sessions finished fewer than two tasks."
+    )
+    backoff_base = Setting(pause, "1s", "Pause after repeated fast failures, multiplied by their number.")
+    backoff_max = Setting(pause, "2m", "The longest pause after repeated fast failures.")
     net_wait = Setting(duration, "30s", "The longest pause between tries during an outage.")
     net_max_wait = Setting(pause, "4h", "How long an outage is waited out.")
-    net_check_url = Setting(text, "", "Probed during an outage, to see when to try again.", local=True)
+    net_check_url = Setting(
+        text, "", "A URL to probe during an outage, to see when to try again.", local=True
+    )
     net_retries = Setting(count, "3", "Probes of the check URL before the network counts as down.")
     net_retry_delay = Setting(pause, "2s", "Pause between probes of the check URL.")
-    session_grace = Setting(pause, "5s", "How long an agent that is interrupted gets to report its cost.")
+    session_grace = Setting(pause, "5s", "How long an interrupted agent is given to report its cost.")
     devin_path = Setting(text, "", "The devin program, if it is not on PATH.", local=True)
     shutdown_grace = Setting(pause, "0", "How long a session may go on after a signal.")
     run_header = Setting(
-        switch, "true", "On a terminal, show each slot live under the lines of a run.", tao="TAO_RUN_HEADER"
+        switch,
+        "true",
+        "On a terminal, show what each slot is doing below the run's output.",
+        tao="TAO_RUN_HEADER",
     )
     notify = Setting(switch, "true", "Show a desktop notice when a run ends or needs you.")
     notify_command = Setting(
