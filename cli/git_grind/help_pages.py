@@ -26,7 +26,7 @@ EXAMPLES = {
     "steer": ('--prompt "Leave the payments code alone"', "--clear"),
     "doctor": ("--verbose",),
     "log": (f"--follow {_TASK}",),
-    "web": ("--port 8080",),
+    "web": ("", "--read-only"),
     "report": (f"{_TASK} --output report.md",),
     "add": ('"Fix the login crash"', '"Add a --version flag" --priority P1'),
     "create": ('--title "Fix the login crash" --ready',),
