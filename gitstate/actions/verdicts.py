@@ -55,11 +55,12 @@ def verdict(
     findings = () if isinstance(request, Approval) else tuple(map(_finding, request.findings))
     if isinstance(request, Findings) and not findings:
         raise UsageError("a rejection needs at least one finding")
-    task = followed_task(workspace, request.id)
     # A person may still object to a change that needs no approval, or has theirs, until it lands.
-    is_late_objection = (
-        subject == "implementation" and isinstance(request, Rejection) and task.state == "merge"
-    )
+    is_objection = subject == "implementation" and isinstance(request, Rejection)
+    task = find(workspace, request.id).task
+    if not (is_objection and task.state == "merge" and task.is_with_runner):
+        task = followed_task(workspace, request.id)
+    is_late_objection = is_objection and task.state == "merge"
     if task.untrusted or not is_late_objection:
         require(
             workspace,

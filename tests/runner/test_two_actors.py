@@ -90,7 +90,7 @@ def test_an_older_copy_voids_nothing_and_an_edit_revives_nothing(repo):
 
 @pytest.mark.parametrize("moment", ["check", "batch review", "pre-push hook"])
 def test_tasks_that_are_stopped_on_their_way_to_the_target_do_not_land(tmp_path, moment):
-    ids = ("kept", "dropped", "stopped", "blocked")
+    ids = ("kept", "dropped", "stopped", "rejected", "blocked")
     with Hub(tmp_path, {"TASKS.md": queue(*ids)}) as hub:
         repo = hub.machine("clone")
         repo.run("--land=none", "-j2")
@@ -103,6 +103,7 @@ def test_tasks_that_are_stopped_on_their_way_to_the_target_do_not_land(tmp_path,
         with held(repo, "merge", "--all", *flags, codes=(1,)):
             repo.grind("abandoned", "dropped", "--reason=No.")
             repo.grind("queue", "stop", "stopped")
+            repo.grind("reject", "rejected", "--reason=Not like this.")
             repo.write({"TASKS.md": queue(*ids) + "  - **Blocked**: ask first\n"})
 
         assert hub.landed() == ["kept"]
