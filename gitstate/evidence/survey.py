@@ -57,6 +57,10 @@ def survey(paths: Sequence[str], read_old: Reader, read_new: Reader, command: st
     found, altered = Survey(), list(alterations(edits, command, read_old))
     found.suspicions += [f"{item.path}: {item.what}" for item in altered]
     whole: Files = {item.path: item.restored for item in altered}
+    for edit in edits:
+        if is_test_file(edit.path) and edit.is_huge and edit.old is not None:
+            found.suspicions.append(f"{edit.path}: changes tests in a file that is too large to compare")
+            whole[edit.path] = edit.old
     in_part = dict(whole)
     holders = [edit for edit in edits if may_hold_tests(edit.path) and not edit.is_huge]
     if holders:

@@ -70,6 +70,7 @@ def surveyed(*edits):
     [
         ("tests/test_calc.py", None, None),
         ("tests/test_calc.py", SUB, ""),
+        ("tests/test_calc.py", SUB, "#" * 2**20),
         ("tests/test_calc.py", SUB, "def test_mul():\n    assert mul(3, 2) == 6\n"),
         ("tests/test_calc.py", "def test_sub", "def off_test_sub"),
         ("tests/test_calc.py", "def test_sub", "@pytest.mark.xfail(\n    reason='x'\n)\ndef test_sub"),
