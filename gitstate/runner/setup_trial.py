@@ -22,6 +22,7 @@ def setup_command(run: Run) -> str:
         Committed(run.repository, run.config.start),
         run.repository.environ.get("PATH", ""),
         run.config.sandbox.tools_without_tokens,
+        prefers_pip=toolchains.is_index_for_pip_alone(run.repository.environ),
     )
 
 

@@ -6,6 +6,7 @@ from gitstate.toolchains.detection import detect_setup, detect_verification, set
 from gitstate.toolchains.environment import slot_environment
 from gitstate.toolchains.generated import is_generated
 from gitstate.toolchains.project import Folder, Project
+from gitstate.toolchains.registries import is_index_for_pip_alone
 from gitstate.toolchains.verification_files import defines_verification
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "detect_verification",
     "enforces_conventional_commits",
     "is_generated",
+    "is_index_for_pip_alone",
     "prepare_caches",
     "setup_fingerprint",
     "slot_environment",

@@ -19,18 +19,25 @@ def detect_verification(project: Project) -> str:
     return " && ".join((*top.commands, *(part.within(checks_of(part).commands) for part in parts)))
 
 
-def detect_setup(project: Project, path: str, without_tokens: Collection[str] = ()) -> str:
+def detect_setup(
+    project: Project, path: str, without_tokens: Collection[str] = (), *, prefers_pip: bool = False
+) -> str:
     """The shell command that installs the project's dependencies, given the PATH it will run with.
 
     `without_tokens` names the build tools that cannot log in during a check, so must download beforehand.
+    With `prefers_pip`, uv is used only in a project that is made for it.
     """
     project = CachedProject(project)
     parts = subprojects(project)
-    in_parts = [part.within(commands) for part in parts if (commands := _setup(part, path, without_tokens))]
+    in_parts = [
+        part.within(commands)
+        for part in parts
+        if (commands := _setup(part, path, without_tokens, prefers_pip))
+    ]
     in_python = [part.folder for part in parts if python.traits(part)]
     if len(in_python) == 1 and not python.traits(project):  # For agents, and for a Makefile at the top.
         in_parts.append(f"rm -rf .venv && ln -s {shlex.quote(f'./{in_python[0]}/.venv')} .venv")
-    return " && ".join(_setup(project, path, without_tokens) + in_parts)
+    return " && ".join(_setup(project, path, without_tokens, prefers_pip) + in_parts)
 
 
 def setup_fingerprint(project: Project) -> str:
@@ -46,7 +53,9 @@ def setup_fingerprint(project: Project) -> str:
     return digest.hexdigest()
 
 
-def _setup(project: Project, path: str, without_tokens: Collection[str]) -> list[str]:
-    installs = (command for toolchain in TOOLCHAINS for command in toolchain.setup(project, path))
+def _setup(project: Project, path: str, without_tokens: Collection[str], prefers_pip: bool) -> list[str]:
+    others = (toolchain for toolchain in TOOLCHAINS if toolchain is not python)
+    installs = python.setup(project, path, prefers_pip=prefers_pip)
+    installs += (command for toolchain in others for command in toolchain.setup(project, path))
     ahead = (stack for stack in STACKS if stack.tool in without_tokens and stack.is_used_by(project))
     return [*installs, *filter(None, (stack.download(project) for stack in ahead))]

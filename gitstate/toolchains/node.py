@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from posixpath import dirname
 
 from gitstate.model.caches import TOOLS
+from gitstate.toolchains import extensions
 from gitstate.toolchains.manifests import Table, read_json, read_text, strings, table
 from gitstate.toolchains.programs import CREATE_TOOLS, either, find_program
 from gitstate.toolchains.project import Project, has_any, has_javascript_tests, matching
@@ -133,6 +134,7 @@ def setup_files(project: Project) -> list[str]:
         *(name for manager in _MANAGERS for name in manager.lock_files),
         *_member_manifests(project),
         *matching(project, ["patches/*.patch", ".yarn/patches/*.patch"]),
+        *(extensions.sources(project) if has_any(project, "binding.gyp") else ()),
     ]
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitstate.model.caches import TOOLS
+from gitstate.toolchains import extensions, python_tests
 from gitstate.toolchains import python_requirements as requirements
-from gitstate.toolchains import python_tests
 from gitstate.toolchains.manifests import Table, read_toml, table
 from gitstate.toolchains.programs import CREATE_TOOLS, USER_PYTHON, either, find_program
 from gitstate.toolchains.project import Project, has_any
@@ -39,9 +39,9 @@ def verification(project: Project) -> list[str]:
     return [command] if command else []
 
 
-def setup(project: Project, path: str) -> list[str]:
+def setup(project: Project, path: str, *, prefers_pip: bool = False) -> list[str]:
     found = traits(project)
-    return _Setup(project, found, path).commands() if found else []
+    return _Setup(project, found, path, prefers_pip).commands() if found else []
 
 
 def setup_files(project: Project) -> list[str]:
@@ -51,17 +51,20 @@ def setup_files(project: Project) -> list[str]:
         *_SETTINGS_FILES,
         *requirements.referenced_files(project),
         *requirements.member_manifests(project),
+        *(extensions.sources(project) if extensions.is_in_python_package(project) else ()),
     ]
 
 
 class _Setup:
-    def __init__(self, project: Project, found: Traits, path: str) -> None:
+    def __init__(self, project: Project, found: Traits, path: str, prefers_pip: bool) -> None:
         self.project = project
         self.traits = found
         self.path = path
         self.pyproject: Table = read_toml(project, "pyproject.toml")
         self.manager = self._manager()
-        self.has_uv = self.manager == "uv" or bool(find_program("uv", path))
+        is_made_for_uv = bool(table(self.pyproject, "tool", "uv")) or has_any(project, "uv.toml")
+        may_use_uv = is_made_for_uv or not prefers_pip
+        self.has_uv = self.manager == "uv" or (may_use_uv and bool(find_program("uv", path)))
         fallback = "python3" if find_program("python3", path) else str(Path(sys.executable).resolve())
         self.python = f'"${{{USER_PYTHON}:-{fallback}}}"'
 
@@ -103,6 +106,9 @@ class _Setup:
         options = requirements.uv_options(self.pyproject)
         if table(self.pyproject, "tool", "uv", "workspace"):
             options.append("--all-packages")
+        name = table(self.pyproject, "project").get("name")
+        if name and extensions.is_in_python_package(self.project):  # Or uv reuses its last build.
+            options.append(f"--reinstall-package={name}")
         return [shlex.join(["uv", "sync", *options])]
 
     def _poetry(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gitstate.toolchains import token_formats
 from gitstate.toolchains.manifests import read_text
-from gitstate.toolchains.project import Project
+from gitstate.toolchains.project import Folder, Project
 from gitstate.toolchains.user_folders import UserFolders
 
 MAVEN_OPTIONS = "MAVEN_DEBUG_OPTS"
@@ -25,6 +25,7 @@ _READ_BY_CONVENTION = {
     ("composer.json",): r"COMPOSER_AUTH",
 }
 _REGISTRY_LINE = re.compile(r"(?im)^(?![ \t]*[#;]).*(?:https?://|auth|token|password).*")
+_INDEX_SETTING = re.compile(r"(?m)^[ \t]*(?:(?:extra[-_])?index(?:[-_]url)?[ \t]*[=:]|\[\[index\]\])")
 _ADDRESS_VARIABLE = re.compile(
     r"(?i)(PIP|UV)_(\w+_)?INDEX(_URL)?|PDM_PYPI_URL|(npm_config|YARN_NPM|COREPACK_NPM)_registry(_SERVER)?"
     r"|GO(PROXY|PRIVATE)|CARGO_REGISTRIES_\w+_INDEX"
@@ -99,6 +100,28 @@ def token_files(environ: Mapping[str, str]) -> list[Path]:
 def addresses(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables that name a registry."""
     return {name: value for name, value in environ.items() if _ADDRESS_VARIABLE.fullmatch(name)}
+
+
+def is_index_for_pip_alone(environ: Mapping[str, str]) -> bool:
+    """Whether the user has given pip a package index, and uv none.
+
+    uv does not read pip's settings, so it would ask the public index for private packages.
+    """
+    user, system = UserFolders(environ), Folder(Path("/"))
+    homes = (user.config, user.native_config)
+    of_pip = (
+        *(folder / "pip/pip.conf" for folder in (*homes, Path("/etc/xdg"))),
+        user.home / ".pip/pip.conf",
+        user.named("PIP_CONFIG_FILE", "/etc/pip.conf"),
+        Path("/etc/pip.conf"),
+    )
+    of_uv = (user.named("UV_CONFIG_FILE", user.config / "uv/uv.toml"), Path("/etc/uv/uv.toml"))
+
+    def has_index(prefix: str, files: tuple[Path, ...]) -> bool:
+        in_variable = any(value and name.startswith(prefix) for name, value in addresses(environ).items())
+        return in_variable or any(_INDEX_SETTING.search(read_text(system, str(file))) for file in files)
+
+    return has_index("PIP_", of_pip) and not has_index("UV_", of_uv)
 
 
 def project_settings(project: Project) -> str:

@@ -6,6 +6,7 @@ from gitstate.toolchains import (
     detect_setup,
     detect_verification,
     enforces_conventional_commits,
+    is_index_for_pip_alone,
     setup_fingerprint,
 )
 from tests.toolchains.projects import PYTEST_TEST, UNITTEST_TEST, write
@@ -108,6 +109,19 @@ def test_uv_is_used_unless_setup_is_about_to_delete_it(tmp_path, folder, used):
     assert ("uv pip install" in detect_setup(project, str(tmp_path / folder))) == used
 
 
+def test_pip_installs_if_uv_would_not_know_the_users_index(tmp_path):
+    index = "https://packages.example.com/simple"
+    files = {"requirements.txt": "", "bin/uv": "", ".config/pip/pip.conf": f"[global]\nindex-url = {index}"}
+    project, user = write(tmp_path, files), {"HOME": str(tmp_path)}
+    (tmp_path / "bin/uv").chmod(0o755)
+
+    assert is_index_for_pip_alone(user)
+    assert "uv " not in detect_setup(project, str(tmp_path / "bin"), prefers_pip=True)
+    assert not is_index_for_pip_alone(user | {"UV_DEFAULT_INDEX": index})
+    write(tmp_path, {".config/uv/uv.toml": f"[[index]]\nurl = '{index}'"})
+    assert not is_index_for_pip_alone(user)
+
+
 @pytest.mark.parametrize(
     ("files", "changed"),
     [
@@ -117,6 +131,9 @@ def test_uv_is_used_unless_setup_is_about_to_delete_it(tmp_path, folder, used):
         ({"pyproject.toml": "[tool.uv.workspace]\nmembers = ['l/*']"}, "l/a/pyproject.toml"),
         ({"pyproject.toml": ""}, "uv.lock"),
         ({}, "tests/test_first.py"),
+        ({"setup.py": "setup(ext_modules=[])"}, "src/a/b/c/d/fast.h"),
+        ({"pyproject.toml": "[build-system]\nbuild-backend = 'maturin'"}, "src/lib.rs"),
+        ({**NODE, "binding.gyp": ""}, "addon.cc"),
         (NODE, "package-lock.json"),
         ({"package.json": {"workspaces": {"packages": ["l/*"]}}}, "l/a/package.json"),
         ({"Cargo.toml": "[workspace]\nmembers = ['a']"}, "a/Cargo.toml"),

@@ -77,6 +77,25 @@ def test_uv_follows_the_manifest(tmp_path, uv, locked):
     slot.assert_fails("No module named 'six'")
 
 
+@pytest.mark.slow
+def test_uv_compiles_an_extension_again(tmp_path, uv):
+    source = "int value(void) { return 42; }\n"
+    files = {
+        "pyproject.toml": '[build-system]\nrequires = ["setuptools"]\n[project]\nname = "a"\nversion = "1"\n',
+        "setup.py": "from setuptools import *\n"
+        "setup(py_modules=['answer'], ext_modules=[Extension('v', ['v.c'])])",
+        "v.c": source,
+        "answer.py": "import ctypes, glob\nVALUE = ctypes.CDLL(glob.glob('./v.*so')[0]).value()\n",
+        "tests/test_answer.py": UNITTEST_TEST,
+        "uv.lock": 'version = 1\nrequires-python = ">=3.11"\n',
+    }
+    slot = Slot(tmp_path / "slot", files, uv)
+    slot.set_up()
+    slot.edit({"v.c": source.replace("42", "41")})
+    slot.set_up()
+    slot.assert_fails("41 != 42")
+
+
 def node_project(dependencies, **fields):
     scripts = {"test": "node test.js", "prepare": 'test -n "$CI" || touch prepared'}
     return {

@@ -41,7 +41,10 @@ def set_up(slot: ConfinedWorktree, task: Task) -> bool:
     ):
         return False
     tools = slot.run.config.sandbox.tools_without_tokens
-    command = command or toolchains.detect_setup(slot.project, slot.environ["PATH"], tools)
+    prefers_pip = toolchains.is_index_for_pip_alone(slot.run.repository.environ)
+    command = command or toolchains.detect_setup(
+        slot.project, slot.environ["PATH"], tools, prefers_pip=prefers_pip
+    )
     made = _install(slot, command, task) if command else []
     slot.remember(set_up_for=_fingerprint(slot), made_by_setup=made)
     return bool(command)
