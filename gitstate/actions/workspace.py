@@ -45,6 +45,7 @@ class Workspace:
         self.settings = Settings(self.repository, flags or {}, lambda: self.start_branch)
         self.store = Store(self.repository, lambda: self.start_branch, self.settings.key_file)
         is_flag = self.settings.lookup(Settings.queue)[1] in (Settings.queue.flag, Settings.queue.variable)
+        self.issues = IssueSource(self.store)
         self.queue = QueueFiles(
             self.store,
             self.start_branch,
@@ -52,8 +53,8 @@ class Workspace:
             self._remote_copy(),
             self.settings.queue,
             is_flag=is_flag,
+            other_ids=self.issues.ids,
         )
-        self.issues = IssueSource(self.store)
         self.sources = Sources(self.store, {"file": self.queue, "issue": self.issues})
 
     def __enter__(self) -> Self:

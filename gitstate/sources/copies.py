@@ -59,6 +59,7 @@ class Copy:
         absent = {id for number in waiting for id in blocks[number][1].blocked_by}
         absent -= {entry.id for entry in entries}
         if absent and self._past:
+            absent.difference_update(self._past.elsewhere)
             unnamed = (definition for id, definition in blocks if not id)
             absent -= {candidate(None, source_of(x).path, x.title, 1)[0] for x in unnamed}
         never = self._past.never_used(absent) if absent and self._past else set[str]()

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gitstate.files import read_if_present, stamp, write_atomically
+from gitstate.model.names import issue_id
 from gitstate.model.task import Task
 from gitstate.sources.fetched_issues import Fetched
 from gitstate.sources.source import Listing
@@ -56,6 +57,12 @@ class IssueSource:
         from gitstate.sources.issue_listing import list_issues  # Most repositories never need it.
 
         return list_issues(self._store, fetched, fetched.label if self.label is None else self.label)
+
+    def ids(self) -> set[str]:
+        """Those of the issues that are in the queue, started or not."""
+        fetched = self.fetched()
+        labels = "", fetched.label if self.label is None else self.label
+        return {issue_id(x.number) for x in fetched.issues.values() if x.label in labels and not x.called_off}
 
     def earlier_texts(self, entry: Task) -> Sequence[str]:
         return ()

@@ -34,7 +34,11 @@ class _Search(msgspec.Struct):
 class PastIds:
     """The ids that tasks have had, in the log and in the history of the queue files below these commits."""
 
-    def __init__(self, store: Store, tips: Sequence[str], paths: Sequence[str]) -> None:
+    def __init__(
+        self, store: Store, tips: Sequence[str], paths: Sequence[str], elsewhere: Collection[str] = ()
+    ) -> None:
+        self.elsewhere = elsewhere
+        """The ids that other sources have now."""
         self._store = store
         self._tips = list(filter(None, tips))
         self._paths = paths

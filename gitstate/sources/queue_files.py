@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -60,11 +60,13 @@ class QueueFiles:
         named: Sequence[str] = (),
         *,
         is_flag: bool = False,
+        other_ids: Callable[[], Collection[str]] = tuple,
     ) -> None:
         """`target` differs from `branch` only while it is yet to be made from that.
 
-        `named` are the files that the setting `queue` adds.
+        `named` are the files that the setting `queue` adds. `other_ids` gives those of other sources' tasks.
         """
+        self._other_ids = other_ids
         self._store = store
         self._repository = repository = store.repository
         self.branch = branch
@@ -224,7 +226,7 @@ class QueueFiles:
         from gitstate.sources.past_ids import PastIds
         from gitstate.sources.started_entries import BRANCH, CHECKOUT
 
-        past = PastIds(self._store, (self._head, self._remote_head), self.paths)
+        past = PastIds(self._store, (self._head, self._remote_head), self.paths, self._other_ids())
         name = CHECKOUT if self.checkout else BRANCH
         own = Copy(name, self.files, self._head, self._stash, self._hold, past)
         if not self._remote_head:
