@@ -19,6 +19,8 @@ from gitstate.toolchains.user_folders import UserFolders
 
 _OURS_ALONE = ("TG_NOTIFY_URL", "DVB_NOTIFY_URL", "TG_BOARD_URL", "DVB_BOARD_URL", "GITEA_TOKEN")
 """Withheld even with the sandbox off, unless `--allow-env` names them: they were set for us."""
+_GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+"""So are these, in a run that calls a forge."""
 _NOT_CREDENTIALS = ("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET")
 
 
@@ -121,8 +123,7 @@ class RunSandbox:
         `temp` is a folder of the slot's, for a mechanism that has no /tmp to offer.
         """
         if not self.is_on:
-            ours = set(_OURS_ALONE) - set(self._settings.allow_env)
-            return {name: value for name, value in environ.items() if name not in ours}
+            return {name: value for name, value in environ.items() if name not in self._ours}
         withheld = self.withheld(is_setup=access.is_setup, kept=access.variables)
         has_whole_temp = self.mechanism.has_mounts or self._places.is_temp_free
         temporary = str(self._places.temp[0] if has_whole_temp else temp)
@@ -178,6 +179,12 @@ class RunSandbox:
             "DOCKER_HOST" in self._settings.allow_env and not self._places.docker.sockets_in_use
         )
         return [DOCKER] if self._places.docker.is_present and not is_reached else []
+
+    @cached_property
+    def _ours(self) -> set[str]:
+        settings, fetched = self._settings, self._workspace.issues.fetched()
+        calls_forge = settings.land == "pull-request" or settings.issue_label or fetched.issues
+        return {*_OURS_ALONE, *(_GITHUB_TOKENS if calls_forge else ())} - set(settings.allow_env)
 
     @cached_property
     def _docker_variables(self) -> dict[str, str]:
