@@ -184,11 +184,16 @@ class Remote:
             if isinstance(failure := self._push_failure(error), NotAtomic):
                 raise failure from None
 
-    def upload_large_files(self, push: Push, give_up: Callable[[], bool] = lambda: False) -> None:
-        """Uploads the Git LFS objects that a push needs, as the hook of Git LFS would, if there are any."""
+    @property
+    def has_large_files(self) -> bool:
+        """Whether this clone has any Git LFS objects that a push might need."""
         repository = self._store.repository
         objects = repository.common_dir / repository.config.get("lfs.storage", "lfs") / "objects"
-        if "filter.lfs.clean" not in repository.config or not any(objects.glob("??")):
+        return "filter.lfs.clean" in repository.config and any(objects.glob("??"))
+
+    def upload_large_files(self, push: Push, give_up: Callable[[], bool] = lambda: False) -> None:
+        """Uploads the Git LFS objects that a push needs, as the hook of Git LFS would, if there are any."""
+        if not self.has_large_files:
             return
         line = f"{push.new} {push.new} {push.name} {'0' * len(push.new)}\n"
         running = self._git.start(*NO_HOOKS, "lfs", "pre-push", self.name, self.name, piped=True)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from gitstate.actions.hooks.chaining import has_users_hook
+from gitstate.actions.hooks.installation import hooks_folder
 from gitstate.errors import GrindError
 from gitstate.git.history import patch_id, trailers
 from gitstate.git.process import NO_HOOKS, NO_MAINTENANCE
@@ -60,22 +62,29 @@ def has_others_work(job: Job, tip: str) -> bool:
 
 
 def holds_the_change(job: Job, tip: str) -> bool:
-    """Whether the branch has exactly the files that we verified and pushed, of the change as it stands."""
-    resolve, offered = job.run.repository.resolve, history_of(job).offered
+    """Whether the branch has the content that we verified and pushed, of the change as it stands."""
+    offered = history_of(job).offered
     pushed = (x for x in recent_versions(job) if x.commit == offered and x.id == job.change.id)
-    return bool(tip) and any(resolve(f"{x.commit}^{{tree}}") == resolve(f"{tip}^{{tree}}") for x in pushed)
+    return bool(tip) and any(
+        transplant.content(job, x.commit) == transplant.content(job, tip) for x in pushed
+    )
 
 
 def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> str:
-    """Afterwards the branch differs from the target by exactly the task's change. Returns its tip."""
+    """Afterwards the branch differs from the target by the change, queue files aside. Returns its tip."""
     repository, change = job.run.repository, job.change
     is_forward = not branch.tip or repository.is_ancestor(branch.tip, change.commit)
     head = change.commit if is_forward else _follow_up(slot, job, branch)
     if repository.merge_base(head, job.run.target.tip()) != change.base:
         raise Obstacle(f"{branch.name} and the verified change start from different commits of the target")
     if head != branch.tip:
+        update = Push(f"refs/heads/{branch.name}", head, None if branch.tip else "")
         try:
-            remote.push([Push(f"refs/heads/{branch.name}", head, None if branch.tip else "")], is_code=True)
+            # Large files go first, since the forge shows the commit at once, but not before the hook agrees.
+            if remote.has_large_files and has_users_hook(hooks_folder(repository), "pre-push"):
+                remote.try_push(update)
+            remote.upload_large_files(update)
+            remote.push([update], is_code=True)
         except Rejected as cause:
             raise Obstacle(f"{remote.name} refused the push to {branch.name}: {cause}") from None
     return head
@@ -98,15 +107,34 @@ def _follow_up(slot: Slot, job: Job, branch: Branch) -> str:
     """The verified files, on top of what was pushed. The target is merged apart, so rework shows alone."""
     slot.reset(branch.tip)
     repository, change, git = job.run.repository, job.change, slot.worktree.git
+    edited = repository.changed_paths(repository.merge_base(change.base, branch.tip), branch.tip)
+    queue_files = list(filter(job.run.workspace.queue.includes, edited))
     if not repository.is_ancestor(change.base, branch.tip):
         flags = ("--no-commit", "--no-ff", "--no-verify-signatures")
         if git.attempt(*NO_HOOKS, *NO_MAINTENANCE, "merge", *flags, change.base) is None:
-            git.run("read-tree", "--reset", "-u", change.commit)  # It has the conflicts resolved.
+            _stage_change(slot, job, branch, queue_files)  # It has the conflicts resolved.
         transplant.commit_staged(slot, f"Merge branch '{job.run.config.target}' into {branch.name}")
-    if repository.resolve(f"{slot.head()}^{{tree}}") != repository.resolve(f"{change.commit}^{{tree}}"):
-        git.run("read-tree", "--reset", "-u", change.commit)
+    _stage_change(slot, job, branch, queue_files)
+    if git.text("write-tree") != repository.resolve(f"{slot.head()}^{{tree}}"):
         transplant.commit_staged(slot, repository.message(change.commit))
     return slot.head()
+
+
+def _stage_change(slot: Slot, job: Job, branch: Branch, queue_files: list[str]) -> None:
+    """But for these files, which stay as they are staged: only a person edits a queue file on the branch."""
+    git = slot.worktree.git
+    if not queue_files:
+        git.run("read-tree", "--reset", "-u", job.change.commit)
+        return
+    listing = "--literal-pathspecs", "ls-files", "-z", "--stage"
+    if git.run(*listing, "--unmerged", "--", *queue_files):
+        raise Obstacle(
+            f"{branch.name} and the target both edit {queue_files[0]}; merge the target into the branch"
+        )
+    entries = git.run(*listing, "--", *queue_files)
+    git.run("read-tree", "--reset", "-u", job.change.commit)
+    git.run("update-index", "--force-remove", "--", *queue_files)
+    git.run("update-index", "-z", "--index-info", input=entries)
 
 
 def _is_built_on_its_work(job: Job, tip: str) -> bool:
