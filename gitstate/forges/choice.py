@@ -25,11 +25,13 @@ def open_project(
     settings: Settings,
     stop: Stop,
     redact: Callable[[str], str],
-    *,
-    waits: bool = True,
+    longest_wait: float | None = None,
 ) -> "GitHubProject | GiteaProject":
-    """The remote's repository on its forge. Unless it `waits`, a rate limit is an `Outage` at once."""
-    longest_wait = settings.net_max_wait if waits else 0
+    """The remote's repository on its forge.
+
+    `longest_wait` is the seconds for which a rate limit is waited out, if not for as long as an outage.
+    """
+    longest_wait = settings.net_max_wait if longest_wait is None else longest_wait
     connection = Connection(repository.environ, settings.git_sync_timeout, stop, redact, longest_wait)
     chosen = None if settings.forge == "gitea" else address_for_gh(repository)
     address = chosen or address_of(repository, remote)

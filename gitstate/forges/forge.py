@@ -74,6 +74,8 @@ class Verdict(NamedTuple):
 
     remark: Remark
     state: VerdictState
+    is_official: bool = False
+    """The forge counts it, even if it does not tell us that its author may write."""
 
 
 class Thread(NamedTuple):

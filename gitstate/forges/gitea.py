@@ -110,6 +110,12 @@ class _Review(Struct, frozen=True):
     body: str
     dismissed: bool
     comments_count: int
+    official: bool = False
+
+
+class _Event(Struct, frozen=True):
+    type: str
+    review_id: int = 0
 
 
 class _Comment(Struct, frozen=True):
@@ -192,10 +198,15 @@ class Gitea:
         return ""
 
     def verdicts(self, request: Request) -> list[Verdict]:
+        reviews = [review for review in self._reviews(request) if review.state in _VERDICTS]
+        dismissed = {x.id for x in reviews if x.dismissed} - self._followed_up(request, reviews)
         return [
-            Verdict(Remark(f"review-{x.id}", x.user, x.body), "dismissed" if x.dismissed else state)
-            for x in self._reviews(request)
-            if (state := _VERDICTS.get(x.state))
+            Verdict(
+                Remark(f"review-{x.id}", x.user, x.body),
+                "dismissed" if x.id in dismissed else _VERDICTS[x.state],
+                x.official,
+            )
+            for x in reviews
         ]
 
     def threads(self, request: Request) -> list[Thread]:
@@ -223,6 +234,15 @@ class Gitea:
 
     def _reviews(self, request: Request) -> list[_Review]:
         return list(self._api.pages(f"{self._path}/pulls/{request.number}/reviews", _Review))
+
+    def _followed_up(self, request: Request, reviews: list[_Review]) -> set[int]:
+        """Those that Gitea calls dismissed only because their author has given another verdict since."""
+        latest = {x.user: x.id for x in reviews if x.state != "COMMENT"}
+        earlier = {x.id for x in reviews if x.dismissed and x.id < latest.get(x.user, 0)}
+        if not earlier:
+            return earlier
+        events = self._api.get(f"{self._path}/issues/{request.number}/timeline", list[_Event])
+        return earlier - {event.review_id for event in events if event.type == "dismiss_review"}
 
     def _head(self, branch: str, fork: Address | None) -> str:
         return f"{fork.owner}:{branch}" if fork else branch

@@ -62,7 +62,16 @@ class GiteaIssues(Issues[GiteaProject]):
             text = bodies[0].text if now and now.body == issue.body else None
             bodies = [first._replace(text=None), Version(edited_at, first.by, text)]
         closings = [x.created_at.timestamp() for x in events if x.type == "close"]
-        return History(title_versions(first, renamings), bodies, labellings, closings, edited_at == math.inf)
+        titles, shut_at = title_versions(first, renamings), self._shut_at(issue, events)
+        return History(titles, bodies, labellings, closings, edited_at == math.inf, shut_at)
+
+    def _shut_at(self, issue: Issue, events: list[_Event]) -> float:
+        """Unlike GitHub, Gitea lets an issue's author reopen it whoever has closed it."""
+        changes = [x for x in events if x.type in ("close", "reopen")]
+        if not changes or self.project.may_write(issue.user):
+            return 0
+        others = [x for x in changes if not (x.user and issue.user and x.user.id == issue.user.id)]
+        return others[-1].created_at.timestamp() if others and others[-1].type == "close" else 0
 
     def _timeline(self, issue: Issue) -> list[_Event]:
         """Mentions in private repositories are dropped after paging, so an empty page may not be the last.

@@ -75,6 +75,8 @@ class History(NamedTuple):
     closings: Sequence[float]
     hides_edits: bool = False
     """Whether the forge does not even say if the body was ever edited."""
+    shut_at: float = 0
+    """When somebody else closed it, if only its author has reopened it since, without write access."""
 
 
 class Issues(ABC, Generic[P]):

@@ -87,6 +87,10 @@ class Project(ABC, Generic[A]):
             self._writers[account.login] = self._ask_may_write(account.login)
         return self._writers[account.login]
 
+    def is_insider(self, account: Account | None) -> bool:
+        """Whether the account is ours, or has write access. It may be a bot's."""
+        return bool(account and (self._is_us(account) or self.may_write(account)))
+
     def is_heard(self, author: Account | None, body: str = "") -> bool:
         """Whether a text is acted on: a person with write access wrote it, and not through us."""
         return bool(author and not author.is_bot and not key_of(body) and self.may_write(author))
@@ -94,7 +98,7 @@ class Project(ABC, Generic[A]):
     def own_key(self, author: Account | None, body: str) -> str:
         """The key of a text that we posted, from any machine. A stranger's copy of a marker has none."""
         key = key_of(body)
-        return key if key and author and (self._is_us(author) or self.may_write(author)) else ""
+        return key if key and self.is_insider(author) else ""
 
     def comments(self, number: int) -> list[Comment]:
         """The conversation of an issue or a pull request, oldest first."""

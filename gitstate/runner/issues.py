@@ -36,7 +36,7 @@ def following_issues(run: Run) -> Iterator[None]:
     follower.exchange(run.control.stop)
 
 
-def confirm_issues(run: Run, jobs: Sequence[Job]) -> bool:
+def confirm_issues(run: Run, jobs: Sequence[Job], *, waits: bool = True) -> bool:
     """Just before landing, logs what has become of these tasks' issues. False if some had to be put off.
 
     Raises `Unreachable` during an outage, which is waited out as that of the remote is.
@@ -45,9 +45,8 @@ def confirm_issues(run: Run, jobs: Sequence[Job]) -> bool:
     if not jobs:
         return True
     try:
-        fetch_again(
-            run.workspace, open_tracker(run.workspace, run.control.stop, waits=True), [x.task for x in jobs]
-        )
+        tracker = open_tracker(run.workspace, run.control.stop, waits=waits)
+        fetch_again(run.workspace, tracker, [job.task for job in jobs])
     except Outage as cause:
         raise Unreachable(str(cause)) from None
     except ForgeError as cause:

@@ -51,7 +51,7 @@ def entry_of(issue: FetchedIssue, tasks: Container[int], hold: str = "") -> Queu
         priority_of(issue.tags),
         issue.tags,
         {"issue": str(issue.number)},
-        tuple(map(issue_id, blockers_of(issue.number, issue.body))),
+        tuple(map(issue_id, blockers_of(issue))),
         source,
     )
     return QueuedEntry(issue.key, issue_id(issue.number), issue.number, definition)
@@ -75,9 +75,12 @@ def priority_of(labels: Iterable[str]) -> Priority | None:
     return None
 
 
-def blockers_of(number: int, body: str) -> list[int]:
+def blockers_of(issue: FetchedIssue) -> list[int]:
+    """A link to an issue or a request of the same repository counts too, since the page shows it as #N."""
+    home = re.escape(issue.url.rpartition("/issues/")[0])
+    body = re.sub(rf"(?i){home}/(?:issues|pulls?)/(?=\d)", "#", issue.body)
     named = (int(digits) for found in _BLOCKERS.findall(body) for digits in re.findall(r"\d+", found))
-    return [blocker for blocker in dict.fromkeys(named) if blocker not in (0, number)][:_MOST_BLOCKERS]
+    return [blocker for blocker in dict.fromkeys(named) if blocker not in (0, issue.number)][:_MOST_BLOCKERS]
 
 
 def visible_title(title: str) -> str:

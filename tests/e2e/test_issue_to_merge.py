@@ -8,11 +8,13 @@ from http.server import BaseHTTPRequestHandler
 import httpx
 import pytest
 
+from tests.support.repo import wait_until
 from tests.support.serving import Scripted
 
 pytestmark = pytest.mark.slow
 
 WORK = """
+[ -z "$HANG" ] || exec sleep 30
 case $GRIND_ROLE in
 implement) [ $GRIND_TASK = issue-1 ] && echo done > a.txt || cp a.txt b.txt ;;
 fix) grep -q 'Say please' "$SCRATCH/$GRIND_TASK.fix.prompt" && echo please >> a.txt || echo green >> a.txt ;;
@@ -98,6 +100,9 @@ def test_an_issue_is_fixed_reworked_and_merged_once_and_its_dependant_follows(re
 
         host.report(host.tip(branch), "success")
         host.review("colleague", number, "CHANGES_REQUESTED", "Nearly.", ["Say please."])
+        with other.start(*flags, "--heartbeat=1", env=environ | {"HANG": "1"}) as dying:
+            wait_until(lambda: len(repo.sessions()) == 3)
+            dying.kill()  # Its lease has to expire, and the other machine takes the rework over.
         killed_after(repo, f"POST .*/issues/{number}/comments")
         run_both()
         assert (len(host.comments(number)), host.requests()[0]["state"]) == (2, "open")
@@ -108,7 +113,7 @@ def test_an_issue_is_fixed_reworked_and_merged_once_and_its_dependant_follows(re
         run_both()
 
     assert [request["state"] for request in host.requests()] == ["merged", "open"]
-    assert repo.sessions() == ["issue-1 implement", "issue-1 fix", "issue-1 fix", "issue-2 implement"]
+    assert repo.sessions() == ["issue-1 implement", *["issue-1 fix"] * 3, "issue-2 implement"]
     assert host.show(host.requests()[1]["branch"], "b.txt") == "done\ngreen\nplease"
     assert (host.owner.get(f"{issues}/1")["state"], other.state("issue-1")) == ("closed", "completed")
     assert "FOREIGN" not in repo.prompt("issue-1", "fix") and len(host.comments(number)) == 2

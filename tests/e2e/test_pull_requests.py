@@ -6,10 +6,11 @@ import signal
 
 import pytest
 
-from tests.support.github import URL, refusal
+from tests.support.github import URL, actor, refusal
 from tests.support.hosts import sorter
 from tests.support.plans import part, planned
 from tests.support.repo import WRITE_A_FILE, queue, wait_until
+from tests.support.tools import from_conda
 
 pytestmark = pytest.mark.slow
 
@@ -116,16 +117,17 @@ def test_a_persons_request_is_used_as_it_is_and_a_closed_one_is_not_replaced(rep
     server.trouble["Open"] = [refusal("not now")]
     repo.run(work=FEATURE, code=1)
     server.add_request("feature/a", "somebody/project", body="Grind-Task: a")
+    server.add_request("feature/a", body="Closes #7", author=actor("stranger"))
     request = server.add_request("feature/a", body="Mine.\n\nGrind-Task: a")
 
     assert repo.run()["next"] == f"gh pr view {request['url']}"
     assert (request["body"], request["labels"]) == ("Mine.\n\nGrind-Task: a", [])
 
-    host.set_state(2, "closed")
+    host.set_state(3, "closed")
     assert "is closed; reopen it" in repo.run(code=1)["message"]
-    host.set_state(2, "open")
+    host.set_state(3, "open")
     assert repo.run()["waiting"][0]["reason"] == "its pull request is open"
-    assert (repo.sessions(), len(server.requests)) == (["a implement"], 2)
+    assert (repo.sessions(), len(server.requests)) == (["a implement"], 3)
 
 
 def test_failing_ci_is_rerun_once_and_then_fixed_up_to_the_cap(repo, on_github):
@@ -234,7 +236,7 @@ def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_gith
     repo.run(check)
     assert host.tip("task/a") == pushed  # Its CI may finish first, since asking again showed no conflict.
 
-    theirs = host.push("task/a", {"theirs.txt": "theirs\n"})
+    theirs = host.push("task/a", {"theirs.txt": "theirs\n", "TASKS.md": queue("theirs")})
     repo.run(check)
     assert (repo.scratch / "checked").read_text().endswith("a.txt other.txt theirs.txt\n")
     assert host.clone.git("log", "-1", "--format=%P", host.tip("task/a")) == f"{theirs} {moved}"
@@ -252,7 +254,8 @@ def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_gith
     moved = host.push("main", {"a.txt": "theirs\n"})
     repo.run(check, work="echo both > a.txt")
     assert (repo.sessions()[1:], host.show("task/a", "a.txt")) == (["a fix", "a fix", "a resolve"], "both")
-    assert host.shown("task/a") == ["a.txt", "theirs.txt"] and len(server.requests) == 1
+    assert host.shown("task/a") == ["TASKS.md", "a.txt", "theirs.txt"] and len(server.requests) == 1
+    assert host.show("task/a", "TASKS.md") == queue("theirs").strip()
 
 
 def test_a_watching_run_merges_only_a_green_head_that_nobody_objects_to(repo, on_github):
@@ -290,6 +293,25 @@ def test_a_watching_run_merges_only_a_green_head_that_nobody_objects_to(repo, on
     )
 
 
+def test_large_files_are_uploaded_and_no_stop_is_accepted_during_a_merge(repo, on_github, monkeypatch):
+    host, server, answers = on_github, on_github.server, []
+    monkeypatch.setenv("PATH", str(from_conda("git-lfs=3.7.1")), prepend=os.pathsep)
+    repo.git("lfs", "install", "--skip-repo")
+    repo.git("config", "lfs.url", server.bare.as_uri())
+    host.push("main", {".gitattributes": "a.txt filter=lfs\n"})
+    repo.run()
+    assert [path.read_text() for path in server.bare.glob("lfs/objects/*/*/*")] == ["done\n"]
+    host.report(host.tip("task/a"), "success")
+
+    def stop(usual):
+        answers.append(repo.grind("queue", "stop", "a", code=None, input=""))
+        return usual()
+
+    server.trouble["merge"] = [stop]
+    repo.run("--auto-merge")
+    assert "too late" in answers[0].stderr and repo.state("a") == "completed"
+
+
 def test_a_plain_run_lands_no_request_and_none_is_opened_for_a_held_task(repo, on_github):
     repo.commit({"TASKS.md": queue("a", "b")})
     hold = """[ $GRIND_TASK = a ] || echo '  - **Blocked**: wait' >> "$CHECKOUT/TASKS.md" """
@@ -312,8 +334,8 @@ def test_work_that_a_protected_branch_refuses_becomes_requests_and_a_merged_one_
     assert (repo.sessions(), host.shown("task/a")) == (["a implement"], ["a.txt"])
     host.push("task/a", {"theirs.txt": "theirs\n"})
     host.say("owner", 1, "/grind Say fixed.")
-    repo.run("--sandbox=off", work=f"{FIX}; env > $SCRATCH/variables")
-    assert host.token not in (repo.scratch / "variables").read_text()
+    repo.run("--sandbox=off", work=f"{FIX}; env > $SCRATCH/variables", env=os.environ | {"GH_TOKEN": "x"})
+    assert not any(word in (repo.scratch / "variables").read_text() for word in (host.token, "GH_TOKEN"))
     host.report(host.tip("task/a"), "success")
     assert "approvals" in repo.grind("run", "--no-review", "--auto-merge", *repo.agent()).stderr
     host.review("colleague", 1, "APPROVED")

@@ -10,6 +10,7 @@ from gitstate.forges.gitea import Gitea
 from gitstate.forges.github import GitHub
 from gitstate.forges.github_project import GitHubProject
 from gitstate.forges.project import Account, marker
+from gitstate.runner.pull_requests.feedback import read_discussion
 from gitstate.sandbox.process import Stop
 from tests.support.repo import wait_until
 
@@ -77,6 +78,18 @@ def test_a_request_from_its_opening_to_its_merge(repo, host):
     assert [(x.path, x.remarks[0].body, x.remarks[0].review) for x in threads] == [
         ("a.txt", text, verdicts[0].remark.id) for text in ("One.", "Two.", "Three.")
     ]
+
+    host.review("colleague", number, "CHANGES_REQUESTED", "And this.")
+    discussion = read_discussion(forge, request, ())
+    assert [x.text.partition(": ")[2] for x in discussion.news if not x.thread] == ["No.", "And this."]
+    host.review("colleague", number, "APPROVED")
+    for who in "ci-bot", "stranger":
+        host.review(who, number, "CHANGES_REQUESTED", "Stop.")
+    discussion = read_discussion(forge, request, ())
+    assert [x.split()[0].removesuffix("[bot]") for x in discussion.objections] == [
+        host.login("ci-bot").removesuffix("[bot]")
+    ]
+    assert all(item.thread for item in discussion.news)
 
     for who in people[:3]:
         host.say(who, number, "Hello.")

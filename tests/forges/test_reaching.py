@@ -17,7 +17,9 @@ from tests.support.serving import Scripted
 def project_of(repo, waits=True, **flags):
     with Workspace(repo.path, flags) as workspace:
         redact = workspace.store.redact
-        return open_project(workspace.repository, "origin", workspace.settings, Stop(), redact, waits=waits)
+        return open_project(
+            workspace.repository, "origin", workspace.settings, Stop(), redact, None if waits else 0
+        )
 
 
 class Server(Scripted, socketserver.TCPServer):

@@ -12,6 +12,7 @@ from gitstate.errors import GrindError
 from gitstate.forges.errors import ForgeError
 from gitstate.model import events as e
 from gitstate.sandbox.process import Stop
+from tests.support.repo import queue
 from tests.support.trackers import LABEL
 
 pytestmark = pytest.mark.slow
@@ -180,6 +181,27 @@ def test_a_label_from_a_bot_or_an_outsider_holds_it(on_github, workspace):
         ("Issue #1", "#1 was labelled by stranger"),
         ("Issue #2", "#2 was labelled by actions"),
     ]
+
+
+def test_an_entry_waits_for_an_issue_that_has_not_started(on_github, repo, workspace):
+    repo.commit({"TASKS.md": queue("a") + "  - **Blocked by**: issue-1\n"})
+    on_github.queue("First")
+    assert fetched(workspace)[0].hold == "waits for issue-1"
+
+
+def test_on_gitea_an_outsider_cannot_undo_a_writers_closing(on_gitea, workspace):
+    started, new, own = (on_gitea.queue("Theirs", by="stranger") for _ in range(3))
+    key = record(workspace, fetched(workspace)[started].task, e.Deferred("started")).key
+    for number, closer in (started, "owner"), (new, "colleague"), (own, "stranger"):
+        on_gitea.edit(number, by=closer, state="closed")
+        on_gitea.edit(number, by="stranger", state="open")
+    cards = fetched(workspace)
+    assert workspace.store.task(key).withdrawn_from and not cards[own].hold
+    assert "its author reopened it" in cards[new].hold
+
+    for state in "closed", "open":
+        on_gitea.edit(started, state=state)
+    assert not fetched(workspace)[started].task.withdrawn_from
 
 
 def test_an_empty_page_of_giteas_timeline_hides_no_edit(on_gitea, workspace):

@@ -3,6 +3,7 @@
 import pytest
 
 from gitstate.actions.lookup import issue_number, may_mean
+from gitstate.sources.fetched_issues import FetchedIssue
 from gitstate.sources.issue_entries import blockers_of, priority_of, visible_body
 
 
@@ -14,8 +15,10 @@ def test_priority_labels():
 
 def test_blockers():
     body = "Blocked by #3, #4 and #5. See #6.\n**Depends on**:\n- #7\n- #9\n"
-    body += "blocked by other/repo#8, unblocked by #2"
-    assert blockers_of(9, body) == [3, 4, 5, 7]
+    body += "blocked by other/repo#8, unblocked by #2\n"
+    body += "Blocked by https://host/o/r/issues/10, https://host/o/r/pull/11 and https://host/x/r/issues/12"
+    issue = FetchedIssue(9, "", "https://host/o/r/issues/9", body=body)
+    assert blockers_of(issue) == [3, 4, 5, 7, 10, 11]
 
 
 @pytest.mark.parametrize(

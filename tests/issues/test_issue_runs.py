@@ -130,6 +130,21 @@ def test_the_forge_is_asked_just_before_landing_and_its_outage_costs_nothing(on_
     assert "\nCloses #1.\n" in github.requests[0]["body"]
 
 
+def test_an_issue_that_is_closed_while_its_request_is_read_is_not_merged(on_github, repo):
+    repo.git("push", "origin", "main")
+    number, github = on_github.queue("Task"), on_github.github
+    flags = "--issue-label", LABEL, "--land=pull-request", "--auto-merge"
+    repo.run(*flags)
+    passed = {"__typename": "StatusContext", "context": "tests", "state": "SUCCESS"}
+    github.checks[github.git("rev-parse", "task/issue-1")] = [passed]
+    github.trouble["Threads"] = [
+        lambda usual: usual(),
+        lambda usual: on_github.edit(number, state="closed") or usual(),
+    ]
+    repo.run(*flags)
+    assert (github.requests[0]["state"], on_github.state(number)) == ("OPEN", "closed")
+
+
 def test_a_kill_after_each_comment_repeats_none(on_github, repo, start):
     repo.git("push", "origin", "main")
     number, github = on_github.queue("Paint it"), on_github.github

@@ -23,7 +23,7 @@ def open_tracker(workspace: Workspace, stop: Stop, *, waits: bool = False) -> Tr
     if not remote:
         raise ForgeError("issues need a remote on a forge; add one with: git remote add origin URL")
     repository, redact = workspace.repository, workspace.store.redact
-    project = open_project(repository, remote, workspace.settings, stop, redact, waits=waits)
+    project = open_project(repository, remote, workspace.settings, stop, redact, None if waits else 0)
     if isinstance(project, GitHubProject):
         return GitHubIssues(project)
     from gitstate.forges.gitea_issues import GiteaIssues

@@ -18,6 +18,7 @@ _READ_IT = "to read it and decide: git grind run '#{number}'"
 _WRONG_LABELLER = "#{number} was labelled by {by}, a bot or a user without write access; " + _LABEL_AGAIN
 _TEXT_GONE = "#{number} was edited after it was labelled, and its earlier text is gone; " + _LABEL_AGAIN
 _EDITED = "#{number} was edited after it was labelled. For that edit to count, " + _LABEL_AGAIN
+_REOPENED = "#{number} was closed, and its author reopened it. For that to count, " + _LABEL_AGAIN
 _EDITS_HIDDEN = (
     "the author of #{number} has no write access, and the forge does not tell whether they edited it "
     "after it was labelled; " + _READ_IT
@@ -42,8 +43,7 @@ class IssueReader:
         if earlier and (earlier.key, earlier.label) != (fetched.key, label):
             earlier = None
         if not issue.is_open:
-            closed_at = (issue.closed_at or issue.updated_at).timestamp()
-            return replace(fetched, called_off=f"issue closed at {closed_at:.0f}")
+            return _closed(fetched, (issue.closed_at or issue.updated_at).timestamp())
         # Times are in whole seconds, so whatever is in doubt is read again even if it looks the same.
         if earlier and earlier.version == fetched.version and earlier.title and not earlier.notice:
             fetched = earlier
@@ -54,7 +54,7 @@ class IssueReader:
         return self.with_blockers(fetched)
 
     def with_blockers(self, fetched: FetchedIssue) -> FetchedIssue:
-        blockers = map(self.find, blockers_of(fetched.number, fetched.body))
+        blockers = map(self.find, blockers_of(fetched))
         return replace(fetched, open_blockers=tuple(x.number for x in blockers if x and x.is_open))
 
     def _labelled(
@@ -68,6 +68,11 @@ class IssueReader:
                 return replace(fetched, called_off=f"issue unlabelled after {fetched.labelling}")
             by = flat(name_of(labelling.by if labelling else None))
             return replace(fetched, doubt=_WRONG_LABELLER.format(number=issue.number, label=label, by=by))
+        if history.shut_at >= labelling.at:
+            advice = _REOPENED.format(number=issue.number, label=label)
+            if task:
+                return replace(_closed(fetched, history.shut_at), notice=advice)
+            return replace(fetched, doubt=advice)
         title, body, is_outdated = as_labelled(history, labelling, may_write)
         if title is not None and body is not None:
             fetched = with_text(fetched, title, body)
@@ -86,6 +91,8 @@ class IssueReader:
     ) -> FetchedIssue:
         """Once an outsider has had a hand in it, it stays as the person who named it saw it."""
         history = self._tracker.history(issue)
+        if task and history.shut_at >= task.created_at:
+            return _closed(fetched, history.shut_at)
         title, body = history.titles[-1].text, history.bodies[-1].text
         if title is None or body is None or outside_authors(history, self._tracker.project.is_heard):
             fetched = _as_before(fetched, earlier, task)
@@ -107,6 +114,10 @@ def without_text(issue: Issue, label: str) -> FetchedIssue:
 
 def with_text(fetched: FetchedIssue, title: str, body: str) -> FetchedIssue:
     return replace(fetched, title=visible_title(title), body=visible_body(body))
+
+
+def _closed(fetched: FetchedIssue, at: float) -> FetchedIssue:
+    return replace(fetched, called_off=f"issue closed at {at:.0f}")
 
 
 def _as_before(fetched: FetchedIssue, earlier: FetchedIssue | None, task: Task | None) -> FetchedIssue:

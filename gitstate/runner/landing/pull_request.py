@@ -34,9 +34,9 @@ class OpenPullRequest(WayToLand):
 
     def land(self, slot: Slot, jobs: Sequence[Job]) -> tuple[Outcome, str]:
         try:
-            confirm_issues(slot.run, jobs)
             for job in jobs:
                 with suppress(Refused, LeaseLost):  # Its standing says what happened.
+                    confirm_issues(slot.run, [job])
                     open_pull_request(slot, job)
         except (Outage, Unreachable) as cause:
             return "unreachable", str(cause)

@@ -49,7 +49,8 @@ def read_discussion(forge: Forge, request: Request, handled: Container[str]) -> 
     def is_heard(remark: Remark) -> bool:
         return forge.project.is_heard(remark.author, remark.body)
 
-    verdicts = [verdict for verdict in forge.verdicts(request) if is_heard(verdict.remark)]
+    everyones = forge.verdicts(request)
+    verdicts = [verdict for verdict in everyones if is_heard(verdict.remark)]
     opinions = {author(x.remark): x for x in verdicts if x.state != "commented"}.values()
     rejections = _standing_rejections(verdicts)
     threads = forge.threads(request)
@@ -61,7 +62,8 @@ def read_discussion(forge: Forge, request: Request, handled: Container[str]) -> 
     for remark in (x for x in (*rejections, *commands) if x.id not in handled):
         is_wordless = not remark.body.strip() and remark.id in with_threads
         news.append(Feedback((remark,), "" if is_wordless else _said(remark)))
-    objections = [f"{name} has requested changes" for name in dict.fromkeys(map(author, rejections))]
+    objectors = map(author, _standing_rejections(x for x in everyones if _can_object(forge, x)))
+    objections = [f"{name} has requested changes" for name in dict.fromkeys(objectors)]
     firsts = (next(filter(is_heard, thread.remarks), None) for thread in threads)
     if any(first and not _is_approved_since(first, verdicts) for first in firsts):
         objections.append("a thread is unresolved")
@@ -97,10 +99,16 @@ def author(remark: Remark) -> str:
     return remark.author.login if remark.author else "a deleted account"
 
 
+def _can_object(forge: Forge, verdict: Verdict) -> bool:
+    """A bot starts no rework, but one that was let into the repository can keep us from merging."""
+    account = verdict.remark.author
+    return verdict.is_official or bool(account and account.type == "Bot") or forge.project.may_write(account)
+
+
 def _standing_rejections(verdicts: Iterable[Verdict]) -> list[Remark]:
     """The reviews that request changes, and that neither their author's approval nor a dismissal ended."""
     standing: list[Remark] = []
-    for remark, state in verdicts:
+    for remark, state, _ in verdicts:
         if state == "changes_requested":
             standing.append(remark)
         elif state != "commented":
@@ -111,7 +119,7 @@ def _standing_rejections(verdicts: Iterable[Verdict]) -> list[Remark]:
 def _is_approved_since(remark: Remark, verdicts: Iterable[Verdict]) -> bool:
     """Whether its author has approved the request, in the review that it came with or a later one."""
     since = dropwhile(lambda verdict: verdict.remark.id != remark.review, verdicts)
-    return any(state == "approved" and author(review) == author(remark) for review, state in since)
+    return any(state == "approved" and author(review) == author(remark) for review, state, _ in since)
 
 
 def _said(remark: Remark) -> str:

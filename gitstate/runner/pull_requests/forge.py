@@ -23,11 +23,10 @@ class BranchRemote(NamedTuple):
 
 
 def forge_of(run: Run, longest_wait: float | None = None) -> Forge:
-    """`longest_wait` is the seconds for which a rate limit is waited out, if not for as long as an outage."""
     assert run.remote
-    project = open_project(run.repository, run.remote.name, run.settings, run.control.stop, run.store.redact)
-    if longest_wait is not None:
-        project.api.connection = project.api.connection._replace(longest_wait=longest_wait)
+    project = open_project(
+        run.repository, run.remote.name, run.settings, run.control.stop, run.store.redact, longest_wait
+    )
     if isinstance(project, GitHubProject):
         return GitHub(project)
     from gitstate.forges.gitea import Gitea

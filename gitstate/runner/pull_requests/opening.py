@@ -64,7 +64,7 @@ def _attend(slot: Slot, job: Job, forge: Forge) -> None:
     source = branch_remote(run, forge)
     request = recorded_request(forge, job.task.pull_request) if job.task.pull_request else None
     branch = find_branch(job, source.remote)
-    request = request or _existing(job, forge.requests_from(branch.name, run.config.target, source.fork))
+    request = request or _existing(job, forge, branch, source)
     if request and request.state != "open":
         ending.conclude(job, request)
         return
@@ -86,7 +86,7 @@ def _attend(slot: Slot, job: Job, forge: Forge) -> None:
     if run.claims and not run.claims.renew([job.task.key]):
         raise Obstacle(f"its lease on {run.claims.remote.name} could not be renewed")
     # A head that is only behind is merged as it is, now that it has been verified on the target's tip too.
-    if not (news and _is_to_merge(job, news) and ending.merge(job, forge, news.request)):
+    if not (news and _is_to_merge(job, news) and ending.merge(job, news.request)):
         _publish(slot, job, forge, source, branch, request)
     run.stalls.progress()
 
@@ -125,8 +125,10 @@ def _publish(
     job.record(*([] if head == history_of(job).tip else [e.RequestFollowed(tip=head)]), offered)
 
 
-def _existing(job: Job, requests: list[Request]) -> Request | None:
-    """Among those from the task's own branch. One that a person opened from it serves as well."""
+def _existing(job: Job, forge: Forge, branch: Branch, source: BranchRemote) -> Request | None:
+    """Among those from the task's own branch. Anybody can open one from it, but only a writer's serves."""
+    found = forge.requests_from(branch.name, job.run.config.target, source.fork)
+    requests = [request for request in found if forge.project.is_insider(request.author)]
     ours = (request for request in requests if _is_ours(job, request))
     theirs = (x for x in requests if x.state == "open" and x.target == job.run.config.target)
     return next(ours, None) or next(theirs, None)
