@@ -70,6 +70,12 @@ ENABLED = false
 [log]
 LEVEL = Warn
 """
+# Each hook starts the whole program again. The update hook only guards refs/pull/, so it is left out.
+_HOOKS = {
+    "pre-receive": 'GOGC=off exec "${GIT_DIR:-.}/hooks/pre-receive"',
+    "post-receive": """refs=$(grep -v ' refs/grind/') || exit 0
+echo "$refs" | GOGC=off "${GIT_DIR:-.}/hooks/post-receive\"""",
+}
 
 
 class User:
@@ -128,10 +134,9 @@ class Gitea:
             shutil.copy(installed / "gitea", program)
         git = shutil.which("git", path=os.defpath)
         settings.write_text(_SETTINGS.format(folder=self.folder, port=port, page=PAGE, git=git))
-        # Its update hook only guards refs/pull/, and would start the whole program again for each pushed ref.
         (self.folder / "hooks").mkdir()
-        for name in "pre-receive", "post-receive":
-            (self.folder / "hooks" / name).write_text(f'#!/bin/sh\nexec "${{GIT_DIR:-.}}/hooks/{name}"\n')
+        for name, script in _HOOKS.items():
+            (self.folder / "hooks" / name).write_text(f"#!/bin/sh\n{script}\n")
             (self.folder / "hooks" / name).chmod(0o755)
         options = {"cwd": self.folder, "env": {"HOME": str(self.folder), "PATH": os.defpath, "USER": "git"}}
         if os.getuid() == 0:
