@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support.repo import WRITE_A_FILE, Repo, queue
+from tests.support.repo import APPROVE, WRITE_A_FILE, Repo, queue
 from tests.support.tools import from_conda
 
 
@@ -29,6 +29,12 @@ def test_an_edit_inside_a_submodule_cannot_make_a_check_pass(repo, library, edit
     repo.run(check, "--max-fix-attempts=0", work=f"{WRITE_A_FILE}; {edit}", code=3)
 
     assert (repo.landed(), repo.state("a")) == ([], "blocked")
+
+
+def test_the_reviewer_is_told_of_an_edit_that_cannot_land(repo, library):
+    repo.run(work=f"{WRITE_A_FILE}; echo x > lib/fix.py", review=APPROVE)
+
+    assert "lib/fix.py" in repo.prompt("a", "review").partition("which cannot land")[2]
 
 
 def test_a_submodule_commit_that_only_the_slot_has_does_not_land(repo, library):

@@ -124,6 +124,10 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         what_the_author_said(task, "What its author says"),
         earlier_rounds([item for item in task.handover.rounds if item.reviewer]),
         _proposed_lessons(task),
+        section(
+            "Its author also wrote these, which cannot land. Approve only if the task is done without them",
+            quoted("\n".join(task.set_aside)),
+        ),
         section("Verification", passed or "None was run."),
         auditing.for_reviewer(job, base, commit),
     )
