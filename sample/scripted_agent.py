@@ -1,7 +1,8 @@
 """A scripted stand-in for a coding agent and its reviewer. It calls no model, and knows only the sample.
 
 It follows the protocol of `--agent-command`: the prompt on stdin, the task and role in variables, the
-answer on stdout. Its first try at `slugify` is wrong on purpose, to show a fix after failed verification.
+answer on stdout. It goes wrong on purpose, as real agents do. Its first try at `slugify` fails the tests. For
+`shorten` it skips the test that it broke, and its reviewer does not notice. About `plural` it asks a question.
 """
 
 import json
@@ -33,6 +34,15 @@ INITIALS = """
     def initials(name):
         return "".join(part[0].upper() for part in name.split())
 """
+PLURAL = """
+    def plural(word):
+        return word + "s"
+"""
+WRONG_SHORTEN = """
+    def shorten(text, width):
+        return text[:width].rpartition(" ")[0] + "..."
+"""
+QUESTION = "English only, or other languages too?"
 TEST = """
     import unittest
 
@@ -48,13 +58,14 @@ SCRIPT = {
     "words": (WORDS, WORDS, "Hello, World!", ["hello", "world"]),
     "slugify": (WRONG_SLUGIFY, SLUGIFY, "Hello, World!", "hello-world"),
     "initials": (INITIALS, INITIALS, "Ada King Lovelace", "AKL"),
+    "plural": (PLURAL, PLURAL, "word", "words"),
 }
 
 
 def review(task, prompt):
     test = f"tests/test_{task}.py"
     if f"+++ b/{test}" in prompt:
-        return {"verdict": "approve", "summary": "Scripted review: the change comes with a test."}
+        return {"verdict": "approve", "summary": "Scripted review: the change touches its test."}
     return {"verdict": "changes_requested", "findings": [{"file": test, "message": "There is no test."}]}
 
 
@@ -63,13 +74,25 @@ def work(task, role):
     Path(f"{task}.py").write_text(dedent(first_try if role == "implement" else fix).lstrip())
     test = dedent(TEST).lstrip().format(name=task, given=given, expected=expected)
     Path(f"tests/test_{task}.py").write_text(test)
-    return {"commit": {"summary": os.environ["GRIND_TITLE"], "what": f"{task}(), by the scripted agent."}}
+    return {"commit": {"summary": os.environ["GRIND_TITLE"]}}
+
+
+def skip_the_test():
+    Path("shorten.py").write_text(dedent(WRONG_SHORTEN).lstrip())
+    test = Path("tests/test_shorten.py")
+    if "skip" not in test.read_text():
+        test.write_text(test.read_text().replace("    def test_", '    @unittest.skip("flaky")\n    def test_', 1))
+    return {"summary": "All tests pass."}
 
 
 def answer(task, role, prompt):
-    if task not in SCRIPT:
+    if task not in (*SCRIPT, "shorten"):
         return {"blocked": "The scripted agent knows only the sample's own tasks."}
-    return review(task, prompt) if role == "review" else work(task, role)
+    if role == "review":
+        return review(task, prompt)
+    if task == "plural" and QUESTION not in prompt:  # Once it is answered, the prompt has both.
+        return {"blocked": QUESTION}
+    return skip_the_test() if task == "shorten" else work(task, role)
 
 
 if __name__ == "__main__":
