@@ -81,7 +81,9 @@ def skip_the_test():
     Path("shorten.py").write_text(dedent(WRONG_SHORTEN).lstrip())
     test = Path("tests/test_shorten.py")
     if "skip" not in test.read_text():
-        test.write_text(test.read_text().replace("    def test_", '    @unittest.skip("flaky")\n    def test_', 1))
+        test.write_text(
+            test.read_text().replace("    def test_", '    @unittest.skip("flaky")\n    def test_', 1)
+        )
     return {"summary": "All tests pass."}
 
 

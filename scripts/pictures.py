@@ -1,6 +1,6 @@
-"""Makes the README's pictures again: `.venv/bin/python scripts/pictures.py`. Needs chromium and tmux.
+"""Makes the manual's pictures again: `.venv/bin/python scripts/pictures.py`. Needs chromium and tmux.
 
-The run is a real one in a real terminal, with a shell script as its agent. The board shows a made-up history.
+The run is the sample's, in a real terminal. The board shows a made-up history.
 """
 
 import io
@@ -27,36 +27,7 @@ from tests.support.history import fill  # noqa: E402
 from tests.support.repo import Repo, wait_until  # noqa: E402
 
 IMAGES = ROOT / "docs/images"
-COMMAND = "git grind run -j 2 --agent-command ./scripted-agent"
-PROJECT = {
-    "Makefile": "test:\n\t@! grep -l BUG *.txt\n",
-    "TASKS.md": """\
-## P1
-
-- [ ] Retry uploads after a timeout
-  - **ID**: retry-uploads
-- [ ] Escape commas in CSV exports
-  - **ID**: csv-commas
-
-## P2
-
-- [ ] Document the retry settings
-  - **ID**: retry-docs
-  - **Blocked by**: retry-uploads
-- [ ] Move sessions to the new database
-  - **ID**: move-sessions
-""",
-    "scripted-agent": """\
-#!/bin/sh
-sleep 1
-case "$GRIND_ROLE $GRIND_TASK" in
-    review*) echo '{"verdict": "approve", "summary": "A script approves of everything."}' ;;
-    "implement csv-commas") echo BUG > csv-commas.txt ;;
-    *move-sessions) echo '{"blocked": "Which database should it use?"}' ;;
-    *) echo done > "$GRIND_TASK.txt" ;;
-esac
-""",
-}
+WIDTH = 100
 
 
 def isolate(home: Path) -> None:
@@ -71,26 +42,26 @@ def isolate(home: Path) -> None:
 
 
 def picture_the_run(home: Path) -> None:
-    repo = Repo.create(home / "project")
-    repo.write(PROJECT)
-    (repo.path / "scripted-agent").chmod(0o755)
-    repo.commit(PROJECT)
+    terminal = Repo(home / "terminal")
+    terminal.path.mkdir()
     tmux = ("tmux", "-u", "-S", str(home / "tmux"), "-f", os.devnull)
-    script = f"echo '$ {COMMAND}'; {COMMAND}; touch ../ended; read line"
-    repo.call(*tmux, "new-session", "-d", "-x", "80", "-y", "60", "sh", "-c", script)
+    script = 'TMPDIR="$PWD" sh "$0" "$1" --jobs 2; touch ended; read line'
+    sample = str(ROOT / "sample/run.sh"), str(Path(sys.executable).parent)
+    terminal.call(*tmux, "new-session", "-d", "-x", str(WIDTH), "-y", "300", "sh", "-c", script, *sample)
     try:
-        wait_until((home / "ended").exists, 120)
-        screen = repo.call(*tmux, "capture-pane", "-p", "-e", "-J").stdout.rstrip()
+        wait_until((terminal.path / "ended").exists, 120)
+        screen = terminal.call(*tmux, "capture-pane", "-p", "-e", "-J").stdout
     finally:
         subprocess.run([*tmux, "kill-server"], check=True)
-    assert len(repo.landed()) == 3, screen
+    assert screen.count("Grind-Task: ") == 3, screen
+    screen = screen[screen.index("$ git grind run") : screen.index("$ git --no-pager log")].rstrip()
     screen = re.sub(r"(?m)^  log .*\n", "", screen)  # It names a temporary folder.
     assert home.name not in screen and os.uname().nodename not in screen.split(), screen
-    console = Console(record=True, width=80, file=io.StringIO())
+    console = Console(record=True, width=WIDTH, file=io.StringIO())
     console.print(Text.from_ansi(screen), end="\n\n")
     # Rich's own template fetches a font.
     template = re.sub(r"(?s)@font-face \{\{.*?\}\}", "", CONSOLE_SVG_FORMAT).replace("Fira Code, ", "Menlo, ")
-    title = "A real run; the agent is a shell script, not a model"
+    title = "A real run; the agent is a script, not a model"
     svg = console.export_svg(title=title, code_format=template, unique_id="run")
     (IMAGES / "run.svg").write_text(re.sub(r"\n\s*\n", "\n", svg))
 

@@ -1,9 +1,7 @@
-"""The manual: what it shows works, what it names exists, and what comes from the code is current."""
+"""The manual: what it names exists, and what comes from the code is current."""
 
 import re
-import shutil
 from functools import cache
-from pathlib import Path
 
 import click
 import pytest
@@ -11,21 +9,13 @@ import pytest
 from git_grind.group import grind
 from gitstate.settings import SETTINGS
 from scripts import make_docs
-from tests.support.repo import Repo
-from tests.support.tools import from_pypi
+from tests.support.examples import FENCE, PAGES, ROOT, blocks, examples
 
-ROOT = Path(__file__).parents[1]
-PAGES = sorted((*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")))
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
-FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 FLAG = re.compile(r"(?<![\w-])--?[a-zA-Z][\w-]*")
 # Those of other programs, and of examples, that a page names with no command before them.
 FOREIGN_FLAGS = {"--sandbox", "--auto", "--approval-mode", "--filter", "--hello", "--variant", "--thinking"}
-
-
-def blocks(page, language):
-    return [body for kind, body in FENCE.findall(page.read_text()) if kind == language]
 
 
 def prose(page):
@@ -37,9 +27,9 @@ def snippets(page):
     text = prose(page)
     if page.name == "coming-from.md":  # The first column is the other tools'.
         text = re.sub(r"^\|.*?(?<!\\)\|", "", text, flags=re.MULTILINE)
-    lines = "".join(blocks(page, "sh") + blocks(page, "")).replace("\\\n", " ").splitlines()
+    lines = examples(page) + "".join(blocks(page, "crontab") + blocks(page, "ini")).splitlines()
     spans = (" ".join(span.split()) for span in re.findall(r"`([^`]+)`", text))
-    return [*spans, *(line.partition(" # ")[0].strip() for line in lines)]
+    return [*spans, *lines]
 
 
 @cache
@@ -145,56 +135,3 @@ def test_the_readme_lists_every_page():
 def test_what_comes_from_the_code_is_current(page):
     is_current = (make_docs.DOCS / page).read_text() == make_docs.current(page)
     assert is_current, "make it again with: .venv/bin/python scripts/make_docs.py"
-
-
-@pytest.fixture
-def project(repo, monkeypatch):
-    """A user's repository with tests, and a scripted agent in place of theirs."""
-    repo.commit({"Makefile": "test:\n\ttrue\n"})
-    monkeypatch.setenv("TG_AGENT_COMMAND", repo.agent('echo "$GRIND_ROLE" >> "$GRIND_TASK.txt"')[1])
-    return repo
-
-
-def follow(repo, block):
-    """Types a block of commands. Returns what they print."""
-    return repo.call("sh", "-exc", block).stdout
-
-
-@pytest.mark.slow
-def test_the_readme_leads_to_a_landed_task(project, tmp_path, home, monkeypatch):
-    install, first_task, with_make = blocks(ROOT / "README.md", "sh")
-    clone = Repo(tmp_path / "clone")
-    listing = project.git("-c", f"safe.directory={ROOT}", "ls-files", "-zco", "--exclude-standard", cwd=ROOT)
-    clone.write({name: (ROOT / name).read_bytes() for name in listing.split("\0") if (ROOT / name).is_file()})
-    monkeypatch.setenv("PATH", f"{home}/.local/bin:{from_pypi('pipx==1.7.1')}", prepend=":")
-
-    follow(clone, install)
-    assert shutil.which("git-grind") == f"{home}/.local/bin/git-grind"
-    assert "Verification: passed (make test)" in follow(project, first_task)
-    assert project.git("log", "-1", "--format=%s") == "Add a --version flag"
-
-    sample, own, test = with_make.splitlines()
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    assert follow(clone, sample).count("Grind-Task: ") == 3
-    (home / "project").symlink_to(project.path)
-    project.write({"TASKS.md": "- [ ] Another task\n"})
-    follow(clone, own)
-    assert len(project.landed()) == 2
-    # For real, it would run this test again.
-    assert "/pytest" in follow(clone, f"MAKEFLAGS=n {test}")
-
-
-def test_the_guide_leads_through_every_task_in_it(project):
-    guide = ROOT / "docs/guide.md"
-    (tasks,) = blocks(guide, "markdown")
-    project.write({"TASKS.md": tasks})
-
-    for block in blocks(guide, "sh"):
-        follow(project, block)
-
-    landed = [id.partition("-")[0] for id in project.landed()]
-    assert sorted(landed) == ["basket", "explain", "price", "round"]
-    assert "Show the currency too." in project.prompt("basket", "fix")
-    assert "approved by human" in project.git("notes", "--ref=grind", "show", "main~")
-    assert project.json("list")["total"] == 0
-    assert project.git("branch", "--show-current") == "main"
