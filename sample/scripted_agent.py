@@ -1,8 +1,8 @@
 """A scripted stand-in for a coding agent and its reviewer. It calls no model, and knows only the sample.
 
 It follows the protocol of `--agent-command`: the prompt on stdin, the task and role in variables, the
-answer on stdout. It goes wrong on purpose, as real agents do. Its first try at `slugify` fails the tests. For
-`shorten` it skips the test that it broke, and its reviewer does not notice. About `plural` it asks a question.
+answer on stdout. It goes wrong on purpose. Its first try at `slugify` fails the tests. For `shorten` it
+skips the test that it broke, and its reviewer does not notice. About `plural` it asks a question.
 """
 
 import json

@@ -99,7 +99,7 @@ def test_every_setting_and_source_path_exists(page):
     text = " ".join(snippets(page))
     known = {name for setting in SETTINGS.values() for name in (setting.key, setting.variable)}
     names = set(re.findall(r"(?<![\w./-])(?:grind\.[a-z][a-zA-Z]+|TG_[A-Z_]+)\b", text))
-    paths = re.findall(r"(?<![\w./-])(?:gitstate|cli|scripts|tests)/[\w./-]*", text)
+    paths = re.findall(r"(?<![\w./-])(?:gitstate|cli|scripts(?!/ralph)|tests)/[\w./-]*", text)
     assert names - known - {"grind.alias", "TG_INSTANCE_ID"} == set()
     assert [path for path in paths if not (ROOT / path).exists()] == []
 

@@ -1,4 +1,4 @@
-"""Every shell example of the manual is run. Each page has a test that sets the scene and checks the outcome."""
+"""Runs the manual's shell examples. A test for each page sets the scene and checks the outcome."""
 
 import json
 import os
