@@ -52,13 +52,17 @@ def test_with_no_gates_the_path_is_specify_implement_commit_merge(repo):
 
 @pytest.mark.parametrize(
     "words",
-    [("specified", "--plan=p"), ("verified",), AGENT_YES, ("approve",), ("committed",), ("merged",)],
+    [("specified", "--plan=p"), ("verified",), AGENT_YES, ("committed",), ("merged",)],
     ids=lambda words: words[0],
 )
 def test_a_report_in_the_wrong_state_is_refused_with_the_commands_accepted_and_stores_nothing(work, words):
     (offered,) = work.json("get", "a")["commands"]
 
     assert offered in refusal(work, *words, "a")
+
+
+def test_an_approval_in_the_wrong_state_is_refused_in_a_persons_words_and_stores_nothing(work):
+    assert "nothing to approve. Next: git grind get --id a" in refusal(work, "approve", "a")
 
 
 def test_every_gate_flag_is_kept(work):

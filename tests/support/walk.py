@@ -147,7 +147,7 @@ def walk(repo, driver):
     assert str(walker.worktree) in follow("implemented", _GATES)
     assert "expected 2, got 3" in follow("verified", {"unit": "error", "output": "expected 2, got 3"})
     follow("verified", {"linters": "error"})
-    follow("unblocked")
+    follow("unblocked", {"rounds": 2})  # One for the fix now, and one for the failure below.
     walker.edit()
     follow("verified")
     assert "work.txt:1: a typo" in follow("agent rejected")
