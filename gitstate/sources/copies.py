@@ -14,6 +14,8 @@ from gitstate.sources.tasksmd.entries import NO_TASKS, Entry
 from gitstate.sources.tasksmd.identity import Block, as_block, candidate, match, open_blocks, source_of
 
 _VERSIONS_SEARCHED = 100
+MOST_SPELT = 50
+"""How many unknown blockers are checked for slips, since each costs hundreds of look-ups."""
 
 
 class Copy:
@@ -39,7 +41,7 @@ class Copy:
         self.doubtful: set[str] = set()
         """The blockers that no entry has now, where history cannot tell whether one ever had."""
         self.never_used: set[str] = set()
-        """The blockers that no task ever had."""
+        """The blockers that no task ever had, by the history or because they are misspelt."""
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -64,6 +66,7 @@ class Copy:
             absent -= {candidate(None, source_of(x).path, x.title, 1)[0] for x in unnamed}
         never = self._past.never_used(absent) if absent and self._past else set[str]()
         unknown = absent if never is None else never
+        misspelt = self._misspelt(unknown, entries)
         for number in waiting if undecided or unknown else ():
             id, definition = blocks[number]
             source = source_of(definition)
@@ -74,10 +77,23 @@ class Copy:
             elif never and self._past and self._past.is_committed(source.path):
                 self.never_used.update(missing)
                 hold = source.hold or f"blocked by {missing[0]}, which no task ever had; correct or remove it"
+            elif slips := [x for x in missing if misspelt.get(x, id) != id]:
+                self.never_used.update(slips)
+                hold = source.hold or f"blocked by {slips[0]}, which no task has; correct or remove it"
             else:
                 self.doubtful.update(missing)
                 continue
             blocks[number] = id, replace(definition, source=replace(source, hold=hold))
+
+    def _misspelt(self, unknown: set[str], entries: list[Entry]) -> dict[str, str]:
+        """The unknown ids that look like a slip for an open entry's id, each with that id."""
+        if not unknown or not self._past:
+            return {}
+        from gitstate.sources.tasksmd.misspellings import IdSuggester
+
+        speller = IdSuggester(entry.id for entry in entries if entry.id and entry.status == "open")
+        suspects = sorted(self._past.unlogged(unknown))[:MOST_SPELT]
+        return {id: meant for id in suspects if (meant := speller.meant(id))}
 
     def problems(self) -> Iterator[tuple[str, Notice, bool]]:
         """The faults in this copy: each with its file, and whether it is only that it has no entries."""

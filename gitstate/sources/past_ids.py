@@ -43,9 +43,12 @@ class PastIds:
         self._tips = list(filter(None, tips))
         self._paths = paths
 
+    def unlogged(self, ids: Collection[str]) -> set[str]:
+        return {id for id in ids if not self._store.board.is_logged(id)}
+
     def never_used(self, ids: Collection[str]) -> set[str] | None:
         """Those that no task ever had, or None if part of the history is not at hand."""
-        unlogged = {id for id in ids if not self._store.board.is_logged(id)}
+        unlogged = self.unlogged(ids)
         if not unlogged:
             return set()
         repository, database = self._store.repository, self._store.database

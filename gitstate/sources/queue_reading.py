@@ -8,7 +8,7 @@ from gitstate.model.entry_edits import Sighting
 from gitstate.model.entry_text import request_of
 from gitstate.model.guidance import queue_add_command
 from gitstate.model.task import Task
-from gitstate.sources.copies import Copy, at_commit
+from gitstate.sources.copies import MOST_SPELT, Copy, at_commit
 from gitstate.sources.remote_gains import with_gains
 from gitstate.sources.sightings import Seen
 from gitstate.sources.source import Listing, Notice
@@ -16,8 +16,6 @@ from gitstate.sources.started_entries import BRANCH, CHECKOUT, StartedEntries
 from gitstate.sources.tasksmd.identity import Block, candidate, source_of
 from gitstate.store.board import QueuedEntry, mark
 from gitstate.store.store import Store
-
-_MOST_SPELT = 50
 
 
 class QueueReading:
@@ -176,7 +174,7 @@ class QueueReading:
         own, ids = self._copies[0], {entry.id for entry in entries} if waits else set()
         in_doubt = own.doubtful | own.never_used
         unknown = sorted(x for x in waits if x[1] in in_doubt and x[1] not in ids)
-        unknown = [x for x in unknown if not self._store.board.is_logged(x[1])][:_MOST_SPELT]
+        unknown = [x for x in unknown if not self._store.board.is_logged(x[1])][:MOST_SPELT]
         if not unknown:
             return []
         from gitstate.sources.tasksmd.misspellings import IdSuggester

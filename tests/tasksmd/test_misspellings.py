@@ -26,3 +26,11 @@ def test_the_warning_comes_before_any_session_and_not_for_a_task_that_landed(rep
     assert repo.json("run", "--dry-run", *repo.agent())["notices"] == [warning]
     repo.run("parser")
     assert repo.json("list")["notices"] == [warning]
+
+
+def test_a_slip_holds_its_task_even_in_a_file_with_no_history(repo):
+    repo.write({"TASKS.md": queue("page") + "  - **Blocked by**: shcema\n" + queue("schema")})
+
+    assert "so it waits. Was schema meant?" in repo.json("list")["notices"][0]
+    repo.run()
+    assert repo.landed() == ["schema", "page"]
