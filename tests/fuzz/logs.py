@@ -14,6 +14,7 @@ from starlette.requests import Request
 
 from git_grind import output
 from git_grind.group import grind
+from git_grind.web.access import PRIVATE_ADDRESS, Access
 from git_grind.web.feed import Feed
 from git_grind.web.pages import application
 from gitstate.actions.workspace import Workspace
@@ -96,7 +97,8 @@ def read_everything(repo, keys):
     if errors:
         raise ExceptionGroup("commands failed", errors)
     with Workspace(repo.path) as workspace:
-        pages = {route.path: route for route in application(workspace, Feed(workspace)).routes}
+        access = Access("localhost", PRIVATE_ADDRESS, 0, "made-up-token")
+        pages = {route.path: route for route in application(workspace, Feed(workspace), access).routes}
         for path, query in (
             ("/activity", ""),
             ("/dependencies", ""),
