@@ -103,10 +103,11 @@ def prepare_caches(environ: Mapping[str, str], cache: Path, work: Path, *, uses_
     return moved | _FIXED | _for_maven(user, cache) | _for_ruby(environ)
 
 
-def folder_with_settings(cache: Path, file: SettingsFile, copy: Path) -> Path:
-    """A second home for a tool, which has `copy` in the place of the user's settings file."""
-    name = f"without-tokens/{file.variable.lower()}-{copy.parent.name}"
-    _link(cache, f"{name}/{file.inside}", copy)
+def folder_with_settings(cache: Path, file: SettingsFile, copies: Mapping[str, Path]) -> Path:
+    """A second home for that file's tool, with `copies` in the place of the user's settings files."""
+    name = "-".join((f"without-tokens/{file.variable.lower()}", *(x.parent.name for x in copies.values())))
+    for inside, copy in copies.items():
+        _link(cache, f"{name}/{inside}", copy)
     for source in (path for glob in _OTHER_SETTINGS for path in file.path.parent.glob(glob)):
         _link(cache, f"{name}/{Path(file.inside).with_name(source.name)}", source)
     for shared in _DOWNLOADS_OF_GRADLE if file.tool == "gradle" else ():

@@ -87,6 +87,7 @@ def _in_other_formats(user: UserFolders) -> Iterator[SettingsFile]:
     yield SettingsFile(user.home / ".gemrc", "", token_formats.addresses)
     for folder in (user.home / ".composer", user.config / "composer"):
         yield in_folder("COMPOSER_HOME", folder, "auth.json", token_formats.composer_logins)
+        yield in_folder("COMPOSER_HOME", folder, "config.json", token_formats.composer_settings)
     yield in_folder("HEX_HOME", ".hex", "hex.config", token_formats.hex_terms)
     for name in ("hex", "rebar3"):
         yield SettingsFile(user.config / name / "hex.config", "", token_formats.hex_terms)

@@ -3,6 +3,7 @@
 A token that is given as a variable stays, since the text does not hold it.
 """
 
+import json
 import re
 
 _LOGIN_IN_ADDRESS = re.compile(r"(https?://)[^\s/@$\"']+@")
@@ -19,6 +20,9 @@ _IN_A_SCRIPT = re.compile(rf"""(?i)(\b{_SECRET}[ \t]*[=( ][ \t]*)(?:"[^"$\n]+"|'
 _BUNDLER = re.compile(r"(?m)^BUNDLE_(?!(?:BUILD|LOCAL|MIRROR|GEM|PATH)__)\S+__\S+:.*\n?(?:[ \t].*\n?)*")
 _HEX = re.compile(
     r"""((?<!\w)(?!public_key)\w*(?:key|token|encrypted)(?:'|">>)?\s*(?:,|=>)\s*)<<(?:"[^"]*"|[\d,\s]+)>>"""
+)
+_COMPOSER = re.compile(
+    r"\w+-(oauth|token)|http-basic|bearer|custom-headers|client-certificate|header|pass\w+"
 )
 _NUGET = re.compile(r"(?is)<(packageSourceCredentials|apikeys|clientCertificates)>.*?</\1>")
 
@@ -56,6 +60,16 @@ def bundler(text: str) -> str:
 def composer_logins(text: str) -> str:
     """The whole file is logins."""
     return "{}" if '"' in text else text
+
+
+def composer_settings(text: str) -> str:
+    """It takes every login that `auth.json` does, and headers for each repository."""
+    try:
+        whole = json.loads(text)
+    except ValueError:  # Composer cannot read it either.
+        return composer_logins(text)
+    kept = json.loads(text, object_hook=lambda x: {key: x[key] for key in x if not _COMPOSER.fullmatch(key)})
+    return addresses(text if kept == whole and "\\/" not in text else json.dumps(kept))
 
 
 def hex_terms(text: str) -> str:

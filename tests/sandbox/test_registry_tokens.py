@@ -8,6 +8,7 @@ from tests.toolchains.projects import USERS_TOKENS, write
 AS_TOOLS_FIND_THEM = (
     "${MAVEN_DEBUG_OPTS#*=}/.m2/settings.xml $GRADLE_USER_HOME/gradle.properties $BUNDLE_USER_CONFIG"
     " $DOTNET_CLI_HOME/.nuget/NuGet/NuGet.Config $COMPOSER_HOME/auth.json $HEX_HOME/hex.config"
+    " $COMPOSER_HOME/config.json"
 )
 
 
@@ -30,5 +31,13 @@ def test_tokens_reach_setup_alone_and_other_settings_reach_all(repo, home, monke
 
     seen = repo.read("seen")
     assert "s3cret" not in seen
-    for kept in ("<id>kept", "${env.kept}", "a=kept", 'value="kept"', 'PG: "kept"', '<<"kept">>'):
+    for kept in (
+        "<id>kept",
+        "${env.kept}",
+        "a=kept",
+        'value="kept"',
+        'PG: "kept"',
+        '<<"kept">>',
+        'dir": "kept"',
+    ):
         assert kept in seen

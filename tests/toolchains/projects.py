@@ -85,6 +85,9 @@ USERS_TOKENS = {
         <config><add key="a" value="kept" /></config></configuration>""",
     ".bundle/config": '---\nBUNDLE_GEMS__EXAMPLE__COM: "me:s3cret"\nBUNDLE_BUILD__PG: "kept"\n',
     ".composer/auth.json": '{"bearer": {"example.com": "s3cret"}}',
+    ".composer/config.json": r"""{"config": {"github-oauth": {"a": "s3cret"}, "bin-dir": "kept"},
+        "repositories": [{"url": "https:\/\/me:s3cret@example.com",
+        "options": {"http": {"header": ["A: s3cret"]}}}]}""",
     ".hex/hex.config": """{'$write_key',<<"s3cret">>}.
         {'$repos',#{<<"hexpm:a">> => #{auth_key => <<"s3cret">>, public_key => <<"kept">>}}}.""",
 }

@@ -114,7 +114,14 @@ class RegistryTokens:
 
     def _pointer(self, file: registries.SettingsFile, copy: Path) -> str:
         """The value of the file's variable that leads its tool to the copy."""
-        place = folder_with_settings(self.cache(), file, copy) if file.inside else copy
+        place = copy
+        if file.inside:
+            copies = {
+                other.inside: self._copy(cleaned)
+                for other, cleaned in self._without_tokens.items()
+                if (other.variable, other.path.parent) == (file.variable, file.path.parent)
+            }
+            place = folder_with_settings(self.cache(), file, copies)
         if file.variable == registries.MAVEN_OPTIONS:
             return f"{self.environ.get(file.variable, '')} -Duser.home={place}".lstrip()
         return str(place)
