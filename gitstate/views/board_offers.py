@@ -10,6 +10,7 @@ from gitstate.actions.workspace import Workspace
 from gitstate.model import schedule
 from gitstate.model.task import FIXES, Task
 from gitstate.model.workflow import find_row
+from gitstate.store import refs
 from gitstate.store.board import Card
 from gitstate.views.board_view import Row
 
@@ -92,8 +93,24 @@ def what_happens_next(workspace: Workspace, card: Card, runs: Runs) -> tuple[str
         return f"{step} Runs are paused until you continue them.", False
     if runs.is_stopping:
         return f"{step} The run is stopping, so it waits for the next.", False
+    if runs.is_here and _is_left_out(workspace, task, runs):
+        return f"{step} The live run was given other tasks or tags, so it waits for another run.", False
     if runs.is_here:
         return f"{step} A run is live, and takes it from here.", False
     if runs.hosts and task.created_at:
         return f"{step} No run is going on here. One on {min(runs.hosts.values())} may take it.", True
     return f"{step} No run is going on to take it.", True
+
+
+def _is_left_out(workspace: Workspace, task: Task, runs: Runs) -> bool:
+    """Whether each live run of this clone was given named tasks or tags that the task is not among."""
+    store, tags = workspace.store, {tag.lower() for tag in task.definition.tags}
+    payloads = (
+        store.objects.read(id).payload for ref, id in list(store.refs.items()) if ref.startswith(refs.RUNS)
+    )
+    saved = [payload["run"] for payload in payloads if payload and "run" in payload]
+    takes = []
+    for run in (run for run in saved if run["process"] in runs.hosts):
+        wanted = {tag.strip().lower() for tag in run["settings"].get("tag", "").split(",")} - {""}
+        takes.append(task.key in run["tasks"] if run["tasks"] else not wanted or bool(wanted & tags))
+    return bool(takes) and not any(takes)

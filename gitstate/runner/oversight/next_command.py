@@ -31,7 +31,8 @@ def next_command(
         way_on = after_a_refused_push(ending.text)
         command = way_on if way_on == OPEN_REQUESTS or run.config.is_merge else _RUN
     if not command and unfinished is not None and (run.control.ending or run.control.winding_down):
-        command = RESUME if ending.exit_code else _RUN
+        # A merge saves no run to resume.
+        command = RESUME if ending.exit_code and not run.config.is_merge else _RUN
     if command == _RUN:
         return f"{_RUN} {shlex.join((*_flags(run), *(unfinished or ())))}".rstrip()
     if command or not run.tally.landed:
