@@ -10,6 +10,7 @@ from gitstate.actions.envelope import landed_subject
 from gitstate.actions.facts import gather
 from gitstate.actions.transact import current_task, record, transact
 from gitstate.git.batch import RefUpdate
+from gitstate.git.process import GitError
 from gitstate.model.apply import Refused
 from gitstate.model.decide import ANYONE, Done, Facts, Policy, Wait, decide
 from gitstate.model.events import AttemptFailed, Event, Implemented, Revised, SessionReported
@@ -19,6 +20,7 @@ from gitstate.model.values import Change, Definition
 from gitstate.runner.context import Run
 from gitstate.runner.providers.ladder import climb_after
 from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.unreadable import unreadable_facts
 from gitstate.store.slices import read_slices
 from gitstate.store.work import clear_work, save_work
 
@@ -101,14 +103,17 @@ class Job:
 
     def facts_of(self, task: Task) -> Facts:
         run = self.run
-        facts = gather(
-            run.workspace,
-            task,
-            self.policy,
-            place=run.target.place,
-            stack=run.settings.stack,
-            ahead=self.ahead,
-        )
+        try:
+            facts = gather(
+                run.workspace,
+                task,
+                self.policy,
+                place=run.target.place,
+                stack=run.settings.stack,
+                ahead=self.ahead,
+            )
+        except GitError as error:
+            facts = unreadable_facts(task, error)
         return replace(facts, claim=self.token, leased_by="another runner" if self.is_lost() else "")
 
     def is_lost(self) -> bool:

@@ -11,12 +11,14 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from gitstate.actions.facts import gather
+from gitstate.git.process import GitError
 from gitstate.model import schedule
 from gitstate.model.decide import Done, Facts, Policy, Wait, decide
 from gitstate.model.task import Task
 from gitstate.model.values import State
 from gitstate.model.wait_reasons import why_not
 from gitstate.runner.context import Run
+from gitstate.runner.unreadable import unreadable_facts
 from gitstate.store import refs
 from gitstate.store.board import is_spec
 
@@ -43,7 +45,12 @@ class Candidates:
     def facts(self, task: Task) -> Facts:
         run = self._run
         task = task.with_request_taken_up() if task in self.with_news else task
-        facts = gather(run.workspace, task, self._policy, place=run.target.place, stack=run.settings.stack)
+        try:
+            facts = gather(
+                run.workspace, task, self._policy, place=run.target.place, stack=run.settings.stack
+            )
+        except GitError as error:
+            return unreadable_facts(task, error)
         is_as_it_was = bool(task.deferred) and self._put_down_in.get(task.key) == self._retry_key(task)
         return replace(facts, is_retry_due=not is_as_it_was)
 

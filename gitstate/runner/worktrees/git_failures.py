@@ -1,19 +1,14 @@
 """A git command that fails on one task's files or commits costs that task, and not the run."""
 
-import re
 from contextlib import suppress
 
 from gitstate.git.process import GitError
 from gitstate.model.apply import Refused
 from gitstate.runner.job import Job
 from gitstate.runner.scheduling.claims import LeaseLost
+from gitstate.runner.unreadable import is_of_the_machine
 from gitstate.runner.worktrees.recovery import leave_unsaved, tidy
 from gitstate.runner.worktrees.slot import Slot
-
-_OF_THE_MACHINE = re.compile(
-    r"No space left|Out of diskspace|quota exceeded|File too large|Input/output error|Read-only file system"
-    r"|Too many open files|Cannot allocate memory|[Oo]ut of memory|unable to fork|insufficient permission"
-)
 
 
 def charge_git_failure(slot: Slot, job: Job, error: GitError) -> None:
@@ -21,7 +16,7 @@ def charge_git_failure(slot: Slot, job: Job, error: GitError) -> None:
 
     Raises the error again if any other task would meet it too, or the slot is the user's own checkout.
     """
-    if not slot.is_disposable or _OF_THE_MACHINE.search(error.output):
+    if not slot.is_disposable or is_of_the_machine(error):
         raise error
     reason = str(error)
     try:
