@@ -1,6 +1,7 @@
 """Conflicts that git leaves without usable markers.
 
 In a binary or encrypted file it keeps one side and hides the other. With Git LFS it marks the pointer.
+A file that one side deleted and the other changed looks as if nobody had deleted it.
 """
 
 import os
@@ -39,6 +40,8 @@ def mark_conflicts(worktree: Worktree, paths: Collection[str]) -> None:
             stages.setdefault(path, {})[stage] = blob
     for path, blobs in stages.items():
         file = worktree.path / path
+        if _BASE in blobs and len(blobs) == 2 and file.is_file() and not file.is_symlink():
+            file.write_bytes(_directions_for_deleted(path, blobs))
         if not (_OURS in blobs and _THEIRS in blobs) or blobs[_OURS] == blobs[_THEIRS]:
             continue
         if not is_marked(file) or read_if_present(file, len(_POINTER)) == _POINTER:
@@ -67,6 +70,17 @@ def _directions(path: str, blobs: dict[str, str]) -> bytes:
     return os.fsencode(
         f"{_UNMERGED}\n<<<<<<< the target's version is printed by\n{ours}\n=======\n"
         f"{theirs}\n>>>>>>> prints this task's version\n"
+    )
+
+
+def _directions_for_deleted(path: str, blobs: dict[str, str]) -> bytes:
+    sides = ("this task", "the target") if _OURS in blobs else ("the target", "this task")
+    before, changed = (shlex.join(("git", *_showing(path, blobs[stage]))) for stage in sorted(blobs))
+    return os.fsencode(
+        f"{_UNMERGED}\nIt was deleted by {sides[0]}, and changed by {sides[1]}. Delete it, and make that "
+        "change where it now belongs. Put the file back only if it is still needed.\n"
+        f"<<<<<<< the file as it was is printed by\n{before}\n=======\n"
+        f"{changed}\n>>>>>>> prints the changed version\n"
     )
 
 
