@@ -1,5 +1,8 @@
 """Nothing that a session did is dropped in silence, and what git cannot do costs only that task."""
 
+import os
+import shutil
+
 from tests.runner.test_private_git import COMMIT, LINES, by_task, changes
 from tests.support.remotes import write_script
 from tests.support.repo import WRITE_A_FILE, in_slots, queue
@@ -69,3 +72,59 @@ def test_shelved_work_is_noticed_in_the_users_own_checkout_too(repo):
     repo.run("--execution-mode=current", work=f"if [ $GRIND_ROLE = fix ]; then {APPLY}; else {work}; fi")
 
     assert changes(repo, "a") == ["A", "a.txt", "A", "one", "A", "two"]
+
+
+def test_no_file_of_a_session_in_a_build_or_dependency_folder_helps_a_check(repo, home):
+    needs = {
+        "deep": "dist/lib/helper.js",
+        "installed": "node_modules/new/index.js",
+        "patched": "node_modules/old/index.js",
+        "generated": "made-by-setup",
+        "forced": "dist/lib/forced.js",
+    }
+    scripts = {
+        id: f"mkdir -p $(dirname {path}); echo true > {path}; touch -r t.sh {path}; echo sh {path} > t.sh"
+        for id, path in needs.items()
+    }
+    scripts["forced"] += "; git add -f dist/lib/forced.js"
+    scripts |= {"empty": "mkdir -p data/out; touch data/x; echo test -d data/out > t.sh"}
+    files = {"package.json": "{}", ".gitignore": "dist/\nnode_modules/\n", "t.sh": "true\n"}
+    repo.commit({"TASKS.md": queue(*scripts), **files})
+    setup = "mkdir -p node_modules/old; echo false | tee node_modules/old/index.js > made-by-setup"
+    check = "mkdir -p dist; echo built >> dist/by-checks; test -e node_modules/old/index.js && sh t.sh"
+    flags = f"--setup={setup}", f"--verify-command={check}", "--max-fix-attempts=0", "--no-review"
+
+    repo.run(*flags, "--max-attempts=1", work=by_task(scripts), code=3)
+
+    assert repo.landed() == ["forced"]
+    assert in_slots(home, "*/aside/*/node_modules/old/index.js")[0].read_text() == "true\n"
+    assert in_slots(home, "*/work/dist/by-checks")[0].read_text().count("built") >= len(needs)
+
+
+def test_a_task_whose_facts_git_cannot_read_waits_and_the_run_goes_on(repo, tmp_path, monkeypatch):
+    waiting = "- [ ] Do unreadable\n  - **ID**: unreadable\n  - **Blocked by**: first\n"
+    repo.commit({"TASKS.md": f"{queue('first')}{waiting}- [ ] Do sound\n  - **ID**: sound\n"})
+    git = shutil.which("git")
+    refuse = (
+        f'case "$*" in *--left-right*--grep*) echo fatal: bad object >&2; exit 128;; esac; exec {git} "$@"'
+    )
+    write_script(tmp_path / "faulty/git", refuse)
+    monkeypatch.setenv("PATH", f"{tmp_path}/faulty:{os.environ['PATH']}")
+
+    # Git would put its own folder first on the PATH.
+    said = repo.call("git-grind", "run", "--no-review", *repo.agent(), code=None).stdout
+
+    assert repo.landed() == ["first", "sound"]
+    assert "unreadable: git cannot read its work" in said
+
+
+def test_a_file_that_the_target_deleted_does_not_come_back_unnoticed(repo):
+    repo.commit({"TASKS.md": queue("a"), "old": LINES})
+    repo.run("--land=none", work=f"echo more >> old; {WRITE_A_FILE}", code=None)
+    repo.git("rm", "-q", "old")
+    repo.git("commit", "-qm", "Drop it")
+
+    repo.run(work='if [ -e "$SCRATCH/note" ]; then rm old; else cp old "$SCRATCH/note"; fi')
+
+    assert "deleted by the target, and changed by this task" in (repo.scratch / "note").read_text()
+    assert changes(repo, "a") == ["A", "a.txt"]

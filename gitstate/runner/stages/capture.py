@@ -16,6 +16,7 @@ from gitstate.runner.stages import follow_ups, ignored
 from gitstate.runner.stages.committing import HookFailed, commit
 from gitstate.runner.stages.left_out import keep_left_out, refusal_for_left_out
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
+from gitstate.runner.worktrees.session_output import drop_session_output
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sources.tasksmd.merge import added_entries
 from gitstate.store.board import is_spec
@@ -39,7 +40,14 @@ def take_back(slot: Slot, job: Job, before: ignored.Inventory, *, is_cut_short: 
     """Turns what the session did into uncommitted changes, and sets aside what would not land."""
     with slot.saving:
         status = slot.take_back(is_cut_short=is_cut_short)
-    status = keep_left_out(slot, job, status)
+    status = _set_aside(slot, job, before, keep_left_out(slot, job, status))
+    if output := drop_session_output(slot, status):
+        job.set_aside += output  # For a fix session alone, since most of it is what a build wrote.
+        return slot.worktree.status()
+    return status
+
+
+def _set_aside(slot: Slot, job: Job, before: ignored.Inventory, status: Status) -> Status:
     worktree = slot.worktree
     now = ignored.inventory(slot, status)
     new = [name for name, facts in now.items() if before.get(name) != facts]

@@ -20,6 +20,7 @@ from gitstate.runner.context import Run
 from gitstate.runner.worktrees.commands import confined
 from gitstate.runner.worktrees.dependencies import find_included
 from gitstate.runner.worktrees.memory import Memory
+from gitstate.runner.worktrees.session_output import drop_session_output
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
 from gitstate.store.work import saved_work
@@ -77,7 +78,9 @@ class IsolatedSlot(Slot):
             self.remember(is_lent=False)
         if (self._is_open and self.path.is_dir()) or self._open():
             with suppress(GitError, OSError):  # A process has wrecked it.
-                return super().reset(commit)
+                status = super().reset(commit)
+                drop_session_output(self, status)
+                return status
         self._make_anew(commit)
         return super().reset(commit)
 
@@ -186,7 +189,7 @@ class IsolatedSlot(Slot):
 
     def _make_anew(self, commit: str) -> None:
         self.close()
-        for path in (self.path, self._private.path, self.folder / "files"):
+        for path in (self.path, self._private.path, self.folder / "files", self.session_mark):
             delete(path)
         self.memory = Memory(crypt_keys=self._crypt_keys())
         self.remember()

@@ -33,6 +33,8 @@ class Slot(ConfinedWorktree):
         """If the last session left edits in a stash or on a branch: its tree without them, and with them."""
         self.left_out: list[str] = []
         """Why some of the last session's work would not be in its commit."""
+        self.session_mark = folder / "session-began"
+        """There from the start of a session until its ignored files are gone, even if the run is killed."""
         self._next_status: Running | None = None
 
     @abstractmethod
@@ -48,6 +50,9 @@ class Slot(ConfinedWorktree):
             self.lend()
             if not read_only:
                 self.remember(is_lent=True)
+            may_write = not (read_only and self.run.config.sandbox.is_on)
+            if may_write and self.is_disposable and not self.session_mark.exists():
+                self.session_mark.touch()
 
     def mend(self) -> bool:
         """Whether there is a worktree to look at, once whatever can be put back is."""
