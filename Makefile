@@ -1,13 +1,12 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: test test-slow test-all lint run bench
+.PHONY: test test-slow lint run bench
 
 # Arguments for pytest go in TESTS, for example: make test TESTS="tests/model -x"
 test: MARKED := not slow
 test-slow: MARKED := slow
-test-all: MARKED :=
-test test-slow test-all: .venv/.test
+test test-slow: .venv/.test
 	"$(BIN)/pytest" --numprocesses=auto --maxprocesses=8 --dist=worksteal -m "$(MARKED)" $(TESTS)
 
 lint: .venv/.lint
