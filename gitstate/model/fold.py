@@ -56,11 +56,18 @@ def advance(task: Task | None, logged: Logged) -> tuple[Task | None, Status]:
         after = apply(task, event)
     except Refused:
         if task and task.is_open and not task.frozen and event.trigger == "human_rejected":
-            # The change that they rejected is gone, but its successor still needs a person's approval.
-            task = replace(task, failures={"human_review": 0} | task.failures)
+            task = _with_rejection_kept(task)
         return task, "pending" if task and task.frozen else "superseded"
     if task is None:
         return replace(after, untrusted=logged.unknown_key), "applied"
     if isinstance(event, Claimed) and not event.claim.by_runner and not logged.unknown_key:
         return replace(after, untrusted=""), "applied"
     return after, "applied"
+
+
+def _with_rejection_kept(task: Task) -> Task:
+    """The change that a person rejected is gone, but its successor still needs a person's approval."""
+    task = replace(task, failures={"human_review": 0} | task.failures)
+    return (
+        replace(task, state="human_review") if task.state == "merge" and task.needs_human_review() else task
+    )

@@ -113,3 +113,9 @@ def test_a_rejection_that_an_edit_overtakes_still_asks_for_a_person():
         e.Implemented(change("new work")),
     )
     assert decide(Facts(task)) == Wait("person")
+
+
+def test_a_rejection_of_earlier_work_holds_work_that_is_ready_to_land():
+    rejection = e.Reviewed(Review("human", False, "a person", change="work"))
+    task = folded(e.Implemented(change("work")), e.Revised(change("other work")), rejection)
+    assert decide(Facts(task)) == Wait("person")

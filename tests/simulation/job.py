@@ -159,7 +159,7 @@ class Job:
                 self.start.patch if self.footing == self.mended_on != "" else None,
             )
             yield from self._work()
-            if self.task.change != before:
+            if self.task.change not in (None, before):
                 self.world.git.resolved[self.task.change.id] = before, rival
 
     def _verify(self):
