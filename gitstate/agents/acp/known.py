@@ -40,7 +40,7 @@ class Profile:
         """Tells a reader how the agent admits to retries, for which ACP has no message."""
 
     def account(self, probe: Probe, project: Path, model: str) -> Account:
-        return Account("the account that it uses; a budget holds only if the agent sends its usage")
+        return Account("the account that it uses; if it sends no usage, the default budget counts its time")
 
 
 class _Folders(Profile):

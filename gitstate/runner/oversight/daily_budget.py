@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from gitstate.agents.backend import Outcome
 from gitstate.errors import GrindError
 from gitstate.model.usage import Usage
 from gitstate.runner.oversight.limits import LEAST_SHARE
@@ -17,10 +18,20 @@ DOLLARS = 50
 TOKENS = 10_000_000
 """The same budget for sessions with no known cost. A mix of both kinds uses it up in proportion."""
 WINDOW = 24 * 3600
+_SILENT_SECONDS = 10 * 3600
+"""The same budget for sessions that report no usage: one slot's time in a run of default length."""
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS sessions (
     id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL, dollars REAL, tokens INTEGER, share REAL, process TEXT
 )"""
+
+
+def chargeable(outcome: Outcome) -> Usage:
+    """What a session that has ended counts as. One that worked and reported nothing counts by its time."""
+    is_silent = not (outcome.usage.tokens or outcome.usage.cost_usd)
+    if not is_silent or (outcome.failure and outcome.failure.is_providers):
+        return outcome.usage
+    return Usage(input_tokens=round(TOKENS * outcome.seconds / _SILENT_SECONDS))
 
 
 class _Session(NamedTuple):

@@ -18,6 +18,7 @@ from gitstate.model.wait_reasons import why_not
 from gitstate.runner.agent_checks import report_changed_settings
 from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
+from gitstate.runner.oversight.daily_budget import chargeable
 from gitstate.runner.oversight.limits import low_disk
 from gitstate.runner.providers import outages
 from gitstate.runner.providers.agents import Agent
@@ -205,7 +206,7 @@ def _run(slot: Slot, job: Job, agent: Agent, request: Request, entry: int | None
         agent.backend, request, run.control.stop, watch, settings.session_grace, job.is_called_off
     )
     if entry:
-        run.daily_budget.charge(entry, outcome.usage, is_over=True)
+        run.daily_budget.charge(entry, chargeable(outcome), is_over=True)
     report_changed_settings(run, agent)
     outcome = outages.diagnose(run, agent, outcome)
     job.has_had_session, job.last_agent = True, Agent(agent.backend, outcome.model).name
