@@ -36,6 +36,15 @@ class Submodules:
                 names = (*edited, *status.untracked, *status.ignored, *inner.touched_files())
                 yield from (f"{path}/{name}" for name in names)
 
+    def edits(self) -> Iterator[tuple[str, bool]]:
+        """The files in submodules that git would call changed, and whether each is tracked."""
+        for _, path, inner in self._each():
+            if inner._is_checked_out():
+                status = Worktree(inner._git, is_ours=True).status()
+                yield from ((f"{path}/{x}", True) for x in status.changed if not (inner._path / x).is_dir())
+                yield from ((f"{path}/{x}", False) for x in status.untracked)
+                yield from ((f"{path}/{x}", is_tracked) for x, is_tracked in inner.edits())
+
     def uncommit(self, outer: Worktree) -> bool:
         """Turns commits that no other clone of a submodule has back into edits. True if there were any."""
         moved = []

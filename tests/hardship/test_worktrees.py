@@ -31,9 +31,16 @@ def test_an_edit_inside_a_submodule_cannot_make_a_check_pass(repo, library, edit
     assert (repo.landed(), repo.state("a")) == ([], "blocked")
 
 
-def test_the_reviewer_is_told_of_an_edit_that_cannot_land(repo, library):
-    repo.run(work=f"{WRITE_A_FILE}; echo x > lib/fix.py", review=APPROVE)
+def test_a_fix_session_and_the_reviewer_are_told_of_source_that_cannot_land(repo, library):
+    edits = (
+        "echo x > lib/fix.py; rm lib/README.md; touch lib/fix.o; mkdir build; touch build/tool.sh build/a.c"
+    )
+    repo.commit({".gitignore": "build/\n"})
 
+    repo.run(work=f"[ $GRIND_ROLE = fix ] || {{ {WRITE_A_FILE}; {edits}; }}", review=APPROVE)
+
+    assert "changed lib/README.md, lib/fix.py inside a submodule" in repo.prompt("a", "fix")
+    assert "changed build/tool.sh in an output folder" in repo.prompt("a", "fix")
     assert "lib/fix.py" in repo.prompt("a", "review").partition("which cannot land")[2]
 
 

@@ -14,7 +14,7 @@ from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.stages import follow_ups, ignored
 from gitstate.runner.stages.committing import HookFailed, commit
-from gitstate.runner.stages.left_out import keep_left_out, refusal_for_left_out
+from gitstate.runner.stages.left_out import keep_left_out, note_stranded_source, refusal_for_left_out
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.session_output import drop_session_output
 from gitstate.runner.worktrees.slot import Slot
@@ -57,7 +57,10 @@ def _set_aside(slot: Slot, job: Job, before: ignored.Inventory, status: Status) 
     left_out = stageable(worktree, status, private)[1]
     unfit = [name for name in left_out if name not in private and not is_cache(name)]
     built = build_output(worktree, unfit)
-    job.set_aside = ignored.set_aside(slot, {*new, *unfit} - set(slot.memory.included))
+    unlanded = {*new, *unfit} - set(slot.memory.included)
+    if slot.is_disposable:
+        note_stranded_source(slot, job, unlanded)
+    job.set_aside = ignored.set_aside(slot, unlanded)
     if not job.set_aside:
         return status
     job.run.tell(

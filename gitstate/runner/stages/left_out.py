@@ -1,16 +1,22 @@
 """Work of a session that its commit would lack. It fails like a check, so that none is dropped in silence."""
 
+import os
+from collections.abc import Collection
+
 from gitstate.files import write_atomically
 from gitstate.git.reserved_names import RESERVED, is_reserved
 from gitstate.git.worktree import Status
 from gitstate.model.caches import is_cache
+from gitstate.model.events import SetAside
 from gitstate.model.guidance import SCREEN
 from gitstate.runner.job import Job
 from gitstate.runner.stages import ignored
 from gitstate.runner.worktrees.commands import log_path
 from gitstate.runner.worktrees.slot import Slot
+from gitstate.toolchains.generated import is_generated, looks_like_source, scripts_in
 
 _MOST_NAMED = 20
+_MOST_LOGGED = 50
 
 
 def keep_left_out(slot: Slot, job: Job, status: Status) -> Status:
@@ -26,6 +32,44 @@ def keep_left_out(slot: Slot, job: Job, status: Status) -> Status:
     for reason in slot.left_out:
         job.run.tell("note", reason, slot.number, job.task.id)
     return status
+
+
+def note_stranded_source(slot: Slot, job: Job, written: Collection[str]) -> None:
+    """Adds to `slot.left_out` the source that is about to be set aside from a submodule or an output folder.
+
+    `written` are the session's files that cannot land. A build may write some of them again in each
+    session, so each counts only once, except for a submodule's tracked source.
+    """
+    edited, told = [], job.task.set_aside
+    for name, is_tracked in slot.edits_in_submodules().items():
+        is_source = name in written and looks_like_source(name)
+        if is_tracked:
+            is_changed = name in written or not os.path.lexists(slot.path / name)
+            counts = is_source or (is_changed and name not in told)
+        else:
+            counts = is_source and name not in told and not is_generated(name, slot.project)
+        if counts:
+            edited.append(name)
+    folders = {name[: name.rfind("/") + 1] for name in written if looks_like_source(name)}
+    found = (name for folder in folders for name in scripts_in(folder, slot.project))
+    scripts = [name for name in found if name in written and name not in told]
+    if edited or scripts:
+        job.pending.append(SetAside(tuple(sorted({*edited, *scripts}))[:_MOST_LOGGED]))
+    advice = {
+        "inside a submodule": (
+            edited,
+            "make the change outside the submodule, or answer that you are blocked",
+        ),
+        "in an output folder": (scripts, "write it where git tracks it"),
+    }
+    for place, (names, way_out) in advice.items():
+        if names:
+            reason = (
+                f"The session changed {_listed(sorted(names))} {place}, which cannot land and was undone. "
+                f"If the task needs that, {way_out}. If not, leave the work as it is."
+            )
+            slot.left_out.append(reason)
+            job.run.tell("note", reason, slot.number, job.task.id)
 
 
 def refusal_for_left_out(slot: Slot) -> tuple[str, str] | None:

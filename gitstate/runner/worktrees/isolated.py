@@ -135,6 +135,9 @@ class IsolatedSlot(Slot):
     def files_in_submodules(self) -> list[str]:
         return list(self._submodules().touched_files())
 
+    def edits_in_submodules(self) -> dict[str, bool]:
+        return dict(self._submodules().edits())
+
     def _without_worktrees(self, status: Status) -> Status:
         """A worktree that the session added is a copy of the project. Its branch may be the work."""
         nested = (name[:-1] for name in status.untracked if name.endswith("/"))

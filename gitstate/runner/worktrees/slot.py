@@ -124,6 +124,10 @@ class Slot(ConfinedWorktree):
     def files_in_submodules(self) -> list[str]:
         return []
 
+    def edits_in_submodules(self) -> dict[str, bool]:
+        """The changed files that git does not ignore there, and whether each is tracked."""
+        return {}
+
     def move_aside(self, names: Iterable[str]) -> None:
         """Out of the worktree, to where a person can still find them."""
         for name in names:
