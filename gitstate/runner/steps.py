@@ -13,7 +13,7 @@ from gitstate.model.task import FIXES, Task
 from gitstate.runner.job import Job
 from gitstate.runner.landing import transplant
 from gitstate.runner.landing.ways import way_to_land
-from gitstate.runner.lost_footing import undo_resolution
+from gitstate.runner.lost_footing import hold_if_unreviewed, undo_resolution
 from gitstate.runner.scheduling.claims import LeaseLost
 from gitstate.runner.stages import slicing
 from gitstate.runner.stages.committing import HookFailed, reword
@@ -107,6 +107,8 @@ def standing_of(
 
 def _passes_last_checks(slot: Slot, job: Job) -> bool:
     with suppress(Refused, LeaseLost):
+        if hold_if_unreviewed(job):
+            return False
         if job.task.slices.completed and isinstance(
             decide(screened_facts(job, slot.number), job.policy), Land
         ):

@@ -119,6 +119,24 @@ def test_a_session_is_told_when_its_side_of_a_conflict_has_a_dropped_blockers_li
     repo.run(work="git show HEAD:all.txt > all.txt; echo b >> all.txt")
 
     assert f"`git show {commit}` shows that work" in repo.prompt("b", "resolve")
+    assert repo.landed() == [] and "all.txt may hold edits of a" in str(repo.json("get", "b"))
+
+    repo.grind("unblock", "b", "--reason=I have read it.")
+    repo.run(work="false")
+    assert repo.read("all.txt") == "start\nb\n"
+
+
+def test_a_review_is_void_if_the_work_shares_a_file_with_lost_work_at_any_depth(repo):
+    repo.commit({"TASKS.md": graph(a="", b="a", c="b"), "all.txt": "1\n2\n3\n4\n5\n"})
+    work = "case $GRIND_TASK in a) sed -i 1ia all.txt;; b) touch b.txt;; c) echo a >> all.txt;; esac"
+    repo.run("--land=none", work=work, review=APPROVE)
+    repo.grind("abandoned", "a", "--reason=Not wanted.")
+    repo.commit({"TASKS.md": graph(b="", c="b")})
+
+    repo.run(work="false", review=APPROVE)
+
+    assert (repo.landed(), repo.sessions()[6:]) == (["b", "c"], ["c review"])
+    assert "all.txt may hold edits of a" in repo.prompt("c", "review")
 
 
 def test_nothing_of_an_abandoned_blocker_lands_through_its_dependants(repo):

@@ -22,7 +22,7 @@ from gitstate.runner.file_locks import locked
 from gitstate.runner.issues import confirm_issues
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing import transplant
-from gitstate.runner.lost_footing import earlier_change
+from gitstate.runner.lost_footing import earlier_change, overlaps
 from gitstate.runner.stages import screening
 from gitstate.runner.stages.reviewing import review_together
 from gitstate.runner.stages.verifying import check, judge
@@ -154,7 +154,8 @@ class Train(ABC):
             job.ahead = tuple(task.key for task in self.tasks)
             if not isinstance(decide(screened_facts(job, self._slot.number), job.policy), Land):
                 continue
-            if earlier_change(job, top):  # A slot takes it back to that.
+            # A slot takes it back to its earlier form, or else voids its review.
+            if earlier_change(job, top) or overlaps(job, job.change, top):
                 job.must_rebase = True
                 continue
             try:

@@ -10,6 +10,7 @@ from gitstate.model import messages
 from gitstate.model.values import Change
 from gitstate.runner.job import Job
 from gitstate.runner.landing.relocking import relock
+from gitstate.runner.lost_footing import overlaps
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.settings import SETTINGS_FOLDER
 from gitstate.sources.tasksmd import merge
@@ -86,7 +87,10 @@ def write_queue_files(
 def rebase(
     slot: Slot, job: Job, onto: str, *, is_there: bool = False, may_relock: bool = False
 ) -> Change | None:
-    """The task's change on `onto`, or None if it conflicts. The review holds, so the id stays."""
+    """The task's change on `onto`, or None if it conflicts.
+
+    The id stays, and so the review holds, unless the change shares files with work under it that is lost.
+    """
     change, repository = job.change, job.run.repository
     if change.base == onto and is_fit_to_land(job):
         return change
@@ -111,7 +115,9 @@ def rebase(
         text = with_trailers(job, message) if is_last else message
         commit_staged(slot, text, f"--author={author}")
         head = slot.head()
-    return replace(change, base=onto, commit=head, content=content(job, head))
+    now = content(job, head)
+    id = change_id(change.id, now) if overlaps(job, change, onto) else change.id
+    return replace(change, id=id, base=onto, commit=head, content=now)
 
 
 def squashes(job: Job) -> bool:
