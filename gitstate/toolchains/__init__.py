@@ -2,7 +2,13 @@
 
 from gitstate.toolchains.caches import prepare_caches
 from gitstate.toolchains.commit_style import enforces_conventional_commits
-from gitstate.toolchains.detection import detect_setup, detect_verification, setup_fingerprint
+from gitstate.toolchains.detection import (
+    PartCheck,
+    detect_part_checks,
+    detect_setup,
+    detect_verification,
+    setup_fingerprint,
+)
 from gitstate.toolchains.environment import slot_environment
 from gitstate.toolchains.generated import is_generated
 from gitstate.toolchains.project import Folder, Project
@@ -11,8 +17,10 @@ from gitstate.toolchains.verification_files import defines_verification
 
 __all__ = [
     "Folder",
+    "PartCheck",
     "Project",
     "defines_verification",
+    "detect_part_checks",
     "detect_setup",
     "detect_verification",
     "enforces_conventional_commits",

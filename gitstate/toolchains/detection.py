@@ -2,13 +2,22 @@
 
 import hashlib
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from gitstate.toolchains import python
 from gitstate.toolchains.checks import TOOLCHAINS, checks_of
 from gitstate.toolchains.project import CachedProject, Project
 from gitstate.toolchains.stacks import STACKS
-from gitstate.toolchains.subprojects import Subproject, subprojects
+from gitstate.toolchains.subprojects import Subproject, subprojects, uncovered
+
+
+class PartCheck(NamedTuple):
+    """The shell commands that set up and test one project in a subfolder."""
+
+    folder: str
+    setup: str
+    command: str
 
 
 def detect_verification(project: Project) -> str:
@@ -38,6 +47,18 @@ def detect_setup(
     if len(in_python) == 1 and not python.traits(project):  # For agents, and for a Makefile at the top.
         in_parts.append(f"rm -rf .venv && ln -s {shlex.quote(f'./{in_python[0]}/.venv')} .venv")
     return " && ".join(_setup(project, path, without_tokens, prefers_pip) + in_parts)
+
+
+def detect_part_checks(
+    project: Project, changed: Iterable[str], path: str, *, prefers_pip: bool = False
+) -> list[PartCheck]:
+    """For each project that has a changed file, and whose tests the detected command does not run."""
+    found = []
+    for part in uncovered(CachedProject(project), changed):
+        installs = _setup(part, path, (), prefers_pip)
+        setup = part.within(installs) if installs else ""
+        found.append(PartCheck(part.folder, setup, part.within(checks_of(part).commands)))
+    return found
 
 
 def setup_fingerprint(project: Project) -> str:

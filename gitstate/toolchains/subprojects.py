@@ -3,13 +3,14 @@
 import re
 import shlex
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, takewhile
 from posixpath import join
 
 from gitstate.model.caches import TOOLS
-from gitstate.toolchains import python_requirements, task_runners
+from gitstate.toolchains import go, node, python_requirements, task_runners
 from gitstate.toolchains.checks import Checks, Toolchain, checks_of
 from gitstate.toolchains.make import MAKEFILES
 from gitstate.toolchains.project import Project, has_any, matching
@@ -79,6 +80,36 @@ def subprojects(project: Project) -> list[Subproject]:
             below = (child for child in _children(part) if script is None or child.folder in script)
             waiting += ((child, tested_above | checks.tested_by) for child in below)
     return found
+
+
+def uncovered(project: Project, paths: Iterable[str]) -> list[Subproject]:
+    """The projects that hold these files, and whose tests the top's own tests leave out."""
+    found: list[Subproject] = []
+    for folder in sorted({folder for path in paths for folder in _folders_above(path)}):
+        part = Subproject(project, folder)
+        if _is_project(part) and not any(folder.startswith(f"{x.folder}/") for x in found):
+            checks = checks_of(part)
+            if checks.has_tests and not _is_reached(project, checks):
+                found.append(part)
+    return found
+
+
+def _is_reached(project: Project, checks: Checks) -> bool:
+    """Whether the detected command has these checks, or the project's own command stands for them."""
+    top = checks_of(project)
+    if top.is_own_command or not (_has_manifest(project) and top.has_tests):
+        return True
+    # `go test` stops at another module, and `npm test` enters only workspaces. Other tools go on down.
+    stops: set[Toolchain] = set() if has_any(project, "go.work") else {go}
+    if not (
+        has_any(project, "pnpm-workspace.yaml") or b'"workspaces"' in (project.read("package.json") or b"")
+    ):
+        stops.add(node)
+    return not checks.is_own_command and checks.tested_by <= top.tested_by - stops
+
+
+def _folders_above(path: str) -> Iterable[str]:
+    return accumulate(takewhile(_may_be_a_project, path.split("/")[:-1]), join)
 
 
 def _children(part: Subproject) -> list[Subproject]:

@@ -105,6 +105,20 @@ def test_git_crypt_works_unlocked_and_neither_its_key_nor_plain_text_lands(repo,
     assert not list((repo.path / ".git").glob("worktrees/*/git-crypt/keys/*"))
 
 
+def test_the_reviewer_sees_an_encrypted_files_change_and_cannot_quote_it_into_the_log(repo, put_on_path):
+    put_on_path(program("git-crypt"))
+    repo.git("crypt", "init")
+    files = {".gitattributes": "secret.* filter=git-crypt\n", "secret.txt": "supplier Zanzibar\n"}
+    repo.commit({"TASKS.md": queue("a"), **files})
+    review = """echo '{"verdict": "approve", "summary": "Sound: secret.txt has Quito for zanzibar."}'"""
+
+    repo.run(work="echo supplier Quito > secret.txt", review=review)
+
+    assert "-supplier Zanzibar\n+supplier Quito\n" in repo.prompt("a", "review")
+    stored = repo.git("notes", "--ref=grind", "show") + str(repo.json("get", "a"))
+    assert "Sound: secret.txt has [redacted] for [redacted]." in stored and "Quito" not in stored
+
+
 def test_a_conflict_that_git_does_not_mark_loses_neither_side(repo):
     """The filter stores text with a NUL in front, as git-crypt does. Two sessions only strip markers."""
     repo.git("config", "filter.hide.clean", "printf '\\0'; cat")

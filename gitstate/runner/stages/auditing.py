@@ -14,6 +14,7 @@ from gitstate.model.evidence import NEW_TESTS
 from gitstate.model.values import Audit, NewTests
 from gitstate.runner.job import Job
 from gitstate.runner.landing.transplant import content
+from gitstate.runner.lost_footing import task_of
 from gitstate.runner.stages.checking import has_passed, run_once, run_twice
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.process import shell
@@ -65,9 +66,27 @@ def for_reviewer(job: Job, base: str, commit: str) -> str:
             quoted("\n".join(audit.weakened)),
         ),
         section("Look closely at these", quoted("\n".join(_listed(cautions, most=100)))),
+        section("Skipped tests", _newly_skipped(job, base) if found.has_new_tests else ""),
         section("The new tests", audit.new_tests and f"They {NEW_TESTS[audit.new_tests]}."),
     )
     return "\n\n".join(filter(None, sections))
+
+
+def _newly_skipped(job: Job, base: str) -> str:
+    """The base has counts only if it is an earlier task's work. No check is run to get them."""
+    result, below = job.task.verification, task_of(job, base)
+    if not (result and result.counts and result.counts.skipped) or result.batch:
+        return ""
+    skipped, earlier = result.counts.skipped, below.verification if below else None
+    is_known = earlier and (earlier.content, earlier.command) == (content(job, base), result.command)
+    before = earlier.counts if earlier and is_known and not earlier.batch else None
+    if before and skipped <= before.skipped:
+        return ""
+    comparison = f", {skipped - before.skipped} more than without the change" if before else ""
+    return (
+        f"The check skipped {skipped} test(s){comparison}. Checks get none of the user's keys. A new test "
+        "that is skipped proves nothing, so reject the change if only such tests cover what it does."
+    )
 
 
 def _changed_files(job: Job, base: str, commit: str) -> dict[str, Difference]:

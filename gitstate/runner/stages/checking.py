@@ -5,10 +5,11 @@ from typing import NamedTuple
 from gitstate.evidence.counts import count_tests
 from gitstate.model.values import Counts
 from gitstate.runner.job import Job
+from gitstate.runner.stages.part_checks import failure_in_parts
 from gitstate.runner.worktrees.commands import execute, log_path
 from gitstate.runner.worktrees.dependencies import SetupFailed, set_up
 from gitstate.runner.worktrees.slot import Slot
-from gitstate.sandbox.process import tail
+from gitstate.sandbox.process import shell, tail
 from gitstate.views.slot_phases import WAITING_TO_CHECK
 
 _COUNTED_TAIL = 2**20
@@ -69,6 +70,8 @@ def _execute(
         job.run.tally.count_check()
     log = log_path(slot, job.task, "trial" if trial else "verify")
     seconds, output = execute(slot, argv, job.task, "verify", log=log)
+    if not (output or trial or subject) and argv == shell(job.run.config.verify_command):
+        output = failure_in_parts(slot, job, commit)
     slot.rest()
     return CheckOutcome(output, round(seconds, 3), None if output else count_tests(tail(log, _COUNTED_TAIL)))
 

@@ -16,6 +16,7 @@ from gitstate.model.text import clip
 from gitstate.model.values import Finding, Review
 from gitstate.runner.job import Job, Stacked
 from gitstate.runner.landing.transplant import squash_message
+from gitstate.runner.lost_footing import overlaps_for_reviewer
 from gitstate.runner.providers.sessions import run_agent_session
 from gitstate.runner.stages import auditing, ignored
 from gitstate.runner.stages.briefs import (
@@ -28,6 +29,7 @@ from gitstate.runner.stages.briefs import (
     what_the_author_said,
 )
 from gitstate.runner.stages.committing import usable_message
+from gitstate.runner.stages.decrypted_diff import DecryptedDiff
 from gitstate.runner.stages.diffs import shown_diff, write_diff
 from gitstate.runner.worktrees.commands import log_path
 from gitstate.runner.worktrees.slot import Slot
@@ -121,6 +123,7 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         ),
         what_people_said(task),
         mending_the_target(job),
+        overlaps_for_reviewer(job),
         what_the_author_said(task, "What its author says"),
         earlier_rounds([item for item in task.handover.rounds if item.reviewer]),
         _proposed_lessons(task),
@@ -131,15 +134,15 @@ def ask_reviewer(slot: Slot, job: Job, base: str, commit: str, context: str = ""
         section("Verification", passed or "None was run."),
         auditing.for_reviewer(job, base, commit),
     )
-    prompt = brief(
-        job,
-        "review",
-        situation,
-        diff=section("The change", shown_diff(slot.run.repository, base, diff)),
-        squash=_about_the_message(job),
-    )
-    outcome = read_only_session(slot, job, "review", prompt, commit, (diff.parent,), schema=schemas.REVIEW)
-    return verdict_of(job, outcome, prompt, job.change.id)
+    change = section("The change", shown_diff(slot.run.repository, base, diff))
+    squash, decrypted = _about_the_message(job), DecryptedDiff(job, base, commit)
+    with decrypted.shown(diff.with_suffix(".plain")) as plain:
+        prompt = brief(job, "review", (*situation, plain), diff=change, squash=squash)
+        outcome = read_only_session(
+            slot, job, "review", prompt, commit, (diff.parent,), schema=schemas.REVIEW
+        )
+    verdict = verdict_of(job, outcome, prompt, job.change.id)
+    return decrypted.kept_out_of(verdict, public=prompt.replace(plain, ""))
 
 
 def _proposed_lessons(task: Task) -> str:
