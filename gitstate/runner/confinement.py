@@ -15,6 +15,7 @@ from gitstate.runner.sandboxing.places import TEMP_VARIABLES, Places
 from gitstate.runner.sandboxing.registry_tokens import RegistryTokens, View
 from gitstate.sandbox import credentials, mechanisms
 from gitstate.sandbox.policy import UNCONFINED, Access, Confinement, Mechanism, Policy, is_within, real_paths
+from gitstate.toolchains import registries
 from gitstate.toolchains.user_folders import UserFolders
 
 _OURS_ALONE = ("TG_NOTIFY_URL", "DVB_NOTIFY_URL", "TG_BOARD_URL", "DVB_BOARD_URL", "GITEA_TOKEN")
@@ -22,6 +23,11 @@ _OURS_ALONE = ("TG_NOTIFY_URL", "DVB_NOTIFY_URL", "TG_BOARD_URL", "DVB_BOARD_URL
 _GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 """So are these, in a run that calls a forge."""
 _NOT_CREDENTIALS = ("GIT_CONFIG_", "TG_TOKEN_BUDGET", "TG_TASK_TOKEN_BUDGET")
+_FOR_DOWNLOADS = re.compile(
+    r"(?i)(PIP|UV|PDM|POETRY|PIPENV|CONDA|MAMBA|NPM|YARN|PNPM|BUN|COREPACK|CARGO|RUSTUP|MAVEN|MVNW|NUGET|HEX)_.*"
+    r"|.*(PYPI|INDEX_URL|REGISTRY|MIRROR|ARTIFACTORY|NEXUS|DOWNLOAD_HOST).*|GOSUMDB"
+)
+"""Setup keeps a URL with a password in one of these, since it downloads from there."""
 
 
 class RunSandbox:
@@ -38,7 +44,13 @@ class RunSandbox:
         self._environ = workspace.repository.environ
         self._user = UserFolders(self._environ)
         self.is_on = self._settings.sandbox != "off"
-        guarded = (name for name in self._environ if self.is_on and credentials.is_guarded(name))
+        # A registry's address is passed on without its login instead.
+        self._logins = {
+            name
+            for name, value in self._environ.items()
+            if credentials.has_remote_login(name, value) and not credentials.is_guarded(name)
+        } - set(registries.addresses(self._environ))
+        guarded = [*filter(credentials.is_guarded, self._environ), *self._logins] if self.is_on else []
         self._guarded = sorted(name for name in guarded if not name.startswith(_NOT_CREDENTIALS))
         self._places = Places(workspace, self._guarded)
         self._needs: dict[tuple[str, str], list[Need]] = {}
@@ -100,7 +112,7 @@ class RunSandbox:
         """What to add when the target itself fails its setup or its check with this output."""
         if not self.is_on:
             return ""
-        withheld = [*filter(credentials.is_credential, self.withheld()), *self._withheld_docker]
+        withheld = [*filter(self._is_credential, self.withheld()), *self._withheld_docker]
         for_setup = self.withheld(is_setup=True)
         named = [
             Need(name, "", is_for_setup=name in for_setup and self._tokens.is_token(name))
@@ -115,6 +127,10 @@ class RunSandbox:
         """The names of the user's variables that a process does not get."""
         allowed = {name.removeprefix("setup:") if is_setup else name for name in self._settings.allow_env}
         allowed.update(self._docker_variables)
+        if is_setup:
+            allowed.update(x for x in self._logins if _FOR_DOWNLOADS.fullmatch(x) or self._tokens.is_token(x))
+        elif kept:
+            allowed.update(filter(credentials.MODEL_ADDRESS.fullmatch, self._logins))
         return [name for name in self._guarded if name not in allowed and not (kept and kept.fullmatch(name))]
 
     def environment(self, environ: Mapping[str, str], access: Access, temp: Path) -> dict[str, str]:
@@ -157,6 +173,9 @@ class RunSandbox:
         policy = Policy(writable, hidden, readable, places.protected, read_only, view.stand_ins)
         return Confinement(self.mechanism, policy)
 
+    def _is_credential(self, variable: str) -> bool:
+        return variable in self._logins or credentials.is_credential(variable)
+
     def _find_needs(self, commit: str, verify_command: str) -> Iterator[Need]:
         suite = Suite(self._workspace.repository, commit, self._project, verify_command)
         given_up = self._settings.go_without
@@ -165,7 +184,7 @@ class RunSandbox:
         names = [
             name
             for name in self.withheld()
-            if credentials.is_credential(name) and self._environ[name] and name not in given_up
+            if self._is_credential(name) and self._environ[name] and name not in given_up
         ]
         of_tests = {need.name: need for need in suite.needs_of(names)}
         yield from of_tests.values()

@@ -41,6 +41,15 @@ _AUTHORIZATION = re.compile(
     r".*_(AUTH|AUTHTOKEN|AUTH_IDENT|_auth|_authToken|_authtoken|JWT)|NuGetPackageSourceCredentials_.*"
     r"|BUNDLE_(?!(BUILD|LOCAL|MIRROR|GEM|PATH)__)\w+__\w+|ORG_GRADLE_PROJECT_.*(Token|Secret|Key|Passphrase)"
 )
+_ADDRESS = re.compile(r"""://(?:(?P<login>[^\s/"']*)@)?(?P<hosts>[^\s/?;"']*)(?P<rest>[^\s"']*)""")
+_PASSWORD_PARAMETER = re.compile(r"(?i)[?&;](password|pwd)=[^&;]")
+_LOOPBACK = re.compile(r"(?i)|([\w.-]+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|%2F.*")
+_PROXY = re.compile(r"(?i)(\w+_)?(https?|all|ftp|socks|grpc|npm_config)_proxy")
+MODEL_ADDRESS = re.compile(
+    r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|AZURE|AWS|OLLAMA|OPENROUTER|LITELLM|LLM)_"
+    r"\w*(BASE_URL|API_BASE|API_URL|ENDPOINT|HOST)\w*"
+)
+"""The variables that say where a model is. Without one, a CLI would send its prompts somewhere else."""
 
 
 def stores(environ: Mapping[str, str]) -> list[Path]:
@@ -66,6 +75,23 @@ def stores(environ: Mapping[str, str]) -> list[Path]:
 def is_credential(variable: str) -> bool:
     """Whether it is named like one."""
     return bool(SECRET_NAME.search(variable) or _AUTHORIZATION.fullmatch(variable))
+
+
+def has_remote_login(variable: str, value: str) -> bool:
+    """Whether its value has a URL with the password for another machine.
+
+    A proxy's does not count, since no process reaches the network without it.
+    """
+    return not _PROXY.fullmatch(variable) and any(
+        (address["login"] or "").partition(":")[2] or _PASSWORD_PARAMETER.search(address["rest"])
+        for address in _ADDRESS.finditer(value)
+        if not all(map(_is_this_machine, address["hosts"].split(",")))
+    )
+
+
+def _is_this_machine(host_and_port: str) -> bool:
+    host = re.sub(r":\d*$", "", host_and_port)
+    return bool(_LOOPBACK.fullmatch(host)) or host.lower() == os.uname().nodename.lower()
 
 
 def is_guarded(variable: str) -> bool:

@@ -64,7 +64,7 @@ def test_a_credential_deep_in_an_ignored_folder_is_hidden(repo):
     )
 
     assert repo.read("a.txt") == "shown\n"
-    assert "out/env/lib/sample.pem" not in likely_files(repo.path, ["out/"])
+    assert "out/env/lib/sample.pem" not in likely_files(repo.path, "out/").names
 
 
 def _read_only(repo):

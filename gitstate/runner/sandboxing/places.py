@@ -23,7 +23,7 @@ _PATH = re.compile(r"/[^\s'\"`:;|&<>()=]+")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 _DATABASE_SOCKETS = (".s.PGSQL.*", "mysql.sock")
 _MOST_READ = 16384
-_MOST_IN_FOLDERS = 100
+_MOST_IN_A_FOLDER = 100
 """Each hidden file costs every process a mount."""
 _LOGIN_IN_CONFIG = re.compile(rb"(?i)://[^\s/@]*(:[^\s/@]+|[^\s/@:]{20})@|extraheader")
 
@@ -136,19 +136,33 @@ class Places:
 
     @cached_property
     def _untracked_credential_files(self) -> dict[Path, tuple[Path, ...]]:
-        """A folder that git ignores whole may be huge, so the search there is bounded."""
         found = {}
         for checkout in self.checkouts:
             git = self._workspace.repository.git_in(checkout)
             listing = ("ls-files", "-z", "--others", "--exclude-standard")
             runs = [git.start(*listing), git.start(*listing, "--ignored", "--directory")]
             names = [x for running in runs for x in split_paths(running.output()) if not is_cache(x)]
-            in_folders = likely_files(checkout, (name for name in names if name.endswith("/")))
+            folders = (name for name in names if name.endswith("/"))
             found[checkout] = (
                 *_credential_files(checkout, names),
-                *_credential_files(checkout, in_folders)[:_MOST_IN_FOLDERS],
+                *(path for name in folders for path in self._hidden_in(checkout, name)),
             )
         return found
+
+    def _hidden_in(self, checkout: Path, name: str) -> tuple[Path, ...]:
+        """The credential files in an ignored folder, or the folder itself if it is too much to go through."""
+        search, folder = likely_files(checkout, name), checkout / name
+        if not search.is_complete and not self._is_needed(checkout, folder):
+            return real_paths([folder])
+        files = _credential_files(checkout, search.names)
+        is_too_many = len(files) > _MOST_IN_A_FOLDER and not self._is_needed(checkout, folder)
+        return real_paths([folder]) if is_too_many else files
+
+    def _is_needed(self, checkout: Path, folder: Path) -> bool:
+        """Whether it has programs or a checkout. A repository of dotfiles ignores all that is installed."""
+        programs = real_paths(filter(os.path.isabs, self._environ.get("PATH", "").split(os.pathsep)))
+        is_home = any(is_within(home, [checkout]) for home in real_paths([self._environ.get("HOME", "")]))
+        return is_home or any(is_within(path, [folder]) for path in (*programs, *self.protected))
 
     def _hidden_programs(self) -> Iterator[Path]:
         """Folders on PATH that lie in a hidden one, or are reached by a link that does, as fnm's are."""
