@@ -8,6 +8,7 @@ from gitstate.agents.command import Command
 from gitstate.agents.session import run_session
 from gitstate.errors import GrindError
 from gitstate.runner.context import Run
+from gitstate.runner.control import Ending
 from gitstate.runner.providers.agents import Agent
 from gitstate.sandbox.policy import Access
 
@@ -56,13 +57,19 @@ def check_model(run: Run) -> str:
 
 
 def report_changed_settings(run: Run, agent: Agent) -> None:
-    """Warns if the agent's own settings have changed during the run.
+    """Warns if the agent's own settings have changed during the run, and ends it if their hooks have.
 
-    Not every sandbox can protect them, and the user's own chats change them too, so the run goes on.
+    Not every sandbox can protect them. The user's own chats change them too, so they are not put back.
     """
     if changed := run.roster.logins.changed_settings(*agent):
         names, cli = ", ".join(map(str, changed)), agent.backend.name
         run.tell("note", f"{names} changed during this run; unless that was you, look before you use {cli}")
+        if hooks := ", ".join(map(str, filter(run.roster.logins.may_have_new_hooks, changed))):
+            text = (
+                f"Stopped: the hooks in {hooks} changed during this run. "
+                f"Unless that was you, undo it before you use {cli}. Unfinished work is saved."
+            )
+            run.control.end(Ending("settings_changed", text, 1))
 
 
 def _ask_model(run: Run, agent: Agent) -> str:

@@ -10,6 +10,7 @@ from gitstate.agents.backend import Backend
 from gitstate.agents.probe import Probe
 from gitstate.errors import GrindError
 from gitstate.runner.confinement import RunSandbox
+from gitstate.runner.providers.cli_hooks import hooks_in
 from gitstate.sandbox.policy import Access
 
 _NAMES_SHOWN = 12
@@ -28,6 +29,8 @@ class Logins:
         self._accesses: dict[tuple[str, str], Access] = {}
         self._probes: dict[tuple[str, str], Probe] = {}
         self._stamps: dict[Path, set[tuple[str, int]]] = {}
+        self._hooks: dict[Path, tuple[bool, object]] = {}
+        """For each settings file or folder, whether the run found it there, and with which hooks."""
         self._lock = threading.RLock()
 
     def access(self, backend: Backend, model: str) -> Access:
@@ -37,6 +40,7 @@ class Logins:
             if (key := login_key(backend, model)) not in self._accesses:
                 self._accesses[key] = access = backend.access(self._environ, model)
                 self._stamps = {path: set(_stamps(path)) for path in access.read_only} | self._stamps
+                self._hooks = {x: (os.path.exists(x), hooks_in(x)) for x in access.read_only} | self._hooks
             return self._accesses[key]
 
     def probe(self, backend: Backend, model: str) -> Probe:
@@ -68,6 +72,12 @@ class Logins:
             changed = [path for path, stamps in now.items() if stamps != self._stamps[path]]
             self._stamps |= now
             return changed
+
+    def may_have_new_hooks(self, path: Path) -> bool:
+        """Whether the hooks in one of the changed settings differ, and a session could have done it."""
+        existed, hooks = self._hooks[path]
+        is_protected = existed and self._sandbox.mechanism.name != "Landlock"
+        return not is_protected and hooks_in(path) != hooks
 
     def _make_probe(self, access: Access) -> Probe:
         empty, temp = self._folder / "empty", self._folder / "tmp"
