@@ -82,6 +82,10 @@ class Redactor:
         self._values: list[str] = []
         self.add(values)
 
+    @property
+    def values(self) -> tuple[str, ...]:
+        return tuple(self._values)
+
     def add(self, values: Iterable[str]) -> None:
         self._values = sorted({*self._values, *values}, key=len, reverse=True)
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from gitstate.actions.credential_marks import marked_values
 from gitstate.actions.transcripts import Transcript, transcripts
 from gitstate.actions.workspace import Workspace
 from gitstate.agents.narration import Narrator, Step
@@ -37,6 +38,7 @@ def latest_output(workspace: Workspace, task: Task) -> list[Output]:
 
 def _output(workspace: Workspace, transcript: Transcript) -> Output:
     steps, is_cut = _last_steps(transcript.path)
+    workspace.store.redact.add(marked_values(workspace, safe("\n".join(step.text for step in steps))))
     # Joined before they are redacted, and cut after, since a key can take many lines.
     joined = [
         Step(kind, workspace.store.redact(safe("\n".join(step.text for step in alike))))

@@ -1,13 +1,17 @@
-"""Credentials that no name gives away: in a URL, in a huge ignored folder, or in saved work."""
+"""What could slip past the sandbox: in a URL, an ignored folder, saved work, a hook or a transcript."""
 
 import os
 import re
 
+from gitstate.actions.lookup import find
+from gitstate.actions.settle import refresh
 from gitstate.actions.workspace import Workspace
 from gitstate.runner.configuring import read_config
 from gitstate.sandbox import ignored_folders
 from gitstate.sandbox.policy import Access
-from tests.support.repo import Repo
+from gitstate.views.board_output import latest_output
+from tests.support.repo import Repo, queue
+from tests.toolchains.projects import write
 
 REMOTE = {
     "DATABASE_URL": "postgres://me:s3cret@db.example.com:5432/shop",
@@ -78,3 +82,35 @@ def test_the_hook_refuses_to_push_saved_work(repo, tmp_path):
     repo.git("push", "--mirror", "--no-verify", backup.path)
     repo.git("push", backup.path, f":{saved}")
     assert backup.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+def test_a_run_stops_once_a_session_has_changed_its_hooks(repo, home):
+    repo.commit({"TASKS.md": queue("a", "b", "c")})
+    codex = """#!/bin/sh
+        [ "$1" = exec ] || exit 1
+        echo ran >> ~/.codex/sessions
+        if grep -q model ~/.codex/config.toml; then echo '{"hooks": {"Stop": []}}' > ~/.codex/hooks.json; fi
+        echo 'model = "a"' > ~/.codex/config.toml
+        echo done >> a.txt; echo '{"type": "turn.completed"}'
+    """
+    write(home, {"bin/codex": codex, ".codex/hooks.json": "{}", ".codex/config.toml": ""})
+    (home / "bin/codex").chmod(0o755)
+    env = os.environ | {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+
+    result = repo.grind("run", "--no-review", "--sandbox=landlock", env=env, code=1)
+
+    assert "the hooks in" in result.stdout + result.stderr
+    assert (home / ".codex/sessions").read_text() == "ran\n" * 2
+    assert repo.landed()[0] == "a"
+
+
+def test_the_board_redacts_a_credential_that_only_the_run_had(repo):
+    repo.commit({"TASKS.md": queue("a")})
+    env, work = os.environ | {"DEPLOY_TOKEN": "no known shape"}, "echo no $DEPLOY_TOKEN.; echo done > a.txt"
+    repo.run("--allow-env=DEPLOY_TOKEN", "--no-review", work=work, env=env)
+
+    with Workspace(repo.path) as workspace:
+        refresh(workspace)
+        outputs = latest_output(workspace, find(workspace, "a").task)
+
+    assert "no [redacted]." in [step.text for output in outputs for step in output.steps]

@@ -5,6 +5,7 @@ import os
 import time
 from pathlib import Path
 
+from gitstate.actions.credential_marks import record_marks
 from gitstate.errors import Interrupted
 from gitstate.model.task import Task
 from gitstate.runner.worktrees.confined import ConfinedWorktree
@@ -74,5 +75,7 @@ def variables(slot: ConfinedWorktree, task: Task) -> dict[str, str]:
 
 
 def log_path(slot: ConfinedWorktree, task: Task, purpose: str) -> Path:
+    """A name for a new transcript, which the board will know how to redact."""
+    record_marks(slot.run.workspace)
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{next(_log_numbers):06}-{purpose}.log"
     return slot.logs(task) / name
