@@ -4,6 +4,7 @@ Some keep settings or installed programs in the same folder. Ours then has links
 are still found, and new things can be put beside them.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -70,7 +71,9 @@ _MOVED_IF_SET = """
     MISE_CACHE_DIR MISE_STATE_DIR MYPY_CACHE_DIR RUFF_CACHE_DIR HATCH_CACHE_DIR
     NUGET_HTTP_CACHE_PATH
 """
-_OTHER_SETTINGS = ("init.*", "config.json", "toolchains.xml", "extensions.xml")
+_OTHER_SETTINGS = (
+    "init.gradle* init.d/* gradle.properties config.json config.toml toolchains.xml extensions.xml"
+)
 _DOWNLOADS_OF_GRADLE = ("gradle/caches", "gradle/wrapper", "gradle/jdks")
 _FIXED = {
     "UV_LINK_MODE": "copy",  # With hard links, an edit in .venv would change the cache for every slot.
@@ -105,17 +108,42 @@ def prepare_caches(environ: Mapping[str, str], cache: Path, work: Path, *, uses_
 
 def folder_with_settings(cache: Path, file: SettingsFile, copies: Mapping[str, Path]) -> Path:
     """A second home for that file's tool, with `copies` in the place of the user's settings files."""
-    name = "-".join((f"without-tokens/{file.variable.lower()}", *(x.parent.name for x in copies.values())))
+    name = f"without-tokens/{file.variable.lower()}-{_short_hash(file.folder, copies)}"
     for inside, copy in copies.items():
         _link(cache, f"{name}/{inside}", copy)
-    for source in (path for glob in _OTHER_SETTINGS for path in file.path.parent.glob(glob)):
-        _link(cache, f"{name}/{Path(file.inside).with_name(source.name)}", source)
+    beside = file.folder if file.tool == "gradle" else file.path.parent
+    for source in (path for glob in _OTHER_SETTINGS.split() for path in beside.glob(glob)):
+        _link(cache, f"{name}/{source.relative_to(file.folder)}", source)
     for shared in _DOWNLOADS_OF_GRADLE if file.tool == "gradle" else ():
         if not is_reached_by_link(cache, shared):
             with suppress(OSError):
                 (cache / shared).mkdir(parents=True, exist_ok=True)
             _link(cache, f"{name}/{Path(shared).name}", cache / shared)
     return cache / name
+
+
+def config_with_settings(parent: Path, user: UserFolders, copies: Mapping[str, Path]) -> Path:
+    """A second folder for configuration, with links to `copies` and to all else in the user's.
+
+    A later call adds what the user's has gained.
+    """
+    top = parent / f"config-{_short_hash(user.config, copies)}"
+    links = dict(copies)
+    if not user.environ.get("XDG_CONFIG_HOME"):  # Once that is set, Bun looks for these there.
+        links = {name: user.home / name for name in (".bunfig.toml", ".npmrc")} | links
+    on_the_way = {folder for name in copies for folder in Path(name).parents}
+    for folder in on_the_way:
+        for source in (user.config / folder).glob("*"):
+            if folder / source.name not in on_the_way:
+                links.setdefault(str(folder / source.name), source)
+    for name, source in links.items():
+        if os.path.exists(source):
+            _link(top, name, source)
+    return top
+
+
+def _short_hash(folder: Path, copies: Mapping[str, Path]) -> str:
+    return hashlib.sha256(ascii((folder, sorted(copies.items()))).encode()).hexdigest()[:16]
 
 
 def _borrowed(user: UserFolders) -> Iterator[_Borrowed]:

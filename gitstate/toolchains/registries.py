@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gitstate.toolchains import token_formats
 from gitstate.toolchains.manifests import read_text
-from gitstate.toolchains.project import Folder, Project
+from gitstate.toolchains.project import Folder, Project, matching
 from gitstate.toolchains.user_folders import UserFolders
 
 MAVEN_OPTIONS = "MAVEN_DEBUG_OPTS"
@@ -43,6 +43,13 @@ class SettingsFile(NamedTuple):
     """Its path in the folder that `variable` names, if that names a folder."""
     tool: str = ""
     """Given for a tool that downloads as it builds, which setup then has to do ahead of it."""
+    needed_with: tuple[str, ...] = ()
+    """The files that show a project to use a tool which cannot be kept from reading this one."""
+
+    @property
+    def folder(self) -> Path:
+        """The one that `variable` stands for, if that names a folder."""
+        return self.path.parents[self.inside.count("/")]
 
 
 def user_settings(environ: Mapping[str, str]) -> list[SettingsFile]:
@@ -50,21 +57,39 @@ def user_settings(environ: Mapping[str, str]) -> list[SettingsFile]:
     user = UserFolders(environ)
     npmrc = user.named("npm_config_userconfig", user.named("NPM_CONFIG_USERCONFIG", ".npmrc"))
     pip = user.named("PIP_CONFIG_FILE", user.config / "pip/pip.conf")
+    of_pip = (
+        pip,
+        user.config / "pip/pip.conf",
+        user.native_config / "pip/pip.conf",
+        user.home / ".pip/pip.conf",
+    )
     others = (
-        *(user.home / name for name in (*NODE_SETTINGS, ".bunfig.toml", ".pip/pip.conf", ".condarc")),
-        *(user.config / name for name in ("pip/pip.conf", "pnpm/rc")),
-        *(user.native_config / name for name in ("pip/pip.conf", "pdm/config.toml", "pypoetry/auth.toml")),
-        user.named("UV_CONFIG_FILE", user.config / "uv/uv.toml"),
-        user.data / "uv/credentials/credentials.toml",
-        user.cargo / "config.toml",
+        *of_pip,
+        *(user.home / name for name in (*NODE_SETTINGS, ".bunfig.toml")),
+        *(user.config / name for name in ("pnpm/rc", ".bunfig.toml", "uv/uv.toml")),
     )
     variables = dict.fromkeys(others, "") | {
         npmrc: "npm_config_userconfig",
-        pip: "PIP_CONFIG_FILE",
+        next(filter(os.path.isfile, of_pip), pip): "PIP_CONFIG_FILE",
+        user.named("PDM_CONFIG_FILE", user.native_config / "pdm/config.toml"): "PDM_CONFIG_FILE",
         user.named("GOENV", user.native_config / "go/env"): "GOENV",
     }
+    if os.path.isabs(
+        environ.get("UV_CONFIG_FILE", "")
+    ):  # Only if set, since it turns off a project's settings.
+        variables[Path(environ["UV_CONFIG_FILE"])] = "UV_CONFIG_FILE"
     files = (*(SettingsFile(*pair) for pair in variables.items()), *_in_other_formats(user))
     return [file for file in files if os.path.isfile(file.path)]
+
+
+def must_be_readable(file: SettingsFile, project: Project) -> bool:
+    """Whether a tool of this project reads the file whatever the variables say, and fails if it cannot.
+
+    Yarn and Cargo read their settings in every folder above the project, and conda those in the home folder.
+    """
+    if file.path.name in (".npmrc", ".yarnrc", ".yarnrc.yml"):
+        return "yarn" in read_text(project, "package.json") or bool(matching(project, ["**/yarn.lock"]))
+    return bool(matching(project, file.needed_with))
 
 
 def _in_other_formats(user: UserFolders) -> Iterator[SettingsFile]:
@@ -78,13 +103,21 @@ def _in_other_formats(user: UserFolders) -> Iterator[SettingsFile]:
     yield in_folder("GRADLE_USER_HOME", ".gradle", "gradle.properties", token_formats.properties, "gradle")
     gradle = user.named("GRADLE_USER_HOME", ".gradle")
     for script in (*gradle.glob("init.gradle*"), *gradle.glob("init.d/*")):
-        yield SettingsFile(script, "", token_formats.gradle_script, tool="gradle")
+        name = str(script.relative_to(gradle))
+        yield in_folder("GRADLE_USER_HOME", ".gradle", name, token_formats.gradle_script, "gradle")
     for name in ("NuGet.config", "NuGet.Config"):
         yield in_folder("DOTNET_CLI_HOME", "", f".nuget/NuGet/{name}", token_formats.nuget, "dotnet")
     yield SettingsFile(user.config / "NuGet/NuGet.Config", "", token_formats.nuget)
     bundler = user.named("BUNDLE_USER_CONFIG", user.named("BUNDLE_USER_HOME", ".bundle") / "config")
     yield SettingsFile(bundler, "BUNDLE_USER_CONFIG", token_formats.bundler)
-    yield SettingsFile(user.home / ".gemrc", "", token_formats.addresses)
+    yield SettingsFile(user.home / ".gemrc", "GEMRC", token_formats.addresses)
+    poetry, uv = user.native_config / "pypoetry", user.data / "uv/credentials"
+    yield in_folder("POETRY_CONFIG_DIR", poetry, "auth.toml", token_formats.only_logins)
+    yield in_folder("POETRY_CONFIG_DIR", poetry, "config.toml", token_formats.common)
+    yield in_folder("UV_CREDENTIALS_DIR", uv, "credentials.toml", token_formats.only_logins)
+    yield SettingsFile(user.cargo / "config.toml", needed_with=("**/Cargo.toml",))
+    of_conda = ("**/environment*.y*ml", "**/conda*.y*ml", "**/meta.yaml")
+    yield SettingsFile(user.home / ".condarc", "", token_formats.conda, needed_with=of_conda)
     for folder in (user.home / ".composer", user.config / "composer"):
         yield in_folder("COMPOSER_HOME", folder, "auth.json", token_formats.composer_logins)
         yield in_folder("COMPOSER_HOME", folder, "config.json", token_formats.composer_settings)

@@ -72,6 +72,16 @@ def composer_settings(text: str) -> str:
     return addresses(text if kept == whole and "\\/" not in text else json.dumps(kept))
 
 
+def only_logins(text: str) -> str:
+    """A TOML file that has nothing else."""
+    return "" if "=" in text else text
+
+
+def conda(text: str) -> str:
+    """A channel's token is a part of its path."""
+    return re.sub(r"(https?://[^\s/]+)/t/[\w-]+(?=/)", r"\1", common(text))
+
+
 def hex_terms(text: str) -> str:
     return _HEX.sub(r'\1<<"">>', addresses(text))
 

@@ -4,14 +4,14 @@ import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from gitstate.files import read_if_present, write_atomically
 from gitstate.sandbox.policy import is_within, real_paths
 from gitstate.toolchains import Project, registries, token_formats
-from gitstate.toolchains.caches import folder_with_settings
+from gitstate.toolchains.caches import config_with_settings, folder_with_settings
 from gitstate.toolchains.manifests import read_text
 from gitstate.toolchains.user_folders import UserFolders
 
@@ -53,17 +53,50 @@ class RegistryTokens:
             self._give_netrc(view, registries.logins_for(self._settings, _text(self._netrc)))
         return view
 
-    @cached_property
+    @property
     def for_others(self) -> View:
+        """The registry settings as sessions, checks and hooks get them."""
+        view = self._without_config_folder
+        if not self._in_config:
+            return view
+        # Each time, since an agent's CLI may have been given a new folder there.
+        config = config_with_settings(self.folder, UserFolders(self.environ), self._in_config).resolve()
+        environ = view.environ | {"XDG_CONFIG_HOME": str(config)}
+        return replace(view, readable=[*view.readable, config], environ=environ)
+
+    @cached_property
+    def _in_config(self) -> dict[str, Path]:
+        """The copies that tools find only in a second folder for configuration, by their paths in it."""
+        user, copies = UserFolders(self.environ), {}
+        for file, copy in self._hidden.items():
+            if not file.variable and file.path.is_relative_to(user.config):
+                copies[str(file.path.relative_to(user.config))] = copy
+        if not self.environ.get("XDG_CONFIG_HOME"):  # Bun has no variable of its own.
+            in_home = {x.path.name: copy for x, copy in self._hidden.items() if x.path.parent == user.home}
+            if copies or ".bunfig.toml" in in_home:
+                copies |= {name: in_home[name] for name in (".bunfig.toml", ".npmrc") if name in in_home}
+        return copies
+
+    @cached_property
+    def _hidden(self) -> dict[registries.SettingsFile, Path]:
+        """The files to hide where none can stand in for another, each with its copy without tokens."""
+        return {
+            file: self._copy(cleaned)
+            for file, cleaned in self._without_tokens.items()
+            if not self.has_mounts() and not registries.must_be_readable(file, self.project)
+        }
+
+    @cached_property
+    def _without_config_folder(self) -> View:
         files = real_paths(registries.token_files(self.environ))
         view = View(hidden=[path for path in files if not is_within(path, self.allowed_paths)])
         for file, cleaned in self._without_tokens.items():
-            path = file.path.resolve()
             if self.has_mounts():
-                view.stand_ins[path] = self._copy(cleaned)
-            elif file.variable and not (path.name == ".npmrc" and self._uses_yarn):
-                view.hidden.append(path)
-                view.readable.append(copy := self._copy(cleaned))
+                view.stand_ins[file.path.resolve()] = self._copy(cleaned)
+        for file, copy in self._hidden.items():
+            view.hidden.append(file.path.resolve())
+            view.readable.append(copy)
+            if file.variable:
                 spellings = (name for name in self.environ if name.lower() == file.variable.lower())
                 view.environ |= dict.fromkeys((file.variable, *spellings), self._pointer(file, copy))
         for name, value in registries.addresses(self.environ).items():
@@ -119,11 +152,13 @@ class RegistryTokens:
             copies = {
                 other.inside: self._copy(cleaned)
                 for other, cleaned in self._without_tokens.items()
-                if (other.variable, other.path.parent) == (file.variable, file.path.parent)
+                if (other.variable, other.folder) == (file.variable, file.folder)
             }
             place = folder_with_settings(self.cache(), file, copies)
         if file.variable == registries.MAVEN_OPTIONS:
             return f"{self.environ.get(file.variable, '')} -Duser.home={place}".lstrip()
+        if file.variable == "GEMRC" and self.environ.get("GEMRC"):  # A list, in which the last wins.
+            return f"{place}{os.pathsep}{self.environ['GEMRC']}"
         return str(place)
 
     @property
@@ -132,11 +167,6 @@ class RegistryTokens:
         return "\n".join(
             (registries.project_settings(self.project), *self._user_settings.values(), *addresses)
         )
-
-    @property
-    def _uses_yarn(self) -> bool:
-        """Yarn 1 reads `~/.npmrc` whatever the variables say, and fails if it cannot."""
-        return self.project.read("yarn.lock") is not None or "yarn" in read_text(self.project, "package.json")
 
     @cached_property
     def _netrc(self) -> Path | None:
