@@ -94,6 +94,7 @@ def test_readme(reader, repo, tmp_path, home, monkeypatch):
     clone.write({name: (ROOT / name).read_bytes() for name in listing.split("\0") if (ROOT / name).is_file()})
     monkeypatch.setenv("PATH", f"{home}/.local/bin:{from_pypi('pipx==1.7.1')}", prepend=":")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("PIP_COMPILE", "0")  # Most of an install's time goes on modules that are never used.
 
     reader.repo = clone
     reader.type(until="git grind add")
