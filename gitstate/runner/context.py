@@ -40,12 +40,24 @@ class Run:
         self.conventions = Conventions(workspace.repository, config)
         self.roster = Roster(workspace, config.sandbox)
         self.meter = Meter(settings)
-        has_budget = settings.budget is not None or settings.token_budget is not None
-        self.daily_budget = DailyBudget(workspace.folder, applies=not has_budget)
+        self.daily_budget = DailyBudget(workspace.folder, applies=not self._has_own_budget())
         self.stalls = StallDetector(settings)
         self.steering = Steering(workspace, self.control, self.updates)
         self.target = Target(workspace, config.target, config.start, self._remote_of_target())
         self.claims = SharedClaims(workspace, self.target, self.updates) if settings.remote else None
+
+    def _has_own_budget(self) -> bool:
+        """Whether the user's budget replaces the default. Dollars cannot limit an agent with no prices."""
+        settings = self.settings
+        if settings.token_budget is not None or settings.budget == 0:
+            return True
+        if settings.budget is None:
+            return False
+        try:
+            backends = [agent.backend for agent in self.roster.in_use("")]
+        except GrindError:  # The check of the backend reports it.
+            return True
+        return not any(backend.reports_tokens and not backend.reports_cost for backend in backends)
 
     @property
     def remote(self) -> Remote | None:

@@ -77,6 +77,19 @@ def test_a_killed_runs_tokens_count_and_a_watching_run_waits_for_the_window(repo
     assert waiting.poll() is None
 
 
+def test_a_budget_in_dollars_leaves_the_default_for_an_agent_with_no_prices(repo, install, monkeypatch):
+    repo.commit({"TASKS.md": queue("a")})
+    install("gemini", WRITE_A_FILE)
+    monkeypatch.setenv("GEMINI_API_KEY", "made-up-key")
+    budget = DailyBudget(folder_of(repo), applies=True)
+    budget.charge(budget.begin()[0], Usage(input_tokens=10_000_000), is_over=True)
+
+    summary = repo.json("run", "--budget=10")
+
+    assert (summary["reason"], summary["sessions"]) == ("budget_spent", 0)
+    assert "default budget" not in repo.grind("run", "--dry-run", "--token-budget=5000").stdout
+
+
 def test_sessions_under_way_are_never_promised_more_than_is_left(tmp_path):
     one, other = DailyBudget(tmp_path, applies=True), DailyBudget(tmp_path, applies=True)
     begun = []
