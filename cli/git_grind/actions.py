@@ -83,7 +83,9 @@ def action_command(name: str, action: Action) -> click.Command:
             request = msgspec.convert(given, request_type)
         except msgspec.ValidationError as error:
             missing = str(error).partition("missing required field `")[2].rstrip("`")
-            needed = missing.upper() if missing == text else _flag(missing)
+            needed = _flag(missing)
+            if missing == text:
+                needed = f"its {text} in quotes, at the end of the line"
             raise click.UsageError(f"{action.command} needs {needed}" if missing else str(error)) from None
         document = in_workspace(lambda workspace: action.perform(workspace, request))
         _show(action, document)

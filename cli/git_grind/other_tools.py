@@ -29,6 +29,7 @@ COMMANDS: dict[str, str | Instead] = {
     "slice-complete": "slice complete",
     "slice-blocked": "slice block",
     "version": "--version",
+    **dict.fromkeys(("remove", "rm"), Instead("Take its entry out of TASKS.md, or: git grind delete ID")),
     "repo config": Instead(
         "`git grind config` shows the settings. For pull requests: git config grind.land pull-request"
     ),

@@ -146,17 +146,34 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
+            return self._parse_any_spelling(ctx, args)
+        except click.UsageError as error:
+            error.ctx = error.ctx or ctx  # So that the message can name the command's help.
+            if advice := self._advice(error):
+                raise click.UsageError(f"{error.message.rstrip('.')}. {advice}", ctx) from None
+            raise
+
+    def _parse_any_spelling(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
             return super().parse_args(ctx, list(args))
         except (click.NoSuchOption, click.BadOptionUsage):  # Raised before any option has had its effect.
             from git_grind.help_pages import command_words
             from git_grind.other_tools import with_our_options
 
             ours = with_our_options(ctx, command_words(ctx), args)
-        try:
-            return super().parse_args(ctx, ours)
-        except click.UsageError as error:
-            error.ctx = error.ctx or ctx  # So that the message can name the command's help.
-            raise
+        return super().parse_args(ctx, ours)
+
+    def _advice(self, error: click.UsageError) -> str:
+        """For the slips where click's own guess is poor, or where it has none."""
+        flags = [
+            flag for option in self.params if not getattr(option, "hidden", False) for flag in option.opts
+        ]
+        if isinstance(error, click.NoSuchOption):
+            longer = [flag for flag in flags if flag.startswith(f"{error.option_name}-")]
+            return f"Did you mean {' or '.join(longer)}?" if longer else ""
+        if "--reason" in flags and "unexpected extra argument" in error.message:
+            return "A reason goes in quotes after --reason."
+        return ""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from git_grind.help_pages import write_examples, write_options

@@ -6,6 +6,7 @@ from git_grind.terminal import Document, line, paint, screen
 from gitstate.model.text import safe
 from gitstate.model.usage import Usage
 from gitstate.model.values import Review
+from gitstate.wording import counted
 
 _LEAST_SHOWN = 0.05
 _COLOURS = {
@@ -100,7 +101,7 @@ def task_in_full(document: Document) -> str:
         "gates": ", ".join(facts["gates"]),
         "set aside": ", ".join(facts["set_aside"]),
         "usage": facts["sessions"]
-        and f"{facts['sessions']} session(s); {Usage(**facts['usage']).describe()}",
+        and f"{counted(facts['sessions'], 'session')}; {Usage(**facts['usage']).describe()}",
     }
     table = "\n".join(f"  {name:11}{line(value)}" for name, value in rows.items() if value)
     history = "\n".join(

@@ -29,6 +29,7 @@ from gitstate.runner.control import Ending
 from gitstate.runner.launch import launch
 from gitstate.runner.resuming import SavedRun
 from gitstate.settings import SEPARATORS, SETTINGS, switch
+from gitstate.wording import counted
 
 AGENT_SETTINGS = (
     "backend",
@@ -198,12 +199,13 @@ def _summary(summary: Document) -> str:
         if proposed > len(items):
             lines.append(f"  ... and {proposed - len(items)} more: git grind note list")
     usage, unpushed = Usage(**summary["usage"]).describe(), summary["unpushed"]
-    lines.append(f"Time {rendering.span(summary['seconds'])}; {summary['sessions']} session(s); {usage}")
+    sessions = counted(summary["sessions"], "session")
+    lines.append(f"Time {rendering.span(summary['seconds'])}; {sessions}; {usage}")
     if uses := rendering.time_uses(summary["time"]):
         lines.append(f"  in all: {', '.join(' '.join(use) for use in uses)}")
     if advice := rendering.advice(summary["time"]):
         lines.append(f"  try {advice}")
-    if summary["landed"] or summary["exit_code"] != 1:
-        left = "everything, since there is no remote" if unpushed is None else f"{unpushed} commit(s)"
+    if unpushed != 0 and (summary["landed"] or summary["exit_code"] != 1):
+        left = "everything, since there is no remote" if unpushed is None else counted(unpushed, "commit")
         lines.append(f"Unpushed: {left}")
     return "\n".join((*lines, f"Next: {line(summary['next'])}"))

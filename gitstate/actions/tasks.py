@@ -206,10 +206,15 @@ def unblocked(workspace: Workspace, request: Unblock) -> Document:
     return after_answer(workspace, unblock_task(workspace, task, request.reason, request.rounds))
 
 
+def is_left_to_a_run(task: Task) -> bool:
+    """Whether a run's agent has worked on the task, and nobody has taken it over since."""
+    return bool(task.sessions) and not (task.branch or task.outside_claim) and next_action(task) != "wait"
+
+
 def after_answer(workspace: Workspace, task: Task, note: str = "") -> Document:
     """An unblocked task's document. Whoever answers a runner's agent does not mean to do its work."""
     document = current(workspace, task, note)
-    if task.sessions and not (task.branch or task.outside_claim) and next_action(task) != "wait":
+    if is_left_to_a_run(task):
         document["message"] = "Your answer is kept for the task's next session. To go on: git grind run"
         document["commands"] = []
     return document

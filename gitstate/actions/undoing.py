@@ -24,9 +24,8 @@ def require_landed(task: Task) -> None:
     if task.untrusted or task.frozen:
         raise GrindError(f"{task.id} is not acted on. See: {command_line(task, 'get')}")
     if not task.landing:
-        verb = "abandoned" if task.is_open else "reopen"
-        way = command_line(task, verb)
-        raise GrindError(f"{task.id} is in {task.state}, and has not landed. You may want: {way}")
+        purpose, verb = ("To give it up", "abandoned") if task.is_open else ("To run it again", "reopen")
+        raise GrindError(f"{task.id} has not landed. {purpose}: {command_line(task, verb)}")
 
 
 def landed_span(workspace: Workspace, task: Task, place: str) -> Span:

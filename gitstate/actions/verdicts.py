@@ -8,7 +8,7 @@ from gitstate.actions.guards import idle_task, not_yet_in_effect, require, requi
 from gitstate.actions.lookup import find
 from gitstate.actions.reports import followed_task
 from gitstate.actions.requests import Count, OnTask, doc
-from gitstate.actions.tasks import after_answer, unblock_task
+from gitstate.actions.tasks import after_answer, is_left_to_a_run, unblock_task
 from gitstate.actions.transact import record
 from gitstate.actions.workspace import Workspace
 from gitstate.errors import GrindError, UsageError
@@ -82,7 +82,12 @@ def verdict(
     event = e.Reviewed(review) if subject == "implementation" else e.SpecificationReviewed(review)
     task = record(workspace, task, event)
     # Somebody in another clone may have approved it meanwhile.
-    return current(workspace, task, "" if approved else not_yet_in_effect(workspace, task))
+    note = "" if approved else not_yet_in_effect(workspace, task)
+    document = current(workspace, task, note)
+    if verb == "reject" and is_left_to_a_run(task):
+        sent_back = "Your reason is kept for the task's next session. To go on: git grind run"
+        return document | {"message": f"{note}\n{sent_back}".lstrip(), "commands": []}
+    return document
 
 
 class Approve(Approval, kw_only=True):

@@ -62,7 +62,8 @@ def find_backend(
             return cli(str(Path(executable).absolute()))
     raise GrindError(
         f"no coding agent found on PATH (looked for {', '.join(sought.values())}); "
-        f"install one ({wanted[0].install}), or name any program with --agent-command CMD"
+        f"install one ({wanted[0].install}), or name any program with --agent-command CMD. "
+        "To keep that for every run: git config grind.agentCommand CMD"
     )
 
 

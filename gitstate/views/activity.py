@@ -24,6 +24,7 @@ def running(workspace: Workspace) -> list[Document]:
                     "holder": lease.holder,
                     "host": lease.host,
                     "slot": slot,
+                    "is_for_checks": slot is not None and slot >= refs.CHECK_OFFSET,
                     "step": step,
                     "first_slot": lease.slot,
                     "since": lease.heartbeat,

@@ -20,7 +20,13 @@ def test_wrong_usage_is_one_line_with_one_next_step(repo):
         "note burn": "error: 'burn' is not a command. See: git grind note -h\n",
         "list --zzz": "error: no such option '--zzz'. See: git grind list -h\n",
         "list --limit": "error: option '--limit' requires an argument. See: git grind list -h\n",
-        "answer a": "error: answer needs TEXT. See: git grind answer -h\n",
+        "answer a": "error: answer needs its text in quotes, at the end of the line. "
+        "See: git grind answer -h\n",
+        "reject a Slow": "error: got unexpected extra argument (Slow). "
+        "A reason goes in quotes after --reason. See: git grind reject -h\n",
+        "run --agent x": "error: no such option '--agent'. Did you mean --agent-command?\n",
+        "remove a": "error: there is no command 'remove' here. "
+        "Take its entry out of TASKS.md, or: git grind delete ID\n",
     }
 
     assert {line: repo.grind(*line.split(), code=2).stderr for line in said} == said

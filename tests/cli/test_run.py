@@ -21,7 +21,7 @@ def test_the_summary_says_what_landed_what_is_blocked_what_it_took_and_what_is_n
         f"{clone.git('rev-parse', 'main')[:7]} Do a",
         "Blocked: 1",
         "out of ideas",
-        "5 session(s); tokens unknown; cost unknown",
+        "5 sessions; tokens unknown; cost unknown",
         "Unpushed: 1 commit",
         "Next: git grind answer --id b 'Try again.'",
     )

@@ -20,7 +20,9 @@ def test_answer_and_reject_reach_the_agent_and_are_a_persons(repo):
 
     repo.run("--land", "none")
     assert "use SQLite" in repo.prompt("a", "implement")
-    assert repo.json("reject", "a", "--reason", "it is too terse")["state"] == "fix_human_review_findings"
+    sent_back = repo.json("reject", "a", "--reason", "it is too terse")
+    assert sent_back["state"] == "fix_human_review_findings"
+    assert sent_back["message"].endswith("To go on: git grind run")
     repo.run(work="echo more >> a.txt")
     assert "it is too terse" in repo.prompt("a", "fix")
     assert (repo.state("a"), repo.landed()) == ("human_review", [])

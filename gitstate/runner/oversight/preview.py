@@ -13,11 +13,12 @@ from gitstate.runner.oversight.deadline import local_time
 from gitstate.runner.scheduling.candidates import Candidates
 from gitstate.runner.scheduling.sweeping import Sweeper
 from gitstate.runner.setup_trial import setup_command
+from gitstate.wording import counted
 
 
 def banner(run: Run) -> dict[str, str]:
     settings, config = run.settings, run.config
-    setup = setup_command(run)
+    setup, jobs = setup_command(run), counted(settings.jobs, "session")
     unverified = "none found, so changes land unverified; set one with: git config grind.verifyCommand CMD"
     facts = {
         "target": config.target
@@ -38,7 +39,7 @@ def banner(run: Run) -> dict[str, str]:
         )
         or "off",
         "sandbox": run.config.sandbox.describe(),
-        "limits": f"{spending_limits(run)}; {settings.jobs} slot(s); {_time_limits(run)}",
+        "limits": f"{spending_limits(run)}; {jobs} at a time; {_time_limits(run)}",
     }
     shown = ("target", "verify", "sandbox") if config.is_merge else facts
     return {name: facts[name] for name in shown if facts[name]}
@@ -83,7 +84,8 @@ def _agent(run: Run, role: str, *, brief: bool = False) -> str:
             raise
         return "an agent" if brief else f"cannot run: {error}"
     then = "".join(f", then {agent.name}" for agent in fallbacks)
-    return first.name if brief else f"{first.name}, paid by {run.roster.account(first).description}{then}"
+    name = "your agent command" if first.name == "command" else first.name
+    return name if brief else f"{name}, paid by {run.roster.account(first).description}{then}"
 
 
 def spending_limits(run: Run) -> str:
@@ -95,10 +97,20 @@ def spending_limits(run: Run) -> str:
         settings.token_budget and f"{settings.token_budget:,} tokens for the run",
         settings.task_token_budget and f"{settings.task_token_budget:,} tokens a task",
     )
-    return (
-        ", ".join(limit for limit in limits if isinstance(limit, str))
-        or "no spending limit (set one with --budget USD)"
-    )
+    return ", ".join(limit for limit in limits if isinstance(limit, str)) or _no_spending_limit(run)
+
+
+def _no_spending_limit(run: Run) -> str:
+    """Offers only a flag that would limit these agents."""
+    try:
+        backends = [agent.backend for agent in run.roster.in_use(run.steering.model())]
+    except GrindError:  # The line about the agent says why.
+        return "no spending limit"
+    if any(backend.reports_cost for backend in backends):
+        return "no spending limit (set one with --budget USD)"
+    if any(backend.reports_tokens for backend in backends):
+        return "no spending limit (set one with --token-budget N)"
+    return "no spending limit"
 
 
 def _default_budget(run: Run) -> str:

@@ -22,6 +22,7 @@ from gitstate.store.board import Card
 from gitstate.views.overview import need, waiting_item
 from gitstate.views.proposals import is_proposal, proposals
 from gitstate.views.time_spent import keep, time_spent, waited_for_people
+from gitstate.wording import counted
 
 SHOWN = 20
 
@@ -139,7 +140,7 @@ def _natural_ending(run: Run, remaining: int, named: bool) -> Ending:
     if reason := run.stalls.stall():
         return Ending("stalled", f"The run has stalled: {reason}.", 1)
     if remaining:
-        text = f"Nothing more can be worked now; {remaining} task(s) are left."
+        text = f"Nothing more can be worked now, with {counted(remaining, 'task')} left."
         return Ending("all_tasks_blocked", text + ("" if named else _other_work(run)))
     if named:
         return Ending("queue_empty", "The named tasks are finished.")

@@ -107,6 +107,8 @@ class Roster:
         # Some CLIs give up on a missing key before their first request, as if they could not start.
         may_lack_key = outcome.failure == Failure.unavailable and outcome.exit_code not in CANNOT_START
         advice = self.logins.advice(*agent) if outcome.failure == Failure.login or may_lack_key else ""
+        if agent.backend.name == "command" and outcome.exit_code in CANNOT_START:
+            advice = ". The command runs in a task's worktree, so give the full path of an executable file"
         return (
             f"{agent.name} cannot work ({str(outcome.failure).replace('_', ' ')}): {outcome.detail}{advice}"
         )
