@@ -252,9 +252,10 @@ def delete(workspace: Workspace, request: OnTask) -> Document:
     """Remove a task from every list. Its text stays in the log's history."""
     require_person(workspace, "delete a task")
     task = record(workspace, idle_task(workspace, request.id), e.Deleted())
-    return current(
-        workspace, task, "Its text stays in the history of the log, here and wherever that was pushed."
-    )
+    note = "Its text stays in the history of the log, here and wherever that was pushed."
+    if workspace.store.board.entry(task.key):
+        note += " Its entry is still in the queue file, so remove that too."
+    return current(workspace, task, note)
 
 
 class Prune(Request, kw_only=True):

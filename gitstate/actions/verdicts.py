@@ -84,6 +84,8 @@ def verdict(
     # Somebody in another clone may have approved it meanwhile.
     note = "" if approved else not_yet_in_effect(workspace, task)
     document = current(workspace, task, note)
+    if verb == "approve" and task.state == "merge" and is_left_to_a_run(task):
+        return document | {"commands": []}  # The message has the one that lands it.
     if verb == "reject" and is_left_to_a_run(task):
         sent_back = "Your reason is kept for the task's next session. To go on: git grind run"
         return document | {"message": f"{note}\n{sent_back}".lstrip(), "commands": []}

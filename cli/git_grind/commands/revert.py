@@ -51,7 +51,10 @@ def revert(name: str | None, id: str | None, reason: str, redo: bool, seen: str,
             require_task(workspace, name, seen)
         dependants = [other.id for other in undoing.landed_dependants(workspace, task, run.target.place)]
         if dependants:
-            warn(f"these landed tasks depend on {task.id}, and are not reverted: {', '.join(dependants)}")
+            warn(
+                f"these landed tasks depend on {task.id}, and are not reverted: {', '.join(dependants)}. "
+                "If they break without it, revert them first"
+            )
         code, commit, undo = 0, undoing.reverted_by(workspace, task, run.target.place), None
         if not commit:
             undo = make_revert(run, task, undoing.landed_span(workspace, task, run.target.place), reason)
@@ -71,7 +74,8 @@ def revert(name: str | None, id: str | None, reason: str, redo: bool, seen: str,
             document = current(workspace, undo, f"{preface} Once it has: {again}" if redo else preface)
         else:
             document = tasks.reopen(workspace, request) if redo else current(workspace, task)
-            document["message"] = f"Reverted by {commit[:12]}.\n{document['message']}"
+            then = document["message"] if redo else f"To run it again: {command_line(task, 'reopen')}"
+            document["message"] = f"Reverted by {commit[:12]}.\n{then}"
         facts = {"revert": {"id": undo and undo.id, "commit": commit or None}, "dependants": dependants}
         show(document | facts, rendering.task, tasks_as_markdown)
         return code
