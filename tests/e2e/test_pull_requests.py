@@ -126,6 +126,9 @@ def test_a_persons_request_is_used_as_it_is_and_a_closed_one_is_not_replaced(rep
     host.set_state(3, "closed")
     assert "is closed; reopen it" in repo.run(code=1)["message"]
     host.set_state(3, "open")
+    request["baseRefName"] = "feature/a"
+    assert "no longer for main" in repo.run(code=1)["message"]
+    request["baseRefName"] = "main"
     assert repo.run()["waiting"][0]["reason"] == "its pull request is open"
     assert (repo.sessions(), len(server.requests)) == (["a implement"], 3)
 
@@ -207,6 +210,8 @@ def test_rework_by_hand_chooses_whose_threads_count_and_makes_slices_of_a_plans(
         return result.stdout + result.stderr
 
     repo.run(id, "--no-squash", work='echo "$GRIND_SLICE" >> a.txt')
+    branch = host.requests()[0]["branch"]
+    first = host.tip(branch)
     host.review("stranger", 1, "COMMENTED", threads=["Vague."])
     host.review("colleague", 1, "COMMENTED", threads=["Say fixed."])
 
@@ -216,8 +221,14 @@ def test_rework_by_hand_chooses_whose_threads_count_and_makes_slices_of_a_plans(
     repo.run(id, "--no-squash", work=FIX)
 
     assert [item["id"] for item in repo.json("get", id)["task"]["slices"]] == ["one", "two", "r101-a-txt"]
-    assert host.show(host.requests()[0]["branch"], "a.txt") == "one\ntwo\nfixed"
+    assert host.show(branch, "a.txt") == "one\ntwo\nfixed"
     assert len(host.comments(1)) == 1 and repo.sessions().count(f"{id} fix") == 1
+
+    host.server.git("update-ref", f"refs/heads/{branch}", first)  # A person drops the rework by force.
+    host.push("main", {"other.txt": "other\n"})
+    repo.run(id, "--no-squash", work="false")
+    assert host.show(branch, "a.txt") == "one\ntwo" and "other" in host.show(branch, "other.txt")
+    assert host.clone.git("rev-parse", f"origin/{branch}^") == first
 
 
 def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_github):

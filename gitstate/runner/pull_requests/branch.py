@@ -49,15 +49,21 @@ def find_branch(job: Job, remote: Remote) -> Branch:
 
 def has_others_work(job: Job, tip: str) -> bool:
     """Whether somebody has changed the branch. Bringing it up to date with the target is no change."""
-    repository = job.run.repository
-    if not tip or tip == history_of(job).tip:
+    repository, past = job.run.repository, history_of(job)
+    if not tip or tip == past.tip:
         return False
-    fork = repository.merge_base(tip, job.run.target.tip())
-    patch = patch_id(repository, fork, tip, ()) if fork else None
+    patch, ours = _patch(job, tip), recent_versions(job)
+    is_rewritten = False
+    if past.tip and repository.resolve(past.tip):
+        if patch is not None and patch == _patch(job, past.tip):
+            return False
+        # To go back to an earlier form of ours, by a revert or by force, is a change too.
+        ours = [change for change in ours if change in past.unpushed]
+        is_rewritten = not repository.is_ancestor(past.tip, tip)
     return not any(
-        repository.is_ancestor(tip, change.commit)
+        (not is_rewritten and repository.is_ancestor(tip, change.commit))
         or patch_id(repository, change.base, change.commit, ()) == patch
-        for change in recent_versions(job)
+        for change in ours
     )
 
 
@@ -88,6 +94,12 @@ def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> str:
         except Rejected as cause:
             raise Obstacle(f"{remote.name} refused the push to {branch.name}: {cause}") from None
     return head
+
+
+def _patch(job: Job, tip: str) -> str | None:
+    """Names what a request from this commit would change. None if it is unrelated to the target."""
+    fork = job.run.repository.merge_base(tip, job.run.target.tip())
+    return patch_id(job.run.repository, fork, tip, ()) if fork else None
 
 
 def _fetched(job: Job, remote: Remote, name: str) -> Branch:

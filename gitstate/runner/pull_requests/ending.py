@@ -42,12 +42,21 @@ def merge(job: Job, request: Request) -> bool:
     return True
 
 
+def has_ended(job: Job, request: Request) -> bool:
+    """One for another branch has too. Keeping it up to date would carry the target's commits there."""
+    return request.state != "open" or request.target != job.run.config.target
+
+
 def conclude(job: Job, request: Request) -> None:
     """Completes the task of a request that has ended, or raises why it cannot.
 
     The forge names the commit, so a squash counts whatever its message and its diff. Git has to show it.
     """
     run, commit = job.run, request.merge_commit
+    if request.state == "open":
+        raise Obstacle(
+            f"{request.url} is no longer for {run.config.target}; change its base back, or abandon the task"
+        )
     if request.state == "closed":
         raise Obstacle(f"{request.url} is closed; reopen it, or abandon the task")
     run.fetch()

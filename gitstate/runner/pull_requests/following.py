@@ -86,7 +86,7 @@ class RequestFollower:
         run, task = job.run, job.task
         assert task.pull_request
         request = recorded_request(forge, task.pull_request)
-        if request.state != "open":
+        if ending.has_ended(job, request):
             try:
                 ending.conclude(job, request)
             except Obstacle as cause:

@@ -19,19 +19,26 @@ class History(NamedTuple):
     """The ids of those that have been dealt with."""
     unanswered: tuple[str, ...] = ()
     """For each rework since the last push, the id of the first remark that asked for it."""
+    unpushed: tuple[Change, ...] = ()
+    """The forms that the change has had since `tip`. A run that died may have pushed one."""
 
 
 def history_of(job: Job) -> History:
     past = History()
     kinds = "pull_requested", "request_followed", "reopened", "unlanded"
-    for event in job.run.store.index.applied(job.task.key, *kinds):
+    edits = "implemented", "revised", "committed", "mended"
+    for event in job.run.store.index.applied(job.task.key, *kinds, *edits):
         match event:
+            case e.Implemented() | e.Revised() | e.Committed() | e.Mended():
+                past = past._replace(unpushed=(*past.unpushed, event.change))
             case e.PullRequested(request=request) if request.head:
                 past = past._replace(offered=request.head, unanswered=())
             case e.RequestFollowed():
                 asked = () if event.max_rounds is None else event.remarks[:1]
                 remarks = past.remarks.union(event.remarks)
-                past = History(past.offered, event.tip or past.tip, remarks, past.unanswered + asked)
+                past = past._replace(remarks=remarks, unanswered=past.unanswered + asked)
+                if event.tip:
+                    past = past._replace(tip=event.tip, unpushed=())
             case e.Reopened() | e.Unlanded():
                 past = History()
     return past

@@ -65,7 +65,7 @@ def _attend(slot: Slot, job: Job, forge: Forge) -> None:
     request = recorded_request(forge, job.task.pull_request) if job.task.pull_request else None
     branch = find_branch(job, source.remote)
     request = request or _existing(job, forge, branch, source)
-    if request and request.state != "open":
+    if request and ending.has_ended(job, request):
         ending.conclude(job, request)
         return
     if has_others_work(job, branch.tip):
@@ -96,8 +96,7 @@ def _may_land(slot: Slot, job: Job) -> bool:
 
 
 def _is_to_merge(job: Job, news: News) -> bool:
-    is_for_target = news.request.target == job.run.config.target
-    return job.run.settings.auto_merge and news.is_ready and is_for_target and not history_of(job).unanswered
+    return job.run.settings.auto_merge and news.is_ready and not history_of(job).unanswered
 
 
 def _sends_back(slot: Slot, job: Job, forge: Forge, news: News) -> bool:

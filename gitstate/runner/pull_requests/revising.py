@@ -29,7 +29,12 @@ def take_in_commits(slot: Slot, job: Job, branch: Branch) -> None:
     slot.worktree.stage(conflicts)
     # They may have merged the target too.
     base = change.base if repository.is_ancestor(fork, change.base) else fork
-    if run.settings.squash or base != change.base:
+    # Their queue files stay on the branch in any case, so no session is needed to join those.
+    if queue_files := list(filter(run.workspace.queue.includes, conflicts)):
+        slot.worktree.git.run("--literal-pathspecs", "restore", "-SW", f"--source={base}", "--", *queue_files)
+        conflicts = [path for path in conflicts if path not in queue_files]
+    # Commits that they have dropped by force must not return to the branch, even with their effect undone.
+    if run.settings.squash or base != change.base or not repository.is_ancestor(known, branch.tip):
         slot.worktree.move_head(base)
     transplant.commit_staged(slot, repository.message(change.commit))
     joined = transplant.describe(job, base, slot.head(), slot.head(), "commits on its branch undid it")
