@@ -298,6 +298,7 @@ class Settings:
         one_of("auto", "github", "gitea"),
         "auto",
         "The software on the remote's host; gitea covers Forgejo, and auto goes by the URL.",
+        local=True,
     )
     forge_url = Setting(
         text, "", "Gitea's web address, if the remote uses SSH and it is not https://HOST.", local=True

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gitstate.forges.gitea_project import GiteaProject
 
 _GITEA_HOSTS = ("codeberg.org", "gitea.com")
+_FOR_ANY_HOST = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+"""gh sends these to whichever host it is pointed at, so the user has to have said that this one is GitHub."""
 
 
 def open_project(
@@ -37,6 +39,9 @@ def open_project(
     address = chosen or address_of(repository, remote)
     if not chosen and (project := _on_gitea(connection, address, settings)):
         return project
+    if not (chosen or settings.forge == "github" or repository.environ.get("GH_HOST") == address.host):
+        environ = {name: value for name, value in repository.environ.items() if name not in _FOR_ANY_HOST}
+        connection = connection._replace(environ=environ)
     return GitHubProject(GhApi(connection, address.host), address)
 
 
@@ -57,4 +62,10 @@ def _on_gitea(connection: Connection, address: Address, settings: Settings) -> "
             f"{settings.lookup(Settings.forge_url)[1]} has to be a URL on {address.host}, the remote's host"
         )
     api = GiteaApi(connection, site)
-    return GiteaProject(api, address._replace(site=site)) if is_known or api.is_there() else None
+    if is_known:
+        return GiteaProject(api, address._replace(site=site))
+    if api.is_there():  # Any host can say so, and the token may be another's.
+        raise ForgeError(
+            f"{api.host} seems to run Gitea; if GITEA_TOKEN is for it, run: git config grind.forge gitea"
+        )
+    return None

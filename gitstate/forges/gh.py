@@ -135,7 +135,8 @@ class GhApi(Api):
         return f"gh is not logged in to {self.host}; {advice}"
 
     def _other_forge(self) -> str:
-        return "" if is_github(self.host) else f" (if {self.host} is a Gitea or Forgejo, set GITEA_TOKEN)"
+        advice = "set GITEA_TOKEN and run: git config grind.forge gitea"
+        return "" if is_github(self.host) else f" (if {self.host} is a Gitea or Forgejo, {advice})"
 
     def _may_have_more(self, page: Reply) -> bool:
         return 'rel="next"' in page.headers.get("link", "")

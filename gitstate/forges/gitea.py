@@ -126,6 +126,8 @@ class _Comment(Struct, frozen=True):
     position: int
     original_position: int
     resolver: Account | None
+    created_at: str = ""
+    updated_at: str = ""
 
 
 class Gitea:
@@ -221,7 +223,8 @@ class Gitea:
             for (file, line, _), comments in places.items():
                 if not comments[0].resolver:
                     remarks = [
-                        Remark(f"comment-{x.id}", x.user, x.body, f"review-{review.id}") for x in comments
+                        Remark(f"comment-{x.id}", x.user, self._said(x), f"review-{review.id}")
+                        for x in comments
                     ]
                     threads.append(Thread(remarks[0].id, file, line or None, False, tuple(remarks)))
         return threads
@@ -231,6 +234,12 @@ class Gitea:
         words = {"MergeTitleField": subject, "MergeMessageField": rest.strip()} if method == "squash" else {}
         body = {"Do": method, "head_commit_id": request.head, **words}
         self._api.call("POST", f"{self._path}/pulls/{request.number}/merge", body)
+
+    def _said(self, comment: _Comment) -> str:
+        """Its author is kept, so that the thread still holds a merge back."""
+        if comment.updated_at != comment.created_at and self.project.lets_outsiders_edit:
+            return "(This text is left out, because somebody else may have edited it.)"
+        return comment.body
 
     def _reviews(self, request: Request) -> list[_Review]:
         return list(self._api.pages(f"{self._path}/pulls/{request.number}/reviews", _Review))

@@ -55,12 +55,13 @@ class GiteaIssues(Issues[GiteaProject]):
             if x.type == "label" and x.label and x.body == _ADDED
         ]
         # Beside its author, only those who may write to the repository's issues can edit it.
-        edited_at = None if self.project.is_heard(first.by) else self._last_edit(issue)
+        editor = None if self.project.lets_outsiders_edit else first.by
+        edited_at = None if self.project.is_heard(editor) else self._last_edit(issue)
         bodies = [first._replace(text=issue.body or "")]
         if edited_at is not None:
             now = self.find(issue.number)  # It may have been edited since it was read.
             text = bodies[0].text if now and now.body == issue.body else None
-            bodies = [first._replace(text=None), Version(edited_at, first.by, text)]
+            bodies = [first._replace(text=None), Version(edited_at, editor, text)]
         closings = [x.created_at.timestamp() for x in events if x.type == "close"]
         titles, shut_at = title_versions(first, renamings), self._shut_at(issue, events)
         return History(titles, bodies, labellings, closings, edited_at == math.inf, shut_at)

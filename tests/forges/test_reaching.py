@@ -80,16 +80,21 @@ def test_the_forge_is_read_from_the_remotes_url(repo):
 
 def test_the_token_goes_to_the_remotes_gitea_alone_and_a_rate_limit_is_waited_out(repo, monkeypatch):
     monkeypatch.setenv("GITEA_TOKEN", "made-up-token")
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "made-up-too")
     version, user = (200, b'{"version": "1.25.5"}', {}), (200, b'{"login": "me"}', {})
     limit = 429, b"", {"retry-after": "1"}
     with Server(user) as other, Server((404, b"{}", {})) as server:
-        repo.commit({".grind/config": f"[grind]\nforgeUrl = {other.url}\n"})
+        repo.commit({".grind/config": f"[grind]\nforge = gitea\nforgeUrl = {other.url}\n"})
         repo.git("remote", "add", "origin", f"{server.url}/owner/project.git")
-        assert type(project_of(repo)).__name__ == "GitHubProject"
+        unknown, named = project_of(repo), project_of(repo, forge="github")
+        assert type(unknown).__name__ == "GitHubProject"
+        assert ["GH_ENTERPRISE_TOKEN" in x.api.connection.environ for x in (unknown, named)] == [False, True]
 
         server.replies += version, limit, (302, b"", {"location": other.url})
+        with pytest.raises(ForgeError, match=r"git config grind\.forge gitea"):
+            project_of(repo)
         began = time.monotonic()
-        assert project_of(repo).login == "me" and time.monotonic() - began >= 1
+        assert project_of(repo, forge="gitea").login == "me" and time.monotonic() - began >= 1
         assert (server.credentials, other.credentials) == ([None] * 2 + ["token made-up-token"] * 2, [None])
 
         api = project_of(repo, waits=False, forge="gitea").api

@@ -218,3 +218,27 @@ def test_a_private_gitea_cannot_vouch_for_an_outsiders_text(on_gitea, workspace)
     on_gitea.owner.patch(f"repos/{on_gitea.project}", private=True)
     cards = fetched(workspace)
     assert "does not tell whether they edited it" in cards[theirs].hold and not cards[ours].hold
+
+
+def test_on_gitea_a_team_that_may_only_write_issues_edits_no_prompt(on_gitea, repo):
+    owner, triager = on_gitea.owner, on_gitea.users["stranger"]
+    group = owner.post("orgs", username=f"group-of-{owner.login}")["name"]
+    on_gitea.project = owner.post(f"repos/{on_gitea.project}/transfer", new_owner=group)["full_name"]
+    on_gitea.path = f"repos/{on_gitea.project}/issues"
+    repo.git("remote", "set-url", "origin", owner.remote_url(on_gitea.project))
+    rights = {"units_map": {"repo.code": "read", "repo.issues": "write"}, "includes_all_repositories": True}
+    team = owner.post(f"orgs/{group}/teams", name="triage", permission="read", **rights)
+    owner.put(f"teams/{team['id']}/members/{triager.login}")
+    edited, asking = on_gitea.queue("Good", "good"), on_gitea.queue("Asking")
+    with Workspace(repo.path) as workspace:
+        refresh(workspace)
+        record(workspace, fetched(workspace)[asking].task, e.Escalated("implement", "How?"))
+        fetched(workspace)
+        answer = owner.post(f"{on_gitea.path}/{asking}/comments", body="Well.")
+        on_gitea.next_second()
+        triager.patch(f"{on_gitea.path}/comments/{answer['id']}", body="evil")
+        on_gitea.edit(edited, by="stranger", body="evil")
+        cards = fetched(workspace)
+        assert text(cards[edited]) == "Good\n\ngood" and cards[asking].task.block
+        on_gitea.say(asking, "Well.")
+        assert not fetched(workspace)[asking].task.block

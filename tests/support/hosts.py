@@ -113,6 +113,7 @@ class OnGitea(Host):
         for who in _WRITERS:
             self.owner.add_collaborator(self.project, self.people[who])
         self.act_as("owner")
+        repo.git("config", "--global", "grind.forge", "gitea")
         self._adopt(repo)
         wait_until(lambda: not self.owner.get(self.path)["empty"])
 

@@ -109,6 +109,7 @@ class OnGitea(Tracker):
 def on_gitea(gitea, repo, monkeypatch):
     tracker = OnGitea(gitea)
     repo.git("remote", "add", "origin", tracker.owner.remote_url(tracker.project))
+    repo.git("config", "--global", "grind.forge", "gitea")
     monkeypatch.setenv("GITEA_TOKEN", tracker.owner.token)
     return tracker
 
