@@ -9,6 +9,8 @@ from gitstate.model.names import issue_id
 from gitstate.model.task import Task
 from gitstate.store.board import Card
 
+_MOST_COMPARED = 500
+
 
 def find(workspace: Workspace, name: str) -> Card:
     """The task that a name means.
@@ -23,13 +25,23 @@ def find(workspace: Workspace, name: str) -> Card:
         raise GrindError(f"{name} is not a task here; to work on it: git grind run {shlex.quote(name)}")
     ids = sorted({card.task.id for card in cards})
     if not cards:
-        raise GrindError(f"no task has the id {name}; see: git grind list --all")
+        raise GrindError(
+            f"no task has the id {name}; {_similar(workspace, name) or 'see: git grind list --all'}"
+        )
     if len(ids) > 1:
         more = ", ..." if len(ids) > 8 else ""
         raise GrindError(f"{name} could mean {', '.join(ids[:8])}{more}; give more of the id")
     if len(cards) > 1 and cards[1].task.is_open:
         raise GrindError(f"several tasks have the id {ids[0]}; give each its own **ID**")
     return cards[0]
+
+
+def _similar(workspace: Workspace, name: str) -> str:
+    from difflib import get_close_matches
+
+    cards, _ = workspace.store.board.page((), {}, True, _MOST_COMPARED, 0)
+    close = get_close_matches(name[:200], [card.task.id for card in cards], 1, 0.75)
+    return f"did you mean {close[0]}?" if close else ""
 
 
 def cards_named(workspace: Workspace, name: str) -> list[Card]:

@@ -32,6 +32,12 @@ def test_wrong_usage_is_one_line_with_one_next_step(repo):
     assert {line: repo.grind(*line.split(), code=2).stderr for line in said} == said
 
 
+def test_a_mistyped_id_gets_the_nearest_one(repo):
+    repo.commit({"TASKS.md": queue("fix-login", "parser")})
+    assert "did you mean fix-login?" in repo.grind("get", "fix-lgoin", code=1).stderr
+    assert "git grind list --all" in repo.grind("get", "other", code=1).stderr
+
+
 def test_a_refused_push_is_explained_once_with_one_way_on(repo, tmp_path):
     repo.commit({"TASKS.md": queue("a", "b")})
     repo.git("clone", "-q", "--bare", ".", tmp_path / "hub")

@@ -45,9 +45,9 @@ def test_a_weakened_check_gets_one_fix_session_and_then_waits_for_a_person(repo)
         esac
     """
 
-    repo.run(work=work, review=APPROVE)
+    summary = repo.run(work=work, review=APPROVE)
 
-    assert repo.landed() == ["repents"]
+    assert (repo.landed(), summary["next"]) == (["repents"], "git grind get --id empties")
     assert "Verification: passed" in note(repo)
     for id, edit in ("empties", "Makefile: alters test"), ("deletes", "test_calc.py: removes test_two"):
         assert [x.split()[1] for x in repo.sessions() if id in x] == ["implement", "fix", "review"]

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from gitstate.actions.envelope import Document
-from gitstate.model.guidance import OPEN_REQUESTS, after_a_refused_push
+from gitstate.model.guidance import OPEN_REQUESTS, after_a_refused_push, command_for
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.settings import SETTINGS, Settings, switch
@@ -24,7 +24,7 @@ def next_command(
 
     `unfinished` is None when no task is left, and otherwise has those that were named.
     """
-    command = next((str(item["command"]) for item in waiting if item["command"]), "")
+    command = next((_first_step(run, item) for item in waiting if item["command"]), "")
     if ending.reason == "target_failing" and not run.config.is_merge:
         command = RESUME if run.control.ending else _RUN
     if ending.reason == "push_refused":
@@ -42,6 +42,14 @@ def next_command(
         if unpushed and run.config.destination.lands == "target" and not run.target.remote
         else f"git log --notes=grind -{len(run.tally.landed)} {shlex.quote(run.config.target)}"
     )
+
+
+def _first_step(run: Run, waiting: Document) -> str:
+    """Work that weakens the check is to be read, and not approved by pasting a run's last line."""
+    tasks = run.store.index.tasks_with_id(waiting["id"])[:1]
+    if any(task.state == "human_review" and task.has_weakened_check() for task in tasks):
+        return command_for(waiting["id"], "get")
+    return str(waiting["command"])
 
 
 def _flags(run: Run) -> list[str]:
