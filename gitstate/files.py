@@ -52,7 +52,8 @@ def is_reached_by_link(top: Path, name: str) -> bool:
 def delete(path: Path) -> None:
     """Removes a file, a link or a whole folder, if it is there. It follows no link."""
     if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):  # A file may have replaced its folder.
+            path.unlink()
         return
     import shutil
 

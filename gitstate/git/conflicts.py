@@ -2,20 +2,24 @@
 
 In a binary or encrypted file it keeps one side and hides the other. With Git LFS it marks the pointer.
 A file that one side deleted and the other changed looks as if nobody had deleted it.
+A symbolic link or a submodule has no text to mark.
 """
 
 import os
 import re
 import shlex
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from gitstate.files import read_if_present, read_plain_file
+from gitstate.files import read_if_present, read_plain_file, write_atomically
 from gitstate.git.process import Git, GitError, split_paths
 from gitstate.git.worktree import Worktree
 
 _UNMERGED = "Git cannot merge this file. Replace all of it with a version that has both changes."
+_BESIDE = "Git cannot merge a link or submodule. Put it right, and then delete this note."
+_NOTE_SUFFIX = ".grind-conflict"
+_LINK, _SUBMODULE = "120000", "160000"
 _MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 _POINTER = b"version https://git-lfs.github.com/spec/"
 _BASE, _OURS, _THEIRS = "123"
@@ -26,17 +30,41 @@ def is_marked(file: Path) -> bool:
 
 
 def has_directions(file: Path) -> bool:
-    """Whether it is still the note that `mark_conflicts` put in the place of a binary file."""
-    return read_plain_file(file, len(_UNMERGED)) == _UNMERGED.encode()
+    """Whether it is still a note that `mark_conflicts` or `note_links` wrote."""
+    start = read_plain_file(file, max(len(_UNMERGED), len(_BESIDE))) or b""
+    return start.startswith((_UNMERGED.encode(), _BESIDE.encode()))
+
+
+def note_links(worktree: Worktree, paths: Collection[str]) -> list[str]:
+    """Writes a note beside each of these that is a link or a submodule. Returns the notes' paths.
+
+    A submodule that could not be moved gets one too, as when `.gitmodules` is in conflict.
+    """
+    sides: dict[str, list[str]] = {}
+    for path, mode, id, stage in _unmerged(worktree, paths):
+        if stage != _BASE and mode in (_LINK, _SUBMODULE):
+            goal = f"the commit {id}" if mode == _SUBMODULE else worktree.git.text("cat-file", "blob", id)
+            side = "The target" if stage == _OURS else "This task"
+            sides.setdefault(path, []).append(f"{side} points {path} at {goal}")
+    if paths and worktree.has_submodules():
+        fields = split_paths(worktree.git.run("diff-files", "-z", "--ignore-submodules=dirty"))
+        for facts, path in zip(fields[::2], fields[1::2], strict=True):
+            mode, _, id, _, kind = facts[1:].split()
+            if (mode, kind) == (_SUBMODULE, "M") and path not in paths:
+                sides[path] = [f"{path} has to be checked out at the commit {id}"]
+    for path, lines in sides.items():
+        if len(lines) == 1 and path in paths:
+            lines.append("The other side deleted it, or has something else there.")
+        text = "\n".join((_BESIDE, *lines, ""))
+        write_atomically(worktree.path / f"{path}{_NOTE_SUFFIX}", os.fsencode(text), mode=0o644)
+    return [f"{path}{_NOTE_SUFFIX}" for path in sides]
 
 
 def mark_conflicts(worktree: Worktree, paths: Collection[str]) -> None:
     """Shows both sides in each of these files: merged if they are text, or else by how to get them."""
     stages: dict[str, dict[str, str]] = {}
-    for entry in split_paths(worktree.git.run("ls-files", "--unmerged", "-z")) if paths else ():
-        facts, _, path = entry.partition("\t")
-        mode, blob, stage = facts.split()
-        if mode.startswith("100") and path in paths:
+    for path, mode, blob, stage in _unmerged(worktree, paths):
+        if mode.startswith("100"):
             stages.setdefault(path, {})[stage] = blob
     for path, blobs in stages.items():
         file = worktree.path / path
@@ -47,6 +75,15 @@ def mark_conflicts(worktree: Worktree, paths: Collection[str]) -> None:
         if not is_marked(file) or read_if_present(file, len(_POINTER)) == _POINTER:
             merged = _merged_as_text(worktree.git, path, blobs)
             file.write_bytes(_directions(path, blobs) if merged is None else merged)
+
+
+def _unmerged(worktree: Worktree, paths: Collection[str]) -> Iterator[tuple[str, str, str, str]]:
+    """The path, mode, object and stage of each side of these conflicts."""
+    for entry in split_paths(worktree.git.run("ls-files", "--unmerged", "-z")) if paths else ():
+        facts, _, path = entry.partition("\t")
+        mode, id, stage = facts.split()
+        if path in paths:
+            yield path, mode, id, stage
 
 
 def _merged_as_text(git: Git, path: str, blobs: dict[str, str]) -> bytes | None:

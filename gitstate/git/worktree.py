@@ -133,6 +133,9 @@ class Worktree:
             self.merge(*NO_HOOKS, *pick)
         except GitError:
             if conflicted := self.status().conflicted:
+                # Left behind, a submodule would be staged as it lies, which undoes the commit's move of it.
+                with suppress(GitError):
+                    self.update_submodules()
                 return conflicted
             raise
         self.update_submodules()

@@ -5,7 +5,7 @@ import shutil
 
 from tests.runner.test_private_git import COMMIT, LINES, by_task, changes
 from tests.support.remotes import write_script
-from tests.support.repo import WRITE_A_FILE, in_slots, queue
+from tests.support.repo import WRITE_A_FILE, Repo, in_slots, queue
 
 LATER = f'{WRITE_A_FILE}; touch -t 209901010000 "$GRIND_TASK.txt"'
 APPLY = """eval "$(grep -o "git apply '[^']*'" "$SCRATCH/$GRIND_TASK.fix.prompt" | head -n 1)" """
@@ -128,3 +128,41 @@ def test_a_file_that_the_target_deleted_does_not_come_back_unnoticed(repo):
 
     assert "deleted by the target, and changed by this task" in (repo.scratch / "note").read_text()
     assert changes(repo, "a") == ["A", "a.txt"]
+
+
+def test_a_file_may_replace_a_folder_and_a_large_build_is_not_kept(repo, home):
+    repo.commit({"TASKS.md": queue("a"), "conf/one": "", "Makefile": "", ".gitignore": "dist/\n"})
+    build = "mkdir dist; touch dist/small; head -c 2000000 /dev/zero > dist/large"
+
+    repo.run(work=f"rm -r conf; echo one > conf; {build}")
+
+    assert repo.read("conf") == "one\n"
+    assert [x.name for x in in_slots(home, "*/aside/*/dist/*")] == ["small"]
+
+
+def test_a_conflict_loses_no_move_of_a_link_or_a_submodule(repo, tmp_path):
+    library = Repo.create(tmp_path / "library")
+    start, ours = library.git("rev-parse", "HEAD"), library.commit({"ours": ""})
+    library.git("switch", "-qc", "side", start)
+    theirs = library.commit({"theirs": ""})
+    for name in ("both", "one"):
+        repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.path), name)
+        repo.git("-C", name, "checkout", "-q", start)
+    os.symlink("before", repo.path / "link")
+    repo.git("add", ".")
+    repo.commit({"TASKS.md": queue("a")})
+    move = f"ln -sfn theirs link; git -C both checkout -q {theirs}"
+    repo.run("--land=none", work=f"{move}; git -C one checkout -q {theirs}", code=None)
+    repo.call("ln", "-sfn", "ours", "link")
+    repo.git("-C", "both", "checkout", "-q", ours)
+    repo.git("commit", "-qam", "Move them")
+
+    # The first session does nothing.
+    repo.run(
+        work=f'[ -e "$SCRATCH/notes" ] && {{ {move}; rm *-conflict; }} || cat *-conflict > "$SCRATCH/notes"'
+    )
+
+    notes = (repo.scratch / "notes").read_text()
+    assert f"This task points both at the commit {theirs}" in notes and "target points link at ours" in notes
+    assert repo.git("rev-parse", "HEAD:both", "HEAD:one").split() == [theirs, theirs]
+    assert changes(repo, "a") == ["M", "both", "M", "link", "M", "one"]

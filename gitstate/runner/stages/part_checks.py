@@ -16,14 +16,17 @@ def failure_in_parts(slot: Slot, job: Job, commit: str) -> str:
     run, change = job.run, job.task.change
     if run.settings.verify_command or not (change and change.commit and slot.is_disposable):
         return ""
-    changed = [x.path for x in differences(run.store, change.base, change.commit) if "/" in x.path]
+    base = change.base
+    if commit != change.commit:  # In a batch, the tasks ahead of this one are checked with it.
+        base = run.repository.merge_base(run.target.tip(), commit) or base
+    changed = [x.path for x in differences(run.store, base, commit) if "/" in x.path]
     for part in _parts(slot, commit, changed):
         slot.go_to(commit)
         if not (failure := _run(slot, job, part)):
             continue
-        before = next((x for x in _parts(slot, change.base, changed) if x.folder == part.folder), None)
+        before = next((x for x in _parts(slot, base, changed) if x.folder == part.folder), None)
         if before:
-            slot.reset(change.base)
+            slot.reset(base)
         if not (before and _run(slot, job, before)):
             return f"The tests of {part.folder}/ fail: {part.command}\n{failure}"
         note = f"the change to {part.folder}/ is unverified: its tests fail without the change too"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gitstate.agents import schemas
 from gitstate.agents.answers import WorkAnswer, read_work_answer
 from gitstate.agents.backend import Failure
-from gitstate.git.conflicts import has_directions, is_marked, mark_conflicts
+from gitstate.git.conflicts import has_directions, is_marked, mark_conflicts, note_links
 from gitstate.git.worktree import Status
 from gitstate.model import events as e
 from gitstate.model.slices import Checkpoint
@@ -167,6 +167,7 @@ def _put_in_place(slot: Slot, job: Job, saved: SavedWork | None, start: str) -> 
         return status, []
     conflicts = transplant.load(slot, job, saved, start, is_last=not job.task.slices.pending)
     mark_conflicts(slot.worktree, conflicts)
+    conflicts += note_links(slot.worktree, conflicts)
     edited = job.run.repository.changed_paths(saved.base, saved.snapshot)
     left_over = (path for path in edited if path not in conflicts and has_directions(slot.path / path))
     return status, [*conflicts, *left_over]

@@ -28,6 +28,8 @@ _CARGO = re.compile(r"(^|/)target/([^/]+/)?(debug|release)/(deps|build|increment
 _BUILD_RECORD = ".tsbuildinfo"
 """While it is there, TypeScript does not make a missing file again."""
 _MOST_KEPT = 200
+_LARGEST_KEPT = 2**20
+"""Or each task would leave its programs and bundles on the disk for good."""
 
 
 def drop_session_output(slot: Slot, status: Status) -> list[str]:
@@ -39,14 +41,16 @@ def drop_session_output(slot: Slot, status: Status) -> list[str]:
     private = slot.private
     unlanded = (name for name in status.untracked if name in private or is_cache(name))
     roots = {*status.ignored, *unlanded} - set(slot.memory.included)
-    written, records = [], []
+    written, small, records = [], [], []
     for name, facts in _files(slot.path, roots):
         if name.endswith(_BUILD_RECORD):
             records.append(name)
         # A new hard link, as from a store of packages to another slot, moves the first of these times.
         elif facts.st_ctime_ns > began and (facts.st_nlink == 1 or facts.st_mtime_ns > began):
             written.append(name)
-    kept = sorted(written, key=lambda name: (not looks_like_source(name), name))[:_MOST_KEPT]
+            if facts.st_size <= _LARGEST_KEPT:
+                small.append(name)
+    kept = sorted(small, key=lambda name: (not looks_like_source(name), name))[:_MOST_KEPT]
     if written:
         # An installer does not notice that a file is missing from a package.
         installed = tuple({name[: found.end()] for name in written if (found := _INSTALLED.search(name))})
