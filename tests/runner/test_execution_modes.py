@@ -151,3 +151,15 @@ def test_what_the_user_commits_after_a_run_was_killed_in_a_review_is_kept(repo):
 
     assert (repo.git("rev-parse", f"kept-{mine[:12]}"), f"kept-{mine[:12]}" in said) == (mine, True)
     assert (repo.landed(), status(repo)) == (["a"], ["## main", "?? notes.txt"])
+
+
+def test_the_users_own_dependencies_and_links_are_left_alone(repo):
+    repo.commit({"TASKS.md": queue("a"), "package.json": "{}", ".gitignore": "node_modules/\n"})
+    repo.write({"node_modules/mine/index.js": "patched by hand\n"})
+    (repo.path / "notes").symlink_to("README.md")
+
+    repo.run(CURRENT)
+
+    assert repo.landed() == ["a"]
+    assert repo.read("node_modules/mine/index.js") == "patched by hand\n"
+    assert (repo.path / "notes").is_symlink()

@@ -17,6 +17,9 @@ from gitstate.sandbox.policy import Access
 class ConfinedWorktree(ABC):
     """A worktree at `path` that commands run in, confined, with a `folder` for what belongs beside it."""
 
+    needs_setup = True
+    """False where the dependencies are the user's own, which setup would delete and install again."""
+
     def __init__(self, run: Run, number: int, folder: Path, path: Path) -> None:
         self.run = run
         self.number = number

@@ -32,7 +32,7 @@ def set_up(slot: ConfinedWorktree, task: Task) -> bool:
 
     Setup runs again only when a file that it depends on has changed.
     """
-    if slot.clean_at:  # A commit that was just made here had its setup first.
+    if not slot.needs_setup or slot.clean_at:  # A commit that was just made here had its setup first.
         return False
     _copy_included(slot)
     command = slot.run.settings.setup

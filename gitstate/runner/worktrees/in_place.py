@@ -13,7 +13,6 @@ from gitstate.git.config_files import ConfigFiles
 from gitstate.git.history import commits_made_on
 from gitstate.git.process import NO_HOOKS
 from gitstate.git.worktree import Status, Worktree
-from gitstate.model.task import Task
 from gitstate.runner.config import LOAN
 from gitstate.runner.context import Run
 from gitstate.runner.worktrees.memory import Memory
@@ -30,6 +29,7 @@ class InPlaceSlot(Slot):
     """
 
     is_disposable = False
+    needs_setup = False
 
     def __init__(self, run: Run, number: int, *, is_left_over: bool = False) -> None:
         repository = run.repository
@@ -107,9 +107,6 @@ class InPlaceSlot(Slot):
 
     def head(self) -> str:
         return self.run.repository.resolve("HEAD")
-
-    def set_up(self, task: Task) -> bool:
-        return False
 
     def reset(self, commit: str) -> Status:
         """The user may have kept typing. New files stay theirs, and nothing else goes without a copy."""
