@@ -180,7 +180,7 @@ class Job:
         run, task = self.run, self.run.store.task(self.task.key)
         if task.landing and task.landing.commit in run.target.published and not self._is_counted:
             self._is_counted = True
-            run.tally.landed.append(task)
+            run.tally.landed.append(task.key)
             run.stalls.progress()
             subject = landed_subject(run.workspace, task)
             what = f"no change: {task.closed_because}" if task.closed_because else subject

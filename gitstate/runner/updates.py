@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from gitstate.agents.backend import Outcome
 from gitstate.model.run.messages import Activity
-from gitstate.model.task import Task
 from gitstate.model.time_use import Use
 
 Kind = Literal["phase", "activity", "landed", "failed", "waiting", "needs_you", "note", "idle", "state"]
@@ -28,7 +27,8 @@ class Update(NamedTuple):
 class Tally:
     """What a run has done so far."""
 
-    landed: list[Task] = field(default_factory=list)
+    landed: list[str] = field(default_factory=list)
+    """The tasks' keys, since thousands of whole tasks would take much memory."""
     landed_earlier: int = 0
     """Before the run was resumed."""
     touched: dict[str, None] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from gitstate.model import schedule
 from gitstate.model.decide import Plan, Work, decide, task_overspent
 from gitstate.model.guidance import NOT_MENDED, command_line
 from gitstate.model.task import Task
-from gitstate.model.time_use import RunTimes
+from gitstate.model.time_use import RunTimes, may_have_waited
 from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.oversight.next_command import next_command
@@ -31,11 +31,12 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     workspace, board, tally = run.workspace, run.store.board, run.tally
     refresh(workspace)
     cards, remaining = board.page((), {}, False, SHOWN, 0)
-    touched = [
-        card
-        for key in dict.fromkeys((*tally.touched, *(task.key for task in named)))
-        if (card := board.card(key))
-    ]
+    keys = dict.fromkeys((*tally.touched, *(task.key for task in named)))
+    touched, independent = [], 0
+    for card in filter(None, map(board.card, keys)):
+        independent += not card.task.definition.blocked_by
+        if card.task.is_open or may_have_waited(card.task):  # The rest may be thousands, and add nothing.
+            touched.append(card)
     proposed = proposals(workspace, SHOWN)
     remaining -= proposed["proposals_total"]  # They are not work that is left until a person accepts them.
     left = {
@@ -51,7 +52,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
     names = [card.task.id for card in left.values()] if named else []
     unfinished = names if names or (remaining and not named) else None
     unpushed = run.repository.unpushed_count(run.config.target)
-    times = _times(run, [card.task for card in touched])
+    times = _times(run, independent)
     if tally.sessions:
         keep(workspace, times)
     people = waited_for_people(workspace, (card.task for card in touched), int(times.started))
@@ -68,7 +69,7 @@ def summarise(run: Run, named: Sequence[Task]) -> Document:
                 "subject": landed_subject(workspace, task),
                 **what_was_said(task),
             }
-            for task in tally.landed
+            for task in map(run.store.task, tally.landed)
             if task.landing
         ],
         "landed_earlier": tally.landed_earlier,
@@ -92,7 +93,7 @@ def _is_held_by(ending: Ending, task: Task) -> bool:
     return bool(task.deferred) and ending.text.startswith(task.deferred.removesuffix(f", {NOT_MENDED}"))
 
 
-def _times(run: Run, touched: Sequence[Task]) -> RunTimes:
+def _times(run: Run, independent: int) -> RunTimes:
     config, settings = run.config, run.settings
     return RunTimes(
         run.control.started,
@@ -100,7 +101,7 @@ def _times(run: Run, touched: Sequence[Task]) -> RunTimes:
         dict(run.tally.seconds),
         len(run.tally.slots),
         config.checks if config.has_check_pool else 0,
-        sum(not task.definition.blocked_by for task in touched),
+        independent,
         settings.stack,
         0 if run.control.is_closed or config.is_merge else _beyond_stack(run),
         bool(settings.fallback),

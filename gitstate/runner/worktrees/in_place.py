@@ -129,7 +129,7 @@ class InPlaceSlot(Slot):
             git.run("read-tree", "--reset", "-u", self.left_with)
             git.run("reset", "--quiet")
         run.workspace.queue.unpin()
-        sources = ((task, task.definition.source) for task in run.tally.landed)
+        sources = ((task, task.definition.source) for task in map(run.store.task, run.tally.landed))
         tick_off(run.workspace, [task for task, source in sources if source and source.path in self.private])
 
     def _shelved_commits(self, head: str) -> list[str]:
