@@ -230,6 +230,14 @@ def test_rework_by_hand_chooses_whose_threads_count_and_makes_slices_of_a_plans(
     assert host.show(branch, "a.txt") == "one\ntwo" and "other" in host.show(branch, "other.txt")
     assert host.clone.git("rev-parse", f"origin/{branch}^") == first
 
+    # From an old checkout, which lacks the target's last commit. That must not be undone.
+    host.clone.git("checkout", "-q", "--detach", first)
+    host.clone.commit({"a.txt": "by hand\n"})
+    host.clone.git("push", "-q", "origin", "HEAD:refs/heads/spare")
+    host.server.git("update-ref", f"refs/heads/{branch}", "spare")
+    repo.run(id, "--no-squash", work="false")
+    assert (host.shown(branch), host.show(branch, "a.txt")) == (["a.txt"], "by hand")
+
 
 def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_github):
     host, server = on_github, on_github.server
@@ -267,6 +275,16 @@ def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_gith
     assert (repo.sessions()[1:], host.show("task/a", "a.txt")) == (["a fix", "a fix", "a resolve"], "both")
     assert host.shown("task/a") == ["TASKS.md", "a.txt", "theirs.txt"] and len(server.requests) == 1
     assert host.show("task/a", "TASKS.md") == queue("theirs").strip()
+
+    # Another edit of their queue file needs no session. Their revert goes back to a form of ours, and stays.
+    host.push("task/a", {"more.txt": "more\n", "TASKS.md": queue("theirs", "next")})
+    repo.run(check, work="false")
+    host.clone.git("revert", "--no-edit", "HEAD")
+    host.clone.git("push", "-q", "origin", "HEAD:task/a")
+    host.push("main", {"last.txt": "last\n"})
+    repo.run(check, work="false")
+    assert host.shown("task/a") == ["TASKS.md", "a.txt", "theirs.txt"] and host.show("task/a", "last.txt")
+    assert len(repo.sessions()) == 4 and host.show("task/a", "TASKS.md") == queue("theirs").strip()
 
 
 def test_a_watching_run_merges_only_a_green_head_that_nobody_objects_to(repo, on_github):

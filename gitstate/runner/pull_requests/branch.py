@@ -53,7 +53,7 @@ def has_others_work(job: Job, tip: str) -> bool:
     if not tip or tip == past.tip:
         return False
     patch, ours = _patch(job, tip), recent_versions(job)
-    is_rewritten = False
+    is_rewritten = bool(past.tip)  # If this clone lacks that commit, the branch no longer has it.
     if past.tip and repository.resolve(past.tip):
         if patch is not None and patch == _patch(job, past.tip):
             return False
@@ -84,7 +84,8 @@ def push(slot: Slot, job: Job, remote: Remote, branch: Branch) -> str:
     if repository.merge_base(head, job.run.target.tip()) != change.base:
         raise Obstacle(f"{branch.name} and the verified change start from different commits of the target")
     if head != branch.tip:
-        update = Push(f"refs/heads/{branch.name}", head, None if branch.tip else "")
+        # It moves forward from the tip that we read. From any earlier one, it would restore dropped commits.
+        update = Push(f"refs/heads/{branch.name}", head, branch.tip)
         try:
             # Large files go first, since the forge shows the commit at once, but not before the hook agrees.
             if remote.has_large_files and has_users_hook(hooks_folder(repository), "pre-push"):

@@ -58,7 +58,8 @@ def conclude(job: Job, request: Request) -> None:
             f"{request.url} is no longer for {run.config.target}; change its base back, or abandon the task"
         )
     if request.state == "closed":
-        raise Obstacle(f"{request.url} is closed; reopen it, or abandon the task")
+        advice = "reopen it (restore its branch first, if that was deleted), or abandon the task"
+        raise Obstacle(f"{request.url} is closed; {advice}")
     run.fetch()
     if not (
         commit and run.repository.resolve(commit) and run.repository.is_ancestor(commit, run.target.tip())

@@ -52,6 +52,8 @@ def read_news(job: Job, forge: Forge, request: Request, branch: Branch) -> News:
     is_verified = request.head == branch.tip and holds_the_change(job, branch.tip)
     ci = read_ci(job, forge, branch.tip) if is_verified else Ci([], [], [], False)
     is_behind = job.change.base != run.target.tip()
+    if branch.tip and not (is_behind or is_verified):  # A force-push may have dropped the target's commits.
+        is_behind = not run.repository.is_ancestor(job.change.base, branch.tip)
     if (is_behind and ci.is_running) or (run.settings.auto_merge and ci.has_passed):
         request = _settled(job, forge, request)
     discussion = read_discussion(forge, request, history_of(job).remarks)

@@ -20,13 +20,13 @@ def take_in_commits(slot: Slot, job: Job, branch: Branch) -> None:
     known = next((x for x in (past.tip, past.offered, *below) if x and repository.resolve(x)), "")
     if not (fork and known):
         raise Obstacle(f"{branch.name} no longer has anything in common with the task's work")
-    with run.store.locked():
-        tree = repository.resolve(f"{branch.tip}^{{tree}}")
-        theirs = run.store.objects.write("pushed by others", {"work": job.task.key}, [known], tree)
-    run.store.spent.add([theirs])
-    slot.reset(change.commit)
-    conflicts = slot.worktree.apply(theirs)
-    slot.worktree.stage(conflicts)
+    theirs, conflicts = branch.tip, []
+    # A force-push from an old checkout drops commits of the target too, which is no wish to undo them.
+    known_fork = repository.merge_base(known, run.target.tip())
+    if known_fork and not repository.is_ancestor(known_fork, fork):
+        conflicts = _stage_edit(slot, job, repository.merge_base(fork, known_fork), known_fork, branch.tip)
+        theirs = slot.worktree.git.text("write-tree")
+    conflicts = sorted({*conflicts, *_stage_edit(slot, job, known, theirs, change.commit)})
     # They may have merged the target too.
     base = change.base if repository.is_ancestor(fork, change.base) else fork
     # Their queue files stay on the branch in any case, so no session is needed to join those.
@@ -60,3 +60,16 @@ def leave_queue_alone(slot: Slot, job: Job) -> None:
         slot.worktree.git.run("--literal-pathspecs", "reset", "--quiet", change.base, "--", *paths)
         transplant.commit_staged(slot, repository.message(change.commit), "--amend")
         job.revise(replace(change, commit=slot.head()))
+
+
+def _stage_edit(slot: Slot, job: Job, old: str, new: str, onto: str) -> list[str]:
+    """Stages, on `onto`, the difference from a commit to a commit or tree. Returns the paths in conflict."""
+    store = job.run.store
+    with store.locked():
+        tree = job.run.repository.resolve(f"{new}^{{tree}}")
+        edit = store.objects.write("pushed by others", {"work": job.task.key}, [old], tree)
+    store.spent.add([edit])
+    slot.reset(onto)
+    conflicts = slot.worktree.apply(edit)
+    slot.worktree.stage(conflicts)
+    return conflicts
