@@ -1,12 +1,13 @@
 """Choosing the forge that a remote is on."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from gitstate.forges.address import Address, address_for_gh, address_of, is_github
 from gitstate.forges.api import Connection
-from gitstate.forges.errors import ForgeError
+from gitstate.forges.errors import ForgeError, Outage
 from gitstate.forges.gh import GhApi
 from gitstate.forges.github_project import GitHubProject
 from gitstate.git.repository import Repository
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from gitstate.forges.gitea_project import GiteaProject
 
 _GITEA_HOSTS = ("codeberg.org", "gitea.com")
+_GITEA_PREFIXES = ("gitea.", "forgejo.")
 _FOR_ANY_HOST = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 """gh sends these to whichever host it is pointed at, so the user has to have said that this one is GitHub."""
 
@@ -51,6 +53,8 @@ def _on_gitea(connection: Connection, address: Address, settings: Settings) -> "
     is_known = settings.forge == "gitea" or bool(settings.forge_url) or address.host in _GITEA_HOSTS
     if settings.forge == "github" or is_github(address.host):
         return None
+    if not is_known and address.host.startswith(_GITEA_PREFIXES):
+        raise _unconfirmed(address.host)
     if not is_known and not connection.environ.get("GITEA_TOKEN"):
         return None
     from gitstate.forges.gitea_api import GiteaApi
@@ -64,8 +68,13 @@ def _on_gitea(connection: Connection, address: Address, settings: Settings) -> "
     api = GiteaApi(connection, site)
     if is_known:
         return GiteaProject(api, address._replace(site=site))
-    if api.is_there():  # Any host can say so, and the token may be another's.
-        raise ForgeError(
-            f"{api.host} seems to run Gitea; if GITEA_TOKEN is for it, run: git config grind.forge gitea"
-        )
+    with suppress(Outage):  # What gh then says of the host names the setting too.
+        if api.is_there():
+            raise _unconfirmed(api.host)
     return None
+
+
+def _unconfirmed(host: str) -> ForgeError:
+    """Any host can look like Gitea, and the token may be another's."""
+    advice = "put its token in GITEA_TOKEN, and run: git config grind.forge gitea"
+    return ForgeError(f"{host} seems to run Gitea or Forgejo; {advice}")

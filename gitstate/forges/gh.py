@@ -125,7 +125,8 @@ class GhApi(Api):
             return self._send(method, path, body, _ALLOW_ESCAPES)
         if not (head := _HEAD.match(output.answer)):
             said = flat(connection.redact(output.complaint.decode(errors="replace"))).removeprefix("gh: ")
-            raise Outage(f"gh failed on {self.host}: {said[:1000] or f'exit code {exit.code}'}")
+            cause = said[:1000] or f"exit code {exit.code}"
+            raise Outage(f"gh failed on {self.host}: {cause}{self._other_forge()}")
         lines = (line.partition(":") for line in head[2].decode(errors="replace").splitlines())
         headers = {name.lower(): value.strip() for name, _, value in lines}
         return Reply(int(head[1]), headers, bytes(output.answer[head.end() :]))
@@ -133,6 +134,10 @@ class GhApi(Api):
     def _login_advice(self) -> str:
         advice = f"run: gh auth login --hostname {self.host}{self._other_forge()}"
         return f"gh is not logged in to {self.host}; {advice}"
+
+    def _complaint(self, reply: Reply) -> str:
+        is_foreign = reply.status < 500 and "x-github-request-id" not in reply.headers
+        return super()._complaint(reply) + (self._other_forge() if is_foreign else "")
 
     def _other_forge(self) -> str:
         advice = "set GITEA_TOKEN and run: git config grind.forge gitea"

@@ -65,6 +65,8 @@ def test_the_forge_is_read_from_the_remotes_url(repo):
         ),
         (ssh, {"forge_url": "http://git.example:3000/"}, "GiteaProject http://git.example:3000 owner"),
         (ssh, {"forge_url": "https://other.example"}, "--forge-url has to be a URL on git.example"),
+        ("git@forgejo.example:owner/project", {}, "forgejo.example seems to run Gitea or Forgejo; put"),
+        ("git@gitea.example:owner/project", gitea, "GiteaProject https://gitea.example owner"),
         ("git@github.com:owner/project", gitea, "--forge says gitea, but github.com is GitHub"),
         ("file:///owner/project.git", {}, "the URL of origin names no repository"),
     ]
