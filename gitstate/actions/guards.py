@@ -14,7 +14,10 @@ def idle_task(workspace: Workspace, name: str) -> Task:
     """Finds a task, and refuses if a runner is working on it."""
     task = find(workspace, name).task
     if lease := workspace.lease_on(task.key):
-        raise GrindError(f"{task.id} is being worked by {lease.holder}; wait for it, or stop that run")
+        raise GrindError(
+            f"{task.id} is being worked by {lease.holder}; wait for it, or stop that run. "
+            f"To keep it from landing meanwhile: git grind queue stop {task.id}"
+        )
     return task
 
 

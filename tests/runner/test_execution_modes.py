@@ -163,3 +163,23 @@ def test_the_users_own_dependencies_and_links_are_left_alone(repo):
     assert repo.landed() == ["a"]
     assert repo.read("node_modules/mine/index.js") == "patched by hand\n"
     assert (repo.path / "notes").is_symlink()
+
+
+def test_the_users_own_files_neither_land_nor_vanish_whatever_a_session_stages(repo):
+    repo.commit({"TASKS.md": queue("fails", "edits", "lands"), ".gitignore": "data/\nlocal.cfg\n"})
+    mine = {"data/customers.csv": "private\n", "local.cfg": "mine\n", "notes.txt": "mine\n"}
+    repo.write(mine | {"draft.py": ""})
+    repo.git("init", "-q", "data/clone")
+    work = """
+        echo dist/ > .gitignore; echo done > "$GRIND_TASK.txt"
+        case $GRIND_TASK in
+            fails) git add -A -- . ':!data/clone'; git commit -qm All; exit 1;;
+            edits) echo 'needed = 1' > draft.py; touch data/new;;
+        esac
+    """
+
+    repo.run(CURRENT, "--max-attempts=1", work=work, code=3)
+
+    assert repo.landed() == ["lands"] and "wrote data/new, draft.py" in repo.prompt("edits", "fix")
+    assert repo.git("ls-files").split() == [".gitignore", "README.md", "TASKS.md", "lands.txt"]
+    assert {name: repo.read(name) for name in mine} == mine and (repo.path / "data/clone/.git").is_dir()

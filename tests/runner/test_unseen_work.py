@@ -28,6 +28,23 @@ def test_a_change_to_a_project_that_the_tops_tests_leave_out_is_checked_by_its_o
     assert "the change to old/ is unverified" in repo.git("notes", "--ref=grind", "show")
 
 
+def test_a_batch_runs_the_tests_of_every_tasks_project(repo):
+    scripts = {"one": "touch tool/one", "two": "touch tool/two", "last": "touch last"}
+    files = {
+        "pyproject.toml": "",
+        "test_top.py": "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n",
+        "tool/Makefile": "test:\n\ttest ! -e one -o ! -e two\n",
+    }
+    repo.commit({"TASKS.md": queue(*scripts), **files})
+    setup = "mkdir -p .venv/bin; printf '#!/bin/sh\\n' > .venv/bin/python; chmod +x .venv/bin/python"
+    repo.git("config", "grind.setup", setup)
+    repo.run("--land=none", work=by_task(scripts), code=None)
+
+    repo.grind("merge", "--all", code=None)
+
+    assert sorted(repo.landed()) == ["last", "one"]
+
+
 def test_a_workspaces_member_and_an_example_get_no_check_of_their_own(repo):
     package = {"scripts": {"test": "node --test"}}
     repo.write({f"{x}package.json": json.dumps(package) for x in ("", "apps/web/", "examples/one/")})

@@ -29,6 +29,11 @@ def keep_left_out(slot: Slot, job: Job, status: Status) -> Status:
         f"{path} {RESERVED} It was taken out of the worktree." for path in reserved[:_MOST_NAMED]
     ]
     slot.left_out += _keep_shelved(slot, job)
+    if edited := [x for x in slot.edits_to_users_files(status) if not job.run.workspace.queue.includes(x)]:
+        slot.left_out.append(
+            f"The session wrote {_listed(edited)}, among the user's own untracked or ignored files, which "
+            "do not land. Undo that, or answer that you are blocked until the user commits or moves them."
+        )
     for reason in slot.left_out:
         job.run.tell("note", reason, slot.number, job.task.id)
     return status

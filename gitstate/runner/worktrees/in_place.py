@@ -7,19 +7,30 @@ from functools import cached_property
 from pathlib import Path
 
 from gitstate.actions.checkout import tick_off
-from gitstate.files import stamp, write_atomically
+from gitstate.files import read_plain_file, stamp, write_atomically
 from gitstate.git import replay
 from gitstate.git.config_files import ConfigFiles
 from gitstate.git.history import commits_made_on
-from gitstate.git.process import NO_HOOKS
+from gitstate.git.process import NO_HOOKS, split_paths
 from gitstate.git.worktree import Status, Worktree
+from gitstate.model.caches import is_cache
 from gitstate.runner.config import LOAN
 from gitstate.runner.context import Run
 from gitstate.runner.worktrees.memory import Memory
 from gitstate.runner.worktrees.slot import Slot
 from gitstate.sandbox.policy import Access
+from gitstate.toolchains.generated import is_generated, looks_like_source
 
 _SHELVES = "refs/stash", "refs/heads"
+_LONGEST_COMPARED = 2**20
+
+
+class _Paths(set[str]):
+    """Paths, of which those with a final slash stand for a folder and all that is in it."""
+
+    def __contains__(self, name: object) -> bool:
+        parts, has = str(name).split("/"), super().__contains__
+        return has(name) or any(has("/".join(parts[: end + 1]) + "/") for end in range(len(parts)))
 
 
 class InPlaceSlot(Slot):
@@ -38,12 +49,15 @@ class InPlaceSlot(Slot):
         self.config_files = ConfigFiles(repository)
         self._index_stamp: tuple[int, ...] = ()
         self._tips_before: set[str] = set()
+        self._users_source: dict[str, tuple[int, dict[str, int]]] = {}
+        """For each task, when its first session began, and a hash of each untracked source file then."""
         self.left_with = ""
         """A tree to leave in the checkout, uncommitted."""
         self._holds_work = is_left_over and bool(self.memory.task)
         if not is_left_over:
             self.memory = Memory()
-            self.remember(included=self.worktree.status().untracked)
+            status = self.worktree.status()
+            self.remember(included=status.untracked, ignored=status.ignored)
             write_atomically(repository.git_dir / LOAN, os.fsencode(run.config.target))
         run.workspace.queue.pin()
 
@@ -57,6 +71,11 @@ class InPlaceSlot(Slot):
     @property
     def lent_git_dir(self) -> Path:
         return self.run.repository.git_dir
+
+    @property
+    def private(self) -> set[str]:
+        """The user's ignored files stay theirs, even if a session stops ignoring them."""
+        return _Paths((*self.memory.included, *self.memory.ignored))
 
     def git_access(self, *, is_setup: bool) -> Access:
         """Lets processes write to the user's git directory, apart from our state, its config and hooks.
@@ -75,6 +94,28 @@ class InPlaceSlot(Slot):
         super().lend_to_session(read_only=read_only)
         if not read_only:
             self._tips_before = set(self.run.repository.refs(*_SHELVES).values())
+            if self.memory.task not in self._users_source:
+                source = filter(looks_like_source, self.memory.included)
+                hashes = {name: self._hash(name) for name in source}
+                (mark := self.folder / "task-began").touch()  # Files' times lag behind the clock.
+                self._users_source[self.memory.task] = mark.stat().st_mtime_ns, hashes
+
+    def edits_to_users_files(self, status: Status) -> list[str]:
+        began, before = self._users_source.get(self.memory.task, (time.time_ns(), {}))
+        private, once_ignored = self.private, _Paths(self.memory.ignored)
+
+        def is_edited(name: str) -> bool:
+            file = self.path / name
+            if name in before:
+                return self._hash(name) != before[name]
+            return file.is_file() and file.stat().st_mtime_ns >= began
+
+        def matters(name: str) -> bool:
+            if name in once_ignored:
+                return not is_cache(name)
+            return name in private and looks_like_source(name) and not is_generated(name, self.project)
+
+        return sorted(x for x in (*status.untracked, *status.added) if matters(x) and is_edited(x))
 
     def take_back(self, *, is_cut_short: bool) -> Status:
         worktree, base = self.worktree, self.memory.base
@@ -111,6 +152,8 @@ class InPlaceSlot(Slot):
     def reset(self, commit: str) -> Status:
         """The user may have kept typing. New files stay theirs, and nothing else goes without a copy."""
         status, private = self.worktree.status(), self.private
+        if (status.added or status.head != commit) and self._unstage_users_files(commit):
+            status = self.worktree.status()
         new = [path for path in status.untracked if path not in private]
         if new and not self._holds_work:
             self.remember(included=[*self.memory.included, *new])
@@ -130,7 +173,19 @@ class InPlaceSlot(Slot):
             git.run("reset", "--quiet")
         run.workspace.queue.unpin()
         sources = ((task, task.definition.source) for task in map(run.store.task, run.tally.landed))
-        tick_off(run.workspace, [task for task, source in sources if source and source.path in self.private])
+        untracked = self.memory.included
+        tick_off(run.workspace, [task for task, source in sources if source and source.path in untracked])
+
+    def _hash(self, name: str) -> int:
+        return hash(read_plain_file(self.path / name, _LONGEST_COMPARED))
+
+    def _unstage_users_files(self, commit: str) -> bool:
+        """After a session's `git add -A`, checking out that commit would delete them."""
+        listing = ("diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A")
+        private = self.private
+        names = [x for x in split_paths(self.worktree.git.run(*listing, commit, "--")) if x in private]
+        self.worktree.stage((), names)
+        return bool(names)
 
     def _shelved_commits(self, head: str) -> list[str]:
         """The stash and the branches that were made in this checkout during the session, on its base."""

@@ -18,6 +18,8 @@ class Memory(msgspec.Struct):
     made_by_setup: list[str] = []
     hooks: InstalledHooks = InstalledHooks()
     included: list[str] = []
+    ignored: list[str] = []
+    """What git ignored in the user's checkout when they lent it."""
     crypt_keys: list[str] = []
     """The names of the git-crypt keys that were unlocked when the files were checked out."""
     task: str = ""

@@ -128,6 +128,10 @@ class Slot(ConfinedWorktree):
         """The changed files that git does not ignore there, and whether each is tracked."""
         return {}
 
+    def edits_to_users_files(self, status: Status) -> list[str]:
+        """Files that this task has written, and that cannot land because they count as the user's own."""
+        return []
+
     def move_aside(self, names: Iterable[str]) -> None:
         """Out of the worktree, to where a person can still find them."""
         for name in names:
