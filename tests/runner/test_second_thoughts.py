@@ -86,7 +86,8 @@ def test_a_person_can_overrule_a_reviewer_and_the_note_says_so(repo):
     repo.commit({"TASKS.md": queue("a")})
     repo.run("--max-rework-attempts=0", review=REJECT, code=3)
 
-    repo.grind(*repo.json("get", "a")["message"].rpartition("git grind ")[2].split())
+    advice = repo.json("get", "a")["message"].partition("To overrule the reviewer: git grind ")[2]
+    repo.grind(*advice.splitlines()[0].split())
 
     assert (repo.landed(), "Bypassed: agent_review" in repo.git("notes", "--ref=grind", "show")) == (
         ["a"],
