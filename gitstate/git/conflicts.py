@@ -23,6 +23,8 @@ _LINK, _SUBMODULE = "120000", "160000"
 _MARKER = re.compile(rb"(?m)^(?:<{7}|>{7}) ")
 _POINTER = b"version https://git-lfs.github.com/spec/"
 _BASE, _OURS, _THEIRS = "123"
+_NAMES = "the target", "this task"
+"""What a note calls the side that is checked out, and the side that is applied to it."""
 
 
 def is_marked(file: Path) -> bool:
@@ -35,7 +37,7 @@ def has_directions(file: Path) -> bool:
     return start.startswith((_UNMERGED.encode(), _BESIDE.encode()))
 
 
-def note_links(worktree: Worktree, paths: Collection[str]) -> list[str]:
+def note_links(worktree: Worktree, paths: Collection[str], names: tuple[str, str] = _NAMES) -> list[str]:
     """Writes a note beside each of these that is a link or a submodule. Returns the notes' paths.
 
     A submodule that could not be moved gets one too, as when `.gitmodules` is in conflict.
@@ -44,7 +46,7 @@ def note_links(worktree: Worktree, paths: Collection[str]) -> list[str]:
     for path, mode, id, stage in _unmerged(worktree, paths):
         if stage != _BASE and mode in (_LINK, _SUBMODULE):
             goal = f"the commit {id}" if mode == _SUBMODULE else worktree.git.text("cat-file", "blob", id)
-            side = "The target" if stage == _OURS else "This task"
+            side = (names[0] if stage == _OURS else names[1]).capitalize()
             sides.setdefault(path, []).append(f"{side} points {path} at {goal}")
     if paths and worktree.has_submodules():
         fields = split_paths(worktree.git.run("diff-files", "-z", "--ignore-submodules=dirty"))
@@ -55,12 +57,13 @@ def note_links(worktree: Worktree, paths: Collection[str]) -> list[str]:
     for path, lines in sides.items():
         if len(lines) == 1 and path in paths:
             lines.append("The other side deleted it, or has something else there.")
-        text = "\n".join((_BESIDE, *lines, ""))
+        # With markers, the screen keeps it from landing even where no session was checked for it.
+        text = "\n".join((_BESIDE, "<<<<<<< conflict", *lines, ">>>>>>> conflict", ""))
         write_atomically(worktree.path / f"{path}{_NOTE_SUFFIX}", os.fsencode(text), mode=0o644)
     return [f"{path}{_NOTE_SUFFIX}" for path in sides]
 
 
-def mark_conflicts(worktree: Worktree, paths: Collection[str]) -> None:
+def mark_conflicts(worktree: Worktree, paths: Collection[str], names: tuple[str, str] = _NAMES) -> None:
     """Shows both sides in each of these files: merged if they are text, or else by how to get them."""
     stages: dict[str, dict[str, str]] = {}
     for path, mode, blob, stage in _unmerged(worktree, paths):
@@ -69,12 +72,12 @@ def mark_conflicts(worktree: Worktree, paths: Collection[str]) -> None:
     for path, blobs in stages.items():
         file = worktree.path / path
         if _BASE in blobs and len(blobs) == 2 and file.is_file() and not file.is_symlink():
-            file.write_bytes(_directions_for_deleted(path, blobs))
+            file.write_bytes(_directions_for_deleted(path, blobs, names))
         if not (_OURS in blobs and _THEIRS in blobs) or blobs[_OURS] == blobs[_THEIRS]:
             continue
         if not is_marked(file) or read_if_present(file, len(_POINTER)) == _POINTER:
-            merged = _merged_as_text(worktree.git, path, blobs)
-            file.write_bytes(_directions(path, blobs) if merged is None else merged)
+            merged = _merged_as_text(worktree.git, path, blobs, names)
+            file.write_bytes(_directions(path, blobs, names) if merged is None else merged)
 
 
 def _unmerged(worktree: Worktree, paths: Collection[str]) -> Iterator[tuple[str, str, str, str]]:
@@ -86,7 +89,7 @@ def _unmerged(worktree: Worktree, paths: Collection[str]) -> Iterator[tuple[str,
             yield path, mode, id, stage
 
 
-def _merged_as_text(git: Git, path: str, blobs: dict[str, str]) -> bytes | None:
+def _merged_as_text(git: Git, path: str, blobs: dict[str, str], names: tuple[str, str]) -> bytes | None:
     with tempfile.TemporaryDirectory() as folder:
         files = {stage: Path(folder, stage) for stage in (_OURS, _BASE, _THEIRS)}
         for stage, file in files.items():
@@ -97,21 +100,21 @@ def _merged_as_text(git: Git, path: str, blobs: dict[str, str]) -> bytes | None:
             if b"\0" in data or data.startswith(_POINTER):
                 return None
             file.write_bytes(data)
-        labels = "-L", "the target", "-L", "before", "-L", "this task"
+        labels = "-L", names[0], "-L", "before", "-L", names[1]
         is_clean = git.attempt("merge-file", *labels, *map(str, files.values())) is not None
         return files[_OURS].read_bytes() if is_clean or is_marked(files[_OURS]) else None
 
 
-def _directions(path: str, blobs: dict[str, str]) -> bytes:
+def _directions(path: str, blobs: dict[str, str], names: tuple[str, str]) -> bytes:
     ours, theirs = (shlex.join(("git", *_showing(path, blobs[stage]))) for stage in (_OURS, _THEIRS))
     return os.fsencode(
-        f"{_UNMERGED}\n<<<<<<< the target's version is printed by\n{ours}\n=======\n"
-        f"{theirs}\n>>>>>>> prints this task's version\n"
+        f"{_UNMERGED}\n<<<<<<< {names[0]}'s version is printed by\n{ours}\n=======\n"
+        f"{theirs}\n>>>>>>> prints {names[1]}'s version\n"
     )
 
 
-def _directions_for_deleted(path: str, blobs: dict[str, str]) -> bytes:
-    sides = ("this task", "the target") if _OURS in blobs else ("the target", "this task")
+def _directions_for_deleted(path: str, blobs: dict[str, str], names: tuple[str, str]) -> bytes:
+    sides = names[::-1] if _OURS in blobs else names
     before, changed = (shlex.join(("git", *_showing(path, blobs[stage]))) for stage in sorted(blobs))
     return os.fsencode(
         f"{_UNMERGED}\nIt was deleted by {sides[0]}, and changed by {sides[1]}. Delete it, and make that "

@@ -263,11 +263,15 @@ def test_the_branch_follows_the_target_and_keeps_a_persons_commits(repo, on_gith
     # A person edits the very line that is being reworked.
     host.say("colleague", 1, "/grind Say fixed.")
     host.clone.git("checkout", "-q", "--detach", "origin/task/a")
-    theirs = host.clone.commit({"a.txt": "by hand\n"})
+    theirs = host.clone.commit({"a.txt": "by hand\n", "logo": b"\0theirs"})
     server.trouble["Request"] = [lambda usual: usual()] * 2 + [
         lambda usual: host.clone.git("push", "-q", "origin", "HEAD:task/a") or usual()
     ]
-    repo.run(check, work="if grep -q '<<<' a.txt; then echo joined; else echo fixed; fi > b; mv b a.txt")
+    join = 'echo joined > a.txt; mv logo "$SCRATCH/note"'
+    repo.run(
+        check, work=f"if grep -q '<<<' a.txt; then {join}; else echo fixed > a.txt; printf '\\0' > logo; fi"
+    )
+    assert "prints the person's version" in (repo.scratch / "note").read_text()
     assert (host.show("task/a", "a.txt"), host.clone.git("rev-parse", "origin/task/a^")) == ("joined", theirs)
 
     moved = host.push("main", {"a.txt": "theirs\n"})

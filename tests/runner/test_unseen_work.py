@@ -29,7 +29,7 @@ def test_a_change_to_a_project_that_the_tops_tests_leave_out_is_checked_by_its_o
 
 
 def test_a_batch_runs_the_tests_of_every_tasks_project(repo):
-    scripts = {"one": "touch tool/one", "two": "touch tool/two", "last": "touch last"}
+    scripts = {"one": "touch tool/one", "two": "touch tool/two", "unrelated": "touch other"}
     files = {
         "pyproject.toml": "",
         "test_top.py": "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n",
@@ -42,7 +42,7 @@ def test_a_batch_runs_the_tests_of_every_tasks_project(repo):
 
     repo.grind("merge", "--all", code=None)
 
-    assert sorted(repo.landed()) == ["last", "one"]
+    assert sorted(repo.landed()) == ["one", "unrelated"]
 
 
 def test_a_workspaces_member_and_an_example_get_no_check_of_their_own(repo):

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gitstate.git.conflicts import mark_conflicts, note_links
 from gitstate.model import events as e
 from gitstate.model.values import Verification
 from gitstate.runner.job import Job
@@ -24,9 +25,11 @@ def take_in_commits(slot: Slot, job: Job, branch: Branch) -> None:
     # A force-push from an old checkout drops commits of the target too, which is no wish to undo them.
     known_fork = repository.merge_base(known, run.target.tip())
     if known_fork and not repository.is_ancestor(known_fork, fork):
-        conflicts = _stage_edit(slot, job, repository.merge_base(fork, known_fork), known_fork, branch.tip)
+        common = repository.merge_base(fork, known_fork)
+        conflicts = _stage_edit(slot, job, common, known_fork, branch.tip, ("the person", "the target"))
         theirs = slot.worktree.git.text("write-tree")
-    conflicts = sorted({*conflicts, *_stage_edit(slot, job, known, theirs, change.commit)})
+    conflicts += _stage_edit(slot, job, known, theirs, change.commit, ("this task", "the person"))
+    conflicts = sorted(set(conflicts))
     # They may have merged the target too.
     base = change.base if repository.is_ancestor(fork, change.base) else fork
     # Their queue files stay on the branch in any case, so no session is needed to join those.
@@ -62,7 +65,7 @@ def leave_queue_alone(slot: Slot, job: Job) -> None:
         job.revise(replace(change, commit=slot.head()))
 
 
-def _stage_edit(slot: Slot, job: Job, old: str, new: str, onto: str) -> list[str]:
+def _stage_edit(slot: Slot, job: Job, old: str, new: str, onto: str, names: tuple[str, str]) -> list[str]:
     """Stages, on `onto`, the difference from a commit to a commit or tree. Returns the paths in conflict."""
     store = job.run.store
     with store.locked():
@@ -71,5 +74,7 @@ def _stage_edit(slot: Slot, job: Job, old: str, new: str, onto: str) -> list[str
     store.spent.add([edit])
     slot.reset(onto)
     conflicts = slot.worktree.apply(edit)
+    mark_conflicts(slot.worktree, conflicts, names)
+    conflicts += note_links(slot.worktree, conflicts, names)
     slot.worktree.stage(conflicts)
     return conflicts
