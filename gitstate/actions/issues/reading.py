@@ -1,5 +1,6 @@
 """Reading one issue from the forge, and keeping only what may be acted on."""
 
+import time
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -23,6 +24,8 @@ _EDITS_HIDDEN = (
     "the author of #{number} has no write access, and the forge does not tell whether they edited it "
     "after it was labelled; " + _READ_IT
 )
+_SETTLED = 5
+"""Seconds after an update in which another, such as closing and reopening, could leave the same version."""
 
 
 class IssueReader:
@@ -51,6 +54,8 @@ class IssueReader:
             fetched = self._labelled(issue, fetched, earlier, task)
         else:
             fetched = self._named(issue, fetched, earlier, task)
+        if time.time() - issue.updated_at.timestamp() < _SETTLED:
+            fetched = replace(fetched, version="")
         return self.with_blockers(fetched)
 
     def with_blockers(self, fetched: FetchedIssue) -> FetchedIssue:
