@@ -55,16 +55,38 @@ def has_others_work(job: Job, tip: str) -> bool:
     patch, ours = _patch(job, tip), recent_versions(job)
     is_rewritten = bool(past.tip)  # If this clone lacks that commit, the branch no longer has it.
     if past.tip and repository.resolve(past.tip):
+        is_rewritten = not repository.is_ancestor(past.tip, tip)
         if patch is not None and patch == _patch(job, past.tip):
-            return False
+            # Commits that undo each other were dropped. A push from here would bring back our copies of them.
+            return is_rewritten and repository.is_ancestor(tip, job.change.commit)
         # To go back to an earlier form of ours, by a revert or by force, is a change too.
         ours = [change for change in ours if change in past.unpushed]
-        is_rewritten = not repository.is_ancestor(past.tip, tip)
+    elif past.is_joining:
+        return True
     return not any(
         (not is_rewritten and repository.is_ancestor(tip, change.commit))
         or patch_id(repository, change.base, change.commit, ()) == patch
         for change in ours
     )
+
+
+def check_history(job: Job, branch: Branch) -> None:
+    """Raises `Obstacle` where going on could restore what a person has dropped with a force-push."""
+    repository, target, past = job.run.repository, job.run.target.tip(), history_of(job)
+    if not branch.tip:
+        return
+    if past.is_joining and not repository.resolve(past.tip):
+        raise Obstacle(
+            f"{branch.name} was force-pushed, and this clone lacks {past.tip[:12]} to see what was dropped; "
+            "run the task in the clone that last worked on it"
+        )
+    for base in {x.base for x in recent_versions(job) if not repository.is_ancestor(x.base, target)}:
+        shared = repository.merge_base(base, branch.tip)
+        if shared and not repository.is_ancestor(shared, target):
+            raise Obstacle(
+                f"{branch.name} has {shared[:12]}, which was dropped from {job.run.config.target}; "
+                "rebase the branch without that commit, and force-push it"
+            )
 
 
 def holds_the_change(job: Job, tip: str) -> bool:

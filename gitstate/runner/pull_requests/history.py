@@ -21,6 +21,8 @@ class History(NamedTuple):
     """For each rework since the last push, the id of the first remark that asked for it."""
     unpushed: tuple[Change, ...] = ()
     """The forms that the change has had since `tip`. A run that died may have pushed one."""
+    is_joining: bool = False
+    """Whether commits were taken in since `offered`, which therefore lacks them."""
 
 
 def history_of(job: Job) -> History:
@@ -32,13 +34,13 @@ def history_of(job: Job) -> History:
             case e.Implemented() | e.Revised() | e.Committed() | e.Mended():
                 past = past._replace(unpushed=(*past.unpushed, event.change))
             case e.PullRequested(request=request) if request.head:
-                past = past._replace(offered=request.head, unanswered=())
+                past = past._replace(offered=request.head, unanswered=(), is_joining=False)
             case e.RequestFollowed():
                 asked = () if event.max_rounds is None else event.remarks[:1]
                 remarks = past.remarks.union(event.remarks)
                 past = past._replace(remarks=remarks, unanswered=past.unanswered + asked)
                 if event.tip:
-                    past = past._replace(tip=event.tip, unpushed=())
+                    past = past._replace(tip=event.tip, unpushed=(), is_joining=True)
             case e.Reopened() | e.Unlanded():
                 past = History()
     return past

@@ -16,7 +16,14 @@ from gitstate.runner.context import Run
 from gitstate.runner.control import Ending
 from gitstate.runner.job import Job
 from gitstate.runner.pull_requests import description, ending, revising
-from gitstate.runner.pull_requests.branch import Branch, Obstacle, find_branch, has_others_work, push
+from gitstate.runner.pull_requests.branch import (
+    Branch,
+    Obstacle,
+    check_history,
+    find_branch,
+    has_others_work,
+    push,
+)
 from gitstate.runner.pull_requests.ci import send_to_be_fixed
 from gitstate.runner.pull_requests.forge import BranchRemote, branch_remote, forge_of, recorded_request
 from gitstate.runner.pull_requests.history import history_of
@@ -68,6 +75,7 @@ def _attend(slot: Slot, job: Job, forge: Forge) -> None:
     if request and ending.has_ended(job, request):
         ending.conclude(job, request)
         return
+    check_history(job, branch)
     if has_others_work(job, branch.tip):
         revising.take_in_commits(slot, job, branch)
         return
