@@ -46,17 +46,15 @@ def test_a_commit_that_was_reverted_and_then_dropped_is_not_pushed_again(repo, o
 def test_updating_the_branch_does_not_undo_a_revert_on_the_target(repo, on_github):
     host = on_github
     repo.run()
-    host.push("main", {"README.md": "A mistake.\n"})
-    hook = repo.path / ".git/hooks/pre-push"
-    repo.write({".git/hooks/pre-push": "#!/bin/sh\nexit 1\n"})
-    hook.chmod(0o755)
-    repo.run(code=1)  # The work now stands on the mistake, and the branch does not.
-    hook.unlink()
-    reverted = host.push("main", {"README.md": "A project.\n"})
+    mistake = host.push("main", {"README.md": "A mistake.\n"})
+    host.push("main", {"README.md": "A project.\n", "a.txt": "a conflict\n"})
     host.clone.git("checkout", "-q", "--detach", host.tip("task/a"))
-    host.clone.git("merge", "-q", "--no-edit", reverted)
-    force(host, "task/a", host.clone.commit({"theirs.txt": "theirs\n"}))
+    host.clone.git("merge", "-q", "--no-edit", mistake)
+    theirs = host.clone.commit({"theirs.txt": "theirs\n"})
+    host.clone.git("push", "-q", "origin", "HEAD:refs/heads/spare")
 
-    repo.run(work="false")
+    # Their push arrives while a session brings the work up to date.
+    push = f"git --git-dir='{host.server.bare}' update-ref refs/heads/task/a {theirs}"
+    repo.run("--sandbox=off", work=f"echo both > a.txt; {push}")
 
     assert host.shown("task/a") == ["a.txt", "theirs.txt"]

@@ -28,7 +28,12 @@ def take_in_commits(slot: Slot, job: Job, branch: Branch) -> None:
         common = repository.merge_base(fork, known_fork)
         conflicts = _stage_edit(slot, job, common, known_fork, branch.tip, ("the person", "the target"))
         theirs = slot.worktree.git.text("write-tree")
-    conflicts += _stage_edit(slot, job, known, theirs, change.commit, ("this task", "the person"))
+    # Nor are the commits of the target that they merged their edit: the target may have reverted one since.
+    shared, start = repository.merge_base(fork, change.base), known
+    if known_fork and shared not in ("", known_fork) and repository.is_ancestor(known_fork, shared):
+        _stage_edit(slot, job, known_fork, shared, known, ("this task", "the target"))
+        start = _commit_on(job, known, slot.worktree.git.text("write-tree"))
+    conflicts += _stage_edit(slot, job, start, theirs, change.commit, ("this task", "the person"))
     conflicts = sorted(set(conflicts))
     # They may have merged the target too.
     base = change.base if repository.is_ancestor(fork, change.base) else fork
@@ -67,14 +72,20 @@ def leave_queue_alone(slot: Slot, job: Job) -> None:
 
 def _stage_edit(slot: Slot, job: Job, old: str, new: str, onto: str, names: tuple[str, str]) -> list[str]:
     """Stages, on `onto`, the difference from a commit to a commit or tree. Returns the paths in conflict."""
-    store = job.run.store
-    with store.locked():
-        tree = job.run.repository.resolve(f"{new}^{{tree}}")
-        edit = store.objects.write("pushed by others", {"work": job.task.key}, [old], tree)
-    store.spent.add([edit])
+    edit = _commit_on(job, old, new)
     slot.reset(onto)
     conflicts = slot.worktree.apply(edit)
     mark_conflicts(slot.worktree, conflicts, names)
     conflicts += note_links(slot.worktree, conflicts, names)
     slot.worktree.stage(conflicts)
     return conflicts
+
+
+def _commit_on(job: Job, parent: str, files: str) -> str:
+    """A commit for one use, with the files of a commit or tree."""
+    store = job.run.store
+    with store.locked():
+        tree = job.run.repository.resolve(f"{files}^{{tree}}")
+        commit = store.objects.write("pushed by others", {"work": job.task.key}, [parent], tree)
+    store.spent.add([commit])
+    return commit
